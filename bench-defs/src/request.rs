@@ -1,0 +1,130 @@
+//! Everything the user asked for, as the launcher hands it to every worker.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::catalogue::{Family, named};
+use crate::{Benchmark, Op, Suite, Transport, Width, size};
+
+named! {
+    /// Where the buffers of `mpi` and `ucx` lie.
+    pub enum Memory {
+        Host,
+        Gpu,
+    }
+}
+
+named! {
+    /// Which ordered pairs of PEs are measured.
+    pub enum Pairs {
+        First,
+        Ring,
+        All,
+    }
+}
+
+named! {
+    /// What else is going on while a pair is measured.
+    #[derive(Default)]
+    pub enum Traffic {
+        #[default]
+        Alone,
+        /// Other pairs, which share no PE with it.
+        Concurrent,
+        /// Every other PE is hitting the same target, PE 0.
+        Incast,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub benchmarks: Vec<Benchmark>,
+    /// The suites of `linkgauge check`; empty for `linkgauge run`.
+    pub suites: Vec<Suite>,
+    /// Only cases whose `suite/name` contains this text run.
+    pub filter: Option<String>,
+    /// `None` is `auto`.
+    pub transport: Option<Transport>,
+    pub ops: Vec<Op>,
+    pub min_size: Option<u64>,
+    pub max_size: Option<u64>,
+    pub step: u64,
+    /// Rounds in one sample.
+    pub iters: Option<u64>,
+    pub warmup_iters: Option<u64>,
+    /// How long one point may go on sampling.
+    pub budget: Duration,
+    pub ctas: Option<u32>,
+    pub threads_per_cta: Option<u32>,
+    pub round_barrier: bool,
+    /// Operations in flight on a CPU transport.
+    pub window: Option<u64>,
+    pub width: Width,
+    pub contend: bool,
+    pub bidir: bool,
+    /// `None` leaves it to the transport.
+    pub memory: Option<Memory>,
+    pub pairs: Pairs,
+    pub traffic: Traffic,
+    /// The GPU of each PE on a host, by its rank there.
+    pub gpus: Option<Vec<u32>>,
+    /// Adds memory advice to `prefetch`.
+    pub advise: bool,
+    /// Aligns the GPU buffers of `host-copy` to 64 KiB GPU pages.
+    pub align_gpu_pages: bool,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            benchmarks: Benchmark::MAIN_JOB.to_vec(),
+            suites: Vec::new(),
+            filter: None,
+            transport: None,
+            ops: Op::VARIANTS.to_vec(),
+            min_size: None,
+            max_size: None,
+            step: 2,
+            iters: None,
+            warmup_iters: None,
+            budget: Duration::from_millis(60),
+            ctas: None,
+            threads_per_cta: None,
+            round_barrier: false,
+            window: None,
+            width: Width::Bits64,
+            contend: false,
+            bidir: false,
+            memory: None,
+            pairs: Pairs::First,
+            traffic: Traffic::Alone,
+            gpus: None,
+            advise: false,
+            align_gpu_pages: false,
+        }
+    }
+}
+
+impl Request {
+    /// The sizes that `benchmark` sweeps. An end that the user gave moves a default end out of its way.
+    pub fn sizes(&self, benchmark: Benchmark) -> Vec<u64> {
+        let entry = benchmark.entry();
+        let word = self.width.bytes();
+        if benchmark == Benchmark::AtomicLat {
+            return vec![word];
+        }
+        let (low, high) = entry.sizes;
+        let min = self.min_size.unwrap_or(low.min(self.max_size.unwrap_or(low)));
+        let max = self.max_size.unwrap_or(high.max(min));
+        // Atomics act on whole words: a sweep that starts below one starts at the first.
+        let grain = if entry.family == Family::Atomic { word } else { 1 };
+        size::sweep(min.max(grain), max, self.step).map(|size| size / grain * grain).collect()
+    }
+
+    /// Whether a sweep may stop early on a slow path. It may not when the user named the largest size.
+    pub fn may_stop_early(&self) -> bool {
+        self.max_size.is_none()
+    }
+}

@@ -1,0 +1,1 @@
+//! linkgauge's CUDA kernels, compiled at run time and cached.

@@ -1,0 +1,11 @@
+//! Records, statistics, storage, comparison and rendering of linkgauge's results.
+
+pub mod point;
+pub mod protocol;
+pub mod report;
+pub mod setup;
+pub mod stats;
+
+pub use point::{Key, Path, Point, Settings, Singles, Status, Unit};
+pub use report::{Case, FORMAT, Record, Report};
+pub use setup::{Gpu, Library, Pe, Run};

@@ -1,0 +1,194 @@
+//! One measured point: what work was done, how, over which path, and what came of it.
+
+use bench_defs::request::Traffic;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+/// What work was done. Comparisons match points by this, whatever the transport.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub benchmark: String,
+    /// The atomic operation, or the variant of another benchmark.
+    pub op: String,
+    pub size_bytes: u64,
+    /// The PE that issues the work. For a benchmark within one PE it equals `target`.
+    pub origin: u32,
+    pub target: u32,
+    /// For atomics, the bits in a word.
+    pub width_bits: Option<u32>,
+    #[serde(default)]
+    pub contend: bool,
+    /// Both PEs issue at once, and the value is the sum of the two directions.
+    #[serde(default)]
+    pub bidir: bool,
+    #[serde(default)]
+    pub traffic: Traffic,
+    /// The kind of memory: `host` or `gpu` between PEs, or a benchmark's own kinds.
+    pub memory: Option<String>,
+    /// Within one PE, where the data comes from: `host`, `gpu0`, `gpu1` and so on.
+    pub source: Option<String>,
+    pub destination: Option<String>,
+    /// A benchmark's further axis, such as `row 100 B` or `depth 4`.
+    pub variant: Option<String>,
+}
+
+/// How the work was done. Comparisons report where these differ.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// Operations issued between waits for completion.
+    pub window: Option<u64>,
+    pub ctas: Option<u32>,
+    pub threads_per_cta: Option<u32>,
+    #[serde(default)]
+    pub round_barrier: bool,
+}
+
+/// What the data was seen to travel over.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Path {
+    SharedMemory,
+    Network,
+    SameGpu,
+    GpuPeer,
+    HostGpu,
+    #[default]
+    Unknown,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Waived,
+    /// The default, so that a point counts as good only once something has said that it is.
+    #[default]
+    Failed,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
+pub enum Unit {
+    /// 10^9 payload bytes a second, counted once.
+    #[default]
+    #[serde(rename = "GB/s")]
+    #[strum(serialize = "GB/s")]
+    GigabytesPerSecond,
+    #[serde(rename = "us")]
+    #[strum(serialize = "us")]
+    Microseconds,
+}
+
+/// Operations timed one at a time, for tail figures. All in microseconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Singles {
+    pub p50: f64,
+    /// `None` under 100 samples, where it would only be the maximum.
+    pub p99: Option<f64>,
+    /// What reading the clock costs. It is part of every sample, and is not subtracted.
+    pub clock_overhead: f64,
+    pub samples: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    #[serde(flatten)]
+    pub key: Key,
+    /// A transport's name; `cuda` for a benchmark within one PE; `auto` if none could be chosen.
+    pub transport: String,
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub path: Path,
+    pub path_detail: String,
+    pub status: Status,
+    /// Why it was waived or failed.
+    pub reason: Option<String>,
+    pub verified: bool,
+    /// The median of `samples`. Only a point that is `ok` has one.
+    pub value: Option<f64>,
+    pub unit: Unit,
+    /// The 95% interval of the median within this launch.
+    pub ci_low: Option<f64>,
+    pub ci_high: Option<f64>,
+    /// Millions of operations a second.
+    pub mops: Option<f64>,
+    /// The interval was still wider than 1% when the point's time was up.
+    #[serde(default)]
+    pub noisy: bool,
+    /// The rounds behind each sample. For a latency, above 1 means that a sample is a batch's mean.
+    pub rounds_per_sample: Option<u64>,
+    /// In `unit`, in the order taken.
+    #[serde(default)]
+    pub samples: Vec<f64>,
+    pub singles: Option<Singles>,
+    /// What a reader must know before trusting this point's value.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+impl Point {
+    pub fn waived(self, reason: impl Into<String>) -> Self {
+        self.without_value(Status::Waived, reason.into())
+    }
+
+    pub fn failed(self, reason: impl Into<String>) -> Self {
+        self.without_value(Status::Failed, reason.into())
+    }
+
+    fn without_value(self, status: Status, reason: String) -> Self {
+        let Self { key, transport, settings, path, path_detail, unit, warnings, .. } = self;
+        let reason = Some(reason);
+        Self {
+            key,
+            transport,
+            settings,
+            path,
+            path_detail,
+            unit,
+            warnings,
+            status,
+            reason,
+            ..Self::default()
+        }
+    }
+}

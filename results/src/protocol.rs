@@ -1,0 +1,154 @@
+//! What a launcher and its worker say to each other, one JSON value a line. Never stored.
+//!
+//! The launcher starts `linkgauge-worker` without arguments and writes one [`Job`] to its standard
+//! input, which it keeps open: a worker whose input closes has lost its launcher, and exits. The
+//! worker writes [`Event`]s to its standard output, and sends what libraries print to standard error.
+//! `linkgauge-worker --describe mpi|all` prints one [`Inventory`] instead, without starting MPI.
+
+use std::path::PathBuf;
+
+use bench_defs::{Request, Suite, Transport};
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::setup::Nic;
+use crate::{Case, Gpu, Key, Library, Point, Run};
+
+/// The worker's exit code after [`Event::Refused`].
+pub const EXIT_REFUSED: u8 = 64;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// The launcher's version. All launchers and workers must agree on it and on `request`.
+    pub version: String,
+    pub request: Request,
+    /// The number of ranks that `mpirun` or `srun` says it started. If MPI finds another number,
+    /// the worker answers [`Event::WrongLauncher`].
+    pub ranks: Option<u32>,
+    /// Rank 0's is handed to every launcher in [`Event::Joined`], so that they can reach it.
+    pub contact: String,
+    /// What an earlier start of this job has dealt with. Only rank 0's is read.
+    pub done: Done,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Done {
+    pub points: Vec<Key>,
+    /// Suite, name and rank.
+    pub cases: Vec<(Suite, String, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, Serialize, Deserialize)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Phase {
+    /// Up to the end of `MPI_Init`.
+    #[default]
+    StartUp,
+    /// Loading libraries, compiling kernels, allocating, connecting and probing paths.
+    SetUp,
+    WarmUp,
+    Reset,
+    Timing,
+    Verification,
+    Gathering,
+    ShutDown,
+}
+
+/// Sent by a thread of every worker four times a second, from before `MPI_Init` until it exits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Beat {
+    pub phase: Phase,
+    /// Grows while the worker gets work done, also within a long round. Waiting does not move it.
+    pub progress: u64,
+    /// The worker is waiting for other ranks: in a collective, `MPI_Init` or `MPI_Finalize`.
+    pub waiting: bool,
+    /// How long the one call that it is in should take, going by the rate so far. The call cannot
+    /// report progress, so this is added to the time-out.
+    pub expected_seconds: f64,
+}
+
+/// `Joined`, `Beat`, `WrongLauncher`, `Broken` and `Finished` come from any rank, the rest from rank 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// MPI is up. `contact` is that of rank 0's [`Job`].
+    Joined {
+        rank: u32,
+        ranks: u32,
+        one_host: bool,
+        contact: String,
+    },
+    Beat(Beat),
+    /// MPI put this worker in a job of `ranks` ranks, which is not what [`Job::ranks`] says. It exits.
+    WrongLauncher {
+        ranks: u32,
+        mpi: Mpi,
+    },
+    /// The request cannot be served, or the ranks differ. Every worker exits with [`EXIT_REFUSED`].
+    Refused {
+        text: String,
+    },
+    /// This worker cannot go on, and exits 1 without waiting for the others.
+    Broken {
+        text: String,
+    },
+    /// The set-up, less label, start time and arguments. Sent again when more is known.
+    Run(Box<Run>),
+    /// How many points or cases this start of the job means to deliver.
+    Planned {
+        total: u64,
+    },
+    /// Work on these has begun. Each comes again as a `Point`, unless a worker dies or hangs first.
+    Begin(Vec<Point>),
+    BeginCases(Vec<Case>),
+    Point(Box<Point>),
+    Case(Case),
+    /// These planned points will not come: their sweep stopped early. A `Note` says so.
+    Dropped(Vec<Key>),
+    Warning(String),
+    Note(String),
+    /// Everything has been delivered. Only shutting down is left, after which the worker exits 0.
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MpiFamily {
+    #[strum(serialize = "Open MPI")]
+    OpenMpi,
+    /// MPICH and what derives from it.
+    #[strum(serialize = "MPICH")]
+    Mpich,
+}
+
+/// The MPI that a worker was built with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mpi {
+    pub family: MpiFamily,
+    pub library: Library,
+    /// The `mpirun` that belongs to it, if one was found.
+    pub mpirun: Option<PathBuf>,
+}
+
+/// What a worker finds on its host. `--describe mpi` is quick, and fills in `version` and `mpi` only.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inventory {
+    pub version: String,
+    pub mpi: Mpi,
+    /// By name, each optional library, or why it cannot be used and the remedy.
+    pub libraries: Vec<(String, Result<Library, String>)>,
+    /// The GPUs, or why there are none.
+    pub gpus: Result<Vec<GpuLinks>, String>,
+    pub nics: Vec<Nic>,
+    /// For each transport, why it cannot run here, if it cannot.
+    pub transports: Vec<(Transport, Option<String>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GpuLinks {
+    pub gpu: Gpu,
+    /// Such as `PCIe 5.0 x16`.
+    pub pcie: Option<String>,
+    /// The number of NVLinks that are up.
+    pub nvlinks: Option<u32>,
+    /// The ordinals of the GPUs whose memory it can reach.
+    pub peers: Vec<u32>,
+}

@@ -1,0 +1,103 @@
+//! A whole result, and the records that build it up one line at a time.
+
+use bench_defs::Suite;
+use serde::{Deserialize, Serialize};
+
+use crate::{Point, Run, Status};
+
+/// The version of the result format that this build writes.
+pub const FORMAT: u32 = 1;
+
+/// One pass/fail case of `linkgauge check`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub suite: Suite,
+    pub name: String,
+    pub rank: u32,
+    pub status: Status,
+    /// Why it failed or was waived; for a pass, anything that qualifies it.
+    pub reason: Option<String>,
+    pub seconds: f64,
+}
+
+/// One line of a result file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "record", rename_all = "snake_case")]
+pub enum Record {
+    /// Always the first line.
+    Header {
+        format: u32,
+    },
+    /// The set-up. A later one replaces an earlier one, as more becomes known.
+    Run(Box<Run>),
+    Point(Box<Point>),
+    Case(Case),
+    /// Something that bears on how far the numbers can be trusted.
+    Warning {
+        text: String,
+    },
+    /// Something that was done or left out, and why.
+    Note {
+        text: String,
+    },
+    /// A fault that belongs to no point, such as a hang during start-up.
+    Error {
+        text: String,
+    },
+    /// The last line. `complete` is false if the run was cut short.
+    End {
+        complete: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub format: u32,
+    pub complete: bool,
+    pub run: Run,
+    pub points: Vec<Point>,
+    #[serde(default)]
+    pub cases: Vec<Case>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
+    #[serde(default)]
+    pub errors: Vec<String>,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            complete: false,
+            run: Run::default(),
+            points: Vec::new(),
+            cases: Vec::new(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            errors: Vec::new(),
+        }
+    }
+}
+
+impl Report {
+    pub fn apply(&mut self, record: Record) {
+        // A job that is started again repeats its remarks.
+        let once = |texts: &mut Vec<String>, text: String| {
+            if !texts.contains(&text) {
+                texts.push(text);
+            }
+        };
+        match record {
+            Record::Header { format } => self.format = format,
+            Record::Run(run) => self.run = *run,
+            Record::Point(point) => self.points.push(*point),
+            Record::Case(case) => self.cases.push(case),
+            Record::Warning { text } => once(&mut self.warnings, text),
+            Record::Note { text } => once(&mut self.notes, text),
+            Record::Error { text } => once(&mut self.errors, text),
+            Record::End { complete } => self.complete = complete,
+        }
+    }
+}

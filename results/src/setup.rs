@@ -1,0 +1,80 @@
+//! What a run ran on: hosts, GPUs, libraries, and the settings that steer a transport.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub label: String,
+    /// `linkgauge`, or the tool whose log this was read from.
+    pub tool: String,
+    pub version: String,
+    /// Seconds since the Unix epoch.
+    pub started: Option<f64>,
+    /// The arguments after the program's name.
+    pub arguments: Vec<String>,
+    pub pes: Vec<Pe>,
+    /// The transport in use, once one has been agreed.
+    pub transport: Option<String>,
+    /// What linkgauge chose on the user's behalf, and why: `auto`'s transport, `osc=sm`.
+    pub choices: Vec<String>,
+    /// The libraries that rank 0 loaded.
+    pub libraries: Vec<Library>,
+    /// Rank 0's variables that steer a transport, less secrets.
+    pub environment: BTreeMap<String, String>,
+    pub slurm: Option<SlurmJob>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pe {
+    pub rank: u32,
+    pub host: String,
+    /// The worker's process id.
+    pub pid: u32,
+    /// The CPUs it may run on, as a list such as `0-3,8`.
+    pub cpus: String,
+    /// The NUMA nodes of those CPUs.
+    pub numa_nodes: Vec<u32>,
+    pub gpu: Option<Gpu>,
+    /// The host's network devices.
+    pub nics: Vec<Nic>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gpu {
+    /// Its number among the GPUs that this PE sees.
+    pub ordinal: u32,
+    pub name: String,
+    pub uuid: String,
+    pub pci_bus_id: String,
+    pub numa_node: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Nic {
+    pub name: String,
+    /// `InfiniBand`, `RoCE` or `Ethernet`.
+    pub kind: String,
+    pub numa_node: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Library {
+    /// `MPI`, `UCX`, `CUDA driver`, `NVRTC`, `NVSHMEM` or `GDRCopy`.
+    pub name: String,
+    pub version: String,
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SlurmJob {
+    pub id: String,
+    pub nodes: String,
+}

@@ -1,0 +1,2 @@
+//! One processing element of a linkgauge job.
+fn main() {}

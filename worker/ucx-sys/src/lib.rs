@@ -1,0 +1,1 @@
+//! The part of UCP that linkgauge uses, loaded at run time.
