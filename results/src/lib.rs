@@ -1,5 +1,6 @@
 //! Records, statistics, storage, comparison and rendering of linkgauge's results.
 
+pub mod compare;
 pub mod point;
 pub mod protocol;
 pub mod report;
