@@ -1,2 +1,5 @@
 //! Verified benchmarks for the paths between processes, CPUs and GPUs.
-fn main() {}
+
+fn main() -> std::process::ExitCode {
+    linkgauge::exit::conclude(linkgauge::cli::execute()).into()
+}

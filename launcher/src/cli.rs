@@ -1,0 +1,50 @@
+//! The subcommands. Each one's flags and work live in a module of its own.
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::exit::Exit;
+use crate::{list, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  linkgauge run                     start two PEs and measure atomics and prefetch
+  mpirun -np 2 linkgauge run        the same, in a job that you start; srun works too
+  linkgauge list                    what can run on this host
+
+Exit codes:
+  0   everything that could run here ran and was right
+  1   something failed: wrong data, a crash, a time-out, an unreadable file
+  2   nothing that was asked for can run here
+  3   --fail-if-slower found a regression
+  64  bad arguments";
+
+#[derive(Debug, Parser)]
+#[command(name = "linkgauge", version, about, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Name the benchmarks and transports, and say which can run here
+    List(list::Args),
+}
+
+/// Parses the command line and carries it out.
+pub fn execute() -> Result<Exit> {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) if error.use_stderr() => return Err(error.into()),
+        Err(help) => {
+            if crate::place::speaks() {
+                output::print(&help.to_string())?;
+            }
+            return Ok(Exit::Success);
+        }
+    };
+    match command {
+        Command::List(args) => list::execute(&args),
+    }
+}

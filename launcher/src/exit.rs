@@ -1,0 +1,51 @@
+//! Exit codes, and the one place where an error becomes a message.
+//!
+//! A subcommand returns `anyhow::Result<Exit>`. An error exits 1, unless it is a [`Usage`].
+
+use std::process::ExitCode;
+
+use serde::{Deserialize, Serialize};
+
+use crate::output::say;
+use crate::place;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Success = 0,
+    Failed = 1,
+    /// Nothing that was asked for can run here.
+    Waived = 2,
+    /// `--fail-if-slower` found a regression.
+    Slower = 3,
+    /// `EX_USAGE`. clap's own 2 would read as "waived".
+    Usage = 64,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// Bad arguments: `bail!(Usage(format!(...)))`.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// Prints the error, if there is one, and gives the exit code.
+pub fn conclude(result: anyhow::Result<Exit>) -> Exit {
+    let error = match result {
+        Ok(exit) => return exit,
+        Err(error) => error,
+    };
+    let parsing = error.downcast_ref::<clap::Error>();
+    let usage = parsing.is_some() || error.is::<Usage>();
+    // Every rank of a job finds the same fault in its arguments, and one of them says so.
+    if !usage || place::speaks() {
+        match parsing {
+            Some(error) => say(error.to_string().trim_end()),
+            None => say(format_args!("error: {error:#}")),
+        }
+    }
+    if usage { Exit::Usage } else { Exit::Failed }
+}

@@ -1,0 +1,85 @@
+//! Whether `mpirun` or `srun` started this process, going by the environment that they set.
+
+/// The program that started a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Starter {
+    OpenMpi,
+    /// The `mpirun` of MPICH and its descendants.
+    Hydra,
+    Srun,
+}
+
+/// This process's place in a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub starter: Starter,
+    pub rank: u32,
+    pub ranks: u32,
+    pub one_host: bool,
+}
+
+/// Slurm numbers its batch, extern and interactive steps from here up. They run a shell, not a rank.
+const SPECIAL_STEPS: u32 = 0xffff_fff0;
+
+impl Place {
+    /// `None` for a process started alone, also from a batch script.
+    pub fn here() -> Option<Self> {
+        Self::from_variables(|name| std::env::var(name).ok()?.parse().ok())
+    }
+
+    fn from_variables(number: impl Fn(&str) -> Option<u32>) -> Option<Self> {
+        let mpirun = |starter, rank, ranks, local| {
+            let (rank, ranks) = (number(rank)?, number(ranks)?);
+            Some(Self { starter, rank, ranks, one_host: number(local)? == ranks })
+        };
+        let srun = || {
+            number("SLURM_STEP_ID").filter(|&step| step < SPECIAL_STEPS)?;
+            let (rank, ranks) = (number("SLURM_PROCID")?, number("SLURM_STEP_NUM_TASKS")?);
+            let one_host = number("SLURM_STEP_NUM_NODES") == Some(1);
+            // The one task of `srun --pty bash` is a shell in an allocation.
+            let shell = ranks == 1 && number("SLURM_PTY_PORT").is_some();
+            (!shell).then_some(Self { starter: Starter::Srun, rank, ranks, one_host })
+        };
+        // Slurm comes last: under `mpirun` its variables describe mpirun's daemons, not the ranks.
+        let local = "OMPI_COMM_WORLD_LOCAL_SIZE";
+        mpirun(Starter::OpenMpi, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", local)
+            .or_else(|| mpirun(Starter::Hydra, "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"))
+            .or_else(srun)
+    }
+}
+
+/// Whether this process says what every rank of its job would say.
+pub fn speaks() -> bool {
+    Place::here().is_none_or(|place| place.rank == 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(variables: &str) -> Option<Place> {
+        Place::from_variables(|name| {
+            let mut pairs = variables.split_whitespace().filter_map(|pair| pair.split_once('='));
+            pairs.find(|pair| pair.0 == name)?.1.parse().ok()
+        })
+    }
+
+    #[test]
+    fn shells_in_an_allocation_are_no_ranks() {
+        let task = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1";
+        assert_eq!(place("SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=2"), None);
+        assert_eq!(place(&format!("{task} SLURM_STEP_ID=4294967290")), None);
+        assert_eq!(place(&format!("{task} SLURM_STEP_ID=0 SLURM_PTY_PORT=4000")), None);
+        assert_eq!(place(&format!("{task} SLURM_STEP_ID=0")).unwrap().starter, Starter::Srun);
+    }
+
+    #[test]
+    fn mpirun_outranks_the_step_that_carries_its_daemons() {
+        let found = place(
+            "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NUM_NODES=2
+             PMI_RANK=3 PMI_SIZE=8 MPI_LOCALNRANKS=4",
+        );
+        let expected = Place { starter: Starter::Hydra, rank: 3, ranks: 8, one_host: false };
+        assert_eq!(found, Some(expected));
+    }
+}
