@@ -1,0 +1,112 @@
+//! From a program of the catalogue to machine code for one kind of GPU.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::cache::Cache;
+use crate::catalogue::HEADERS;
+use crate::search::{Place, Search};
+use crate::{Error, Nvrtc, Nvshmem, Program};
+
+/// What the code must run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The compute capability without its dot: 90 for Hopper.
+    pub arch: u32,
+    /// The newest CUDA that the driver serves, major and minor.
+    pub driver: (u32, u32),
+}
+
+pub struct Toolchain {
+    pub nvrtc: Nvrtc,
+    /// Only [`Toolchain::with_nvshmem`] looks for it.
+    pub nvshmem: Option<Nvshmem>,
+    includes: Vec<PathBuf>,
+    target: Target,
+}
+
+impl Toolchain {
+    /// NVRTC alone, which is enough for every program that does not call NVSHMEM.
+    pub fn find(target: Target) -> Result<Self, Error> {
+        let remedy = format!("run `pip install {}`", wheels(target, &["nvrtc"]));
+        Search::cuda().first("NVRTC 12 or 13", &remedy, |place| {
+            let nvrtc = Nvrtc::in_place(place, target)?;
+            Ok(Self { nvrtc, nvshmem: None, includes: Vec::new(), target })
+        })
+    }
+
+    /// NVRTC, its headers, and an NVSHMEM of the same CUDA major version.
+    pub fn with_nvshmem(target: Target) -> Result<Self, Error> {
+        let crt = if target.driver.0 >= 13 { "crt" } else { "nvcc" };
+        let packages = wheels(target, &["nvrtc", "runtime", "cccl", crt]);
+        let remedy = format!("run `pip install {packages}`");
+        // When NVSHMEM is all that is lacking, that is the thing to tell the user.
+        let mut lacking = None;
+        let found = Search::cuda().first("NVRTC 12 or 13", &remedy, |place| {
+            let nvrtc = Nvrtc::in_place(place, target)?;
+            let nvshmem = Nvshmem::find(nvrtc.version.0).map_err(|error| {
+                lacking.get_or_insert(error);
+                None
+            })?;
+            let mut includes = cuda_headers(place).map_err(|header| {
+                Some(format!("NVSHMEM needs {header}, which {} lacks", nvrtc.path.display()))
+            })?;
+            includes.insert(0, nvshmem.include.clone());
+            Ok(Self { nvrtc, nvshmem: Some(nvshmem), includes, target })
+        });
+        found.map_err(|error| lacking.unwrap_or(error))
+    }
+
+    /// The cubin of `program`, from `cache` if it is there. For a program that calls NVSHMEM, `link`
+    /// is given its PTX and the path of `libnvshmem_device.a`, and returns the cubin or the log.
+    pub fn build(
+        &self,
+        program: &Program,
+        cache: &Cache,
+        link: impl FnOnce(&[u8], &Path) -> Result<Vec<u8>, String>,
+    ) -> Result<Vec<u8>, Error> {
+        let name = || program.name.to_owned();
+        let mut options = vec![format!("-arch=sm_{}", self.target.arch), "-std=c++17".into()];
+        options.extend(program.defines.iter().map(|define| format!("-D{define}")));
+        let archive = match &self.nvshmem {
+            _ if !program.nvshmem => None,
+            Some(nvshmem) => Some(nvshmem.device_library.as_path()),
+            None => return Err(Error::Missing(format!("{} needs NVSHMEM", program.name))),
+        };
+        if archive.is_some() {
+            options.extend(["-rdc=true".into(), "-default-device".into()]);
+            options.extend(self.includes.iter().map(|folder| format!("-I{}", folder.display())));
+        }
+        // The libraries stand for the headers that were installed with them.
+        let files = (stamp(&self.nvrtc.path), archive.map(stamp));
+        let inputs = format!("{:?}", (program.source, HEADERS, &options, self.target, files));
+        cache.get_or_make(&inputs, || {
+            let output = if archive.is_some() { "PTX" } else { "CUBIN" };
+            let code = (self.nvrtc.compile(program.name, program.source, &options, output))
+                .map_err(|log| Error::Compile { program: name(), log })?;
+            let Some(archive) = archive else { return Ok(code) };
+            link(&code, archive).map_err(|log| Error::Link { program: name(), log })
+        })
+    }
+}
+
+/// The folders of the CUDA and CCCL headers, or the header that is missing.
+fn cuda_headers(place: &Place) -> Result<Vec<PathBuf>, &'static str> {
+    let headers = ["cuda_runtime.h", "crt/host_defines.h", "cuda/std/cstdint"];
+    let folders = headers.into_iter().map(|header| place.folder_of(header).ok_or(header));
+    let mut folders = folders.collect::<Result<Vec<_>, _>>()?;
+    folders.dedup();
+    Ok(folders)
+}
+
+/// The names of the wheels that suit the driver.
+fn wheels(target: Target, parts: &[&str]) -> String {
+    let suffix = if target.driver.0 >= 13 { "" } else { "-cu12" };
+    parts.iter().map(|part| format!("nvidia-cuda-{part}{suffix}")).collect::<Vec<_>>().join(" ")
+}
+
+/// Changes when the file is replaced.
+fn stamp(path: &Path) -> String {
+    let facts = fs::metadata(path).map(|file| (file.len(), file.modified().ok()));
+    format!("{:?} {:?}", fs::canonicalize(path).ok(), facts.ok())
+}
