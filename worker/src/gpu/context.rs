@@ -1,0 +1,42 @@
+//! A GPU's primary context, the one that NVSHMEM and UCX use too.
+
+use super::sys::CUcontext;
+use super::{CudaError, Device, cu, cu_get};
+
+/// It lasts as long as the process: other libraries hold on to it, and exit frees it sooner.
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    pub device: &'static Device,
+    pub raw: CUcontext,
+}
+
+impl Context {
+    /// Also makes it current.
+    pub fn of(device: &'static Device) -> Result<Self, CudaError> {
+        // SAFETY: the call has no preconditions.
+        let raw = unsafe { cu_get!(cuDevicePrimaryCtxRetain(_, device.raw)) }?;
+        let context = Self { device, raw };
+        context.make_current()?;
+        Ok(context)
+    }
+
+    /// Makes it the one that this thread's driver calls act on.
+    pub fn make_current(self) -> Result<(), CudaError> {
+        // SAFETY: the context is never released.
+        unsafe { cu!(cuCtxSetCurrent(self.raw)) }
+    }
+
+    pub fn free_bytes(self) -> Result<u64, CudaError> {
+        self.make_current()?;
+        let mut total = 0;
+        // SAFETY: both pointers are to live integers.
+        unsafe { cu_get!(cuMemGetInfo_v2(_, &mut total)) }.map(|free| free as u64)
+    }
+
+    /// Blocks until all of its streams are idle.
+    pub fn synchronize(self) -> Result<(), CudaError> {
+        self.make_current()?;
+        // SAFETY: the call has no preconditions.
+        unsafe { cu!(cuCtxSynchronize()) }
+    }
+}

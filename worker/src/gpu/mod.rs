@@ -1,0 +1,25 @@
+//! Thin owning types over the CUDA driver API. Nothing here panics when there is no driver.
+
+mod call;
+mod choice;
+mod context;
+mod device;
+mod links;
+mod memory;
+mod module;
+mod stream;
+mod timer;
+mod tools;
+
+pub use call::CudaError;
+pub(crate) use call::{cu, cu_get};
+pub use choice::choose;
+pub use context::Context;
+pub use cudarc::driver::sys;
+pub use device::{Device, devices};
+pub use links::{links, pcie, peer_detail};
+pub use memory::{DeviceMemory, PinnedMemory};
+pub use module::{Arg, Grid, Kernel, Module};
+pub use stream::Stream;
+pub use timer::Timer;
+pub use tools::{file_holding, libraries, nvshmem, toolchain};
