@@ -1,0 +1,3 @@
+//! End-to-end tests, a module for each topic. They share one program, which links only once.
+
+mod bad_input;

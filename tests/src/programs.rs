@@ -1,0 +1,53 @@
+//! The programs under test, built once when a test first asks for them.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The folder that cargo builds into. A test runs from its `PROFILE/deps/`.
+pub(crate) fn target() -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned()
+}
+
+/// Runs `cargo build` into `target`, and gives the folder that holds the programs.
+pub(crate) fn build(target: &Path, configure: impl FnOnce(&mut Command)) -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository()).args(["build", "--quiet", "--target-dir"]).arg(target);
+    let profile = if cfg!(debug_assertions) { "debug" } else { "release" };
+    cargo.args((profile == "release").then_some("--release"));
+    configure(&mut cargo);
+    assert!(cargo.status().unwrap().success(), "{cargo:?} failed");
+    target.join(profile)
+}
+
+// `cargo test` does not build the programs of other packages, and stale ones would be tested.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    build(&target(), |cargo| {
+        cargo.args(["--workspace", "--bins"]);
+    })
+});
+
+pub fn launcher_path() -> PathBuf {
+    BUILT.join("linkgauge")
+}
+
+/// The worker beside the launcher, built with the machine's default MPI.
+pub fn worker_path() -> PathBuf {
+    BUILT.join("linkgauge-worker")
+}
+
+/// `program` with `arguments`, which are split as a shell would split them.
+pub fn command(program: impl AsRef<OsStr>, arguments: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(shell_words::split(arguments).unwrap());
+    command
+}
+
+pub fn linkgauge(arguments: &str) -> Command {
+    command(launcher_path(), arguments)
+}
