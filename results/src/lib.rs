@@ -3,9 +3,11 @@
 pub mod compare;
 pub mod point;
 pub mod protocol;
+pub mod render;
 pub mod report;
 pub mod setup;
 pub mod stats;
+pub mod store;
 
 pub use point::{Key, Path, Point, Settings, Singles, Status, Unit};
 pub use report::{Case, FORMAT, Record, Report};

@@ -1,0 +1,61 @@
+//! One row for each point, or for each case of `check`, under the JSON's field names.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::text;
+use crate::{Point, Report};
+
+const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path path_detail status \
+    reason verified value unit ci_low ci_high mops noisy rounds_per_sample p50 p99 width_bits \
+    contend bidir traffic memory source destination variant window ctas threads_per_cta \
+    round_barrier warnings origin_host target_host label complete";
+const CASE_FIELDS: &str = "suite name rank status reason seconds host label complete";
+
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let hosts: HashMap<u32, &str> = report.run.pes.iter().map(|pe| (pe.rank, &*pe.host)).collect();
+    let host = |rank: u32| Value::from(hosts.get(&rank).copied());
+    let of_cases = report.points.is_empty() && !report.cases.is_empty();
+    let fields: Vec<_> = if of_cases { CASE_FIELDS } else { POINT_FIELDS }.split(' ').collect();
+    write_csv(out, &fields)?;
+    let mut write_row = |mut row: Value| {
+        row["label"] = report.run.label.as_str().into();
+        row["complete"] = report.complete.into();
+        write_csv(out, fields.iter().map(|&name| field(&row[name])))
+    };
+    for point in &report.points {
+        let mut row =
+            serde_json::to_value(Point { samples: Vec::new(), singles: None, ..point.clone() })?;
+        row["value"] = text::value(point).into();
+        row["p50"] = point.singles.as_ref().map(|singles| singles.p50).into();
+        row["p99"] = point.singles.as_ref().and_then(|singles| singles.p99).into();
+        row["warnings"] = point.warnings.join("; ").into();
+        row["origin_host"] = host(point.key.origin);
+        row["target_host"] = host(point.key.target);
+        write_row(row)?;
+    }
+    for case in report.cases.iter().filter(|_| of_cases) {
+        let mut row = serde_json::to_value(case)?;
+        row["host"] = host(case.rank);
+        write_row(row)?;
+    }
+    Ok(())
+}
+
+/// Goes through memory because the `csv` crate's errors hide their kind, and so a closed pipe.
+fn write_csv(out: &mut dyn Write, fields: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
+    writer.write_record(fields)?;
+    writer.flush()?;
+    out.write_all(writer.get_ref())
+}
+
+fn field(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text::spreadsheet(text),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,50 @@
+//! JUnit XML: a suite for each check suite or benchmark, and a test for each case or point.
+
+use std::io::{self, Write};
+
+use minijinja::{Environment, Value, context};
+use serde::Serialize;
+
+use super::layout::group_by;
+use super::text;
+use crate::{Report, Status};
+
+#[derive(Serialize)]
+struct Test {
+    suite: String,
+    name: String,
+    status: Status,
+    message: String,
+    seconds: f64,
+}
+
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let test = |suite: &str, name: &str, status, message: &str, seconds| {
+        // XML has no way to write most control characters.
+        let [suite, name, message] = [suite, name, message].map(text::terminal);
+        Test { suite, name, status, message, seconds }
+    };
+    let cases = report.cases.iter().map(|case| {
+        let name = format!("{} (PE {})", case.name, case.rank);
+        let reason = case.reason.as_deref().unwrap_or_default();
+        test(case.suite.into(), &name, case.status, reason, case.seconds)
+    });
+    let points = report.points.iter().map(|point| {
+        let unverified = if point.verified { "" } else { ", not verified" };
+        let message = match text::value(point) {
+            Some(value) => format!("{} {}{unverified}", text::number(value), point.unit),
+            None => point.reason.clone().unwrap_or_default(),
+        };
+        test(&point.key.benchmark, &text::key(&point.key), point.status, &message, 0.0)
+    });
+    // A job that died must not look green because all that it reached had passed.
+    let cut_short = (!report.complete).then_some("the result is incomplete");
+    let faults = report.errors.iter().map(String::as_str).chain(cut_short);
+    let faults = faults.map(|fault| test("run", fault, Status::Failed, fault, 0.0));
+    let tests: Vec<Test> = cases.chain(points).chain(faults).collect();
+    let suites = Value::from(minijinja::value::Serde(group_by(&tests, |test| test.suite.clone())));
+    let xml = Environment::new()
+        .render_named_str("junit.xml", include_str!("junit.xml"), context! { suites })
+        .map_err(io::Error::other)?;
+    writeln!(out, "{xml}")
+}

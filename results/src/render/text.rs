@@ -1,0 +1,168 @@
+//! Numbers and keys in words, and users' text made safe for where it is going.
+
+use bench_defs::request::Traffic;
+use bench_defs::size;
+
+use crate::{Key, Point, Status};
+
+/// Four significant digits, which is enough to tell the ends of a 1% interval apart.
+pub fn number(value: f64) -> String {
+    significant(value, 4)
+}
+
+/// At least `digits` significant digits; a whole number keeps all of its own.
+pub fn significant(value: f64, digits: usize) -> String {
+    // The exponent after rounding, so that 9.9996 becomes 10.00 and not 10.000.
+    let scientific = format!("{value:.*e}", digits - 1);
+    match scientific.split_once('e').and_then(|(_, exponent)| exponent.parse::<i32>().ok()) {
+        Some(exponent @ -7..=9) => {
+            format!("{value:.*}", (digits as i32 - 1 - exponent).max(0) as usize)
+        }
+        _ => scientific,
+    }
+}
+
+/// `0.9712 - 0.9934`, or a dash where there is no interval.
+pub fn interval(low: Option<f64>, high: Option<f64>) -> String {
+    match low.zip(high) {
+        Some((low, high)) => format!("{} - {}", number(low), number(high)),
+        None => "-".into(),
+    }
+}
+
+/// `1 point`, `2 points`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first `most` items with commas between, and how many more there are.
+pub fn some_of(items: impl IntoIterator<Item: AsRef<str>>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.as_ref().into()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The number that a point may be shown with: none unless it is `ok`.
+pub fn value(point: &Point) -> Option<f64> {
+    point.value.filter(|value| point.status == Status::Ok && value.is_finite() && *value > 0.0)
+}
+
+/// `PE 0 -> 1`, or `PE 0` for work within one PE.
+pub fn pair(key: &Key) -> String {
+    match (key.origin, key.target) {
+        (origin, target) if origin == target => format!("PE {origin}"),
+        (origin, target) => {
+            format!("PE {origin} {} {target}", if key.bidir { "<->" } else { "->" })
+        }
+    }
+}
+
+/// The names of [`axes`], in its order.
+pub const AXES: [&str; 8] =
+    ["op", "memory", "route", "variant", "width", "words", "direction", "traffic"];
+
+/// What a key says on each axis but benchmark, size and pair; empty where it says nothing.
+pub fn axes(key: &Key) -> [String; 8] {
+    let when = |condition: bool, text: &str| if condition { text.into() } else { String::new() };
+    [
+        key.op.clone(),
+        key.memory.as_ref().map(|memory| format!("{memory} memory")).unwrap_or_default(),
+        match (&key.source, &key.destination) {
+            (Some(source), Some(destination)) => format!("{source} -> {destination}"),
+            (Some(source), None) => format!("from {source}"),
+            (None, Some(destination)) => format!("to {destination}"),
+            (None, None) => String::new(),
+        },
+        key.variant.clone().unwrap_or_default(),
+        key.width_bits.map(|bits| format!("{bits}-bit")).unwrap_or_default(),
+        when(key.contend, "contended"),
+        when(key.bidir, "both directions"),
+        when(key.traffic != Traffic::Alone, key.traffic.into()),
+    ]
+}
+
+/// A key less its size, which names a curve: `atomic-bw add, 64-bit, host memory, PE 0 -> 1`.
+pub fn series(key: &Key) -> String {
+    let parts: Vec<_> =
+        axes(key).into_iter().chain([pair(key)]).filter(|p| !p.is_empty()).collect();
+    format!("{} {}", key.benchmark, parts.join(", "))
+}
+
+/// A whole key.
+pub fn key(key: &Key) -> String {
+    format!("{}, {}", series(key), size::format(key.size_bytes))
+}
+
+/// One line that cannot move a terminal's cursor, change its colours or reorder what follows.
+pub fn terminal(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\t' => safe.push(' '),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                safe.extend(c.escape_default());
+            }
+            c if c.is_control() => safe.extend(c.escape_default()),
+            c => safe.push(c),
+        }
+    }
+    safe
+}
+
+/// Text that Markdown shows as it is, in a table cell or anywhere else.
+pub fn markdown(text: &str) -> String {
+    let chars: Vec<char> = terminal(text.trim()).chars().collect();
+    let digits = chars.iter().take_while(|c| c.is_ascii_digit()).count();
+    let mut safe = String::with_capacity(text.len());
+    for (at, &c) in chars.iter().enumerate() {
+        let (before, after) = (&chars[..at], chars.get(at + 1));
+        let in_word = before
+            .last()
+            .zip(after)
+            .is_some_and(|(before, after)| before.is_alphanumeric() && after.is_alphanumeric());
+        let special = match c {
+            '\\' | '`' | '*' | '[' | ']' | '<' | '|' | '~' | '&' | '#' | '$' | '@' => true,
+            '_' => !in_word,
+            '>' | '-' | '+' | '=' => at == 0,
+            // A bare address would become a link, and `1. ` a list.
+            ':' => after == Some(&'/'),
+            '.' | ')' => {
+                before.ends_with(&['w'; 3]) || (at == digits && after.is_none_or(|&c| c == ' '))
+            }
+            _ => false,
+        };
+        safe.extend(special.then_some('\\').into_iter().chain([c]));
+    }
+    safe
+}
+
+/// A CSV field that a spreadsheet takes for text and never for a formula. Quoting is the writer's job.
+pub fn spreadsheet(text: &str) -> String {
+    let text = terminal(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_digits_at_any_scale() {
+        let shown = [0.00024, 0.98765, 9.9996, 2751.4, 34280.0, 0.0, 1e300].map(number);
+        assert_eq!(shown, ["0.0002400", "0.9877", "10.00", "2751", "34280", "0.000", "1.000e300"]);
+    }
+
+    #[test]
+    fn users_text_stays_text() {
+        assert_eq!(terminal("a\x1b[2J\r\nb\u{9b}\u{202e}"), r"a\u{1b}[2J\r b\u{9b}\u{202e}");
+        assert_eq!(markdown("[a](http://b) <i>|_x_"), r"\[a\](http\://b) \<i>\|\_x\_");
+        assert_eq!(markdown("1. fetch_add 1.5"), r"1\. fetch_add 1.5");
+        for formula in ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1"] {
+            assert!(spreadsheet(formula).starts_with('\''), "{formula}");
+        }
+        assert_eq!(spreadsheet("node-1"), "node-1");
+    }
+}

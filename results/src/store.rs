@@ -1,0 +1,12 @@
+//! Result files: the journal that a run appends to, the JSON document, and the reader of both.
+
+mod document;
+mod journal;
+mod limits;
+mod reader;
+mod seal;
+
+pub use document::write_document;
+pub use journal::{Journal, WriteError};
+pub use limits::{MAX_DAMAGED_LINES, MAX_FILE_BYTES, MAX_LINE_BYTES};
+pub use reader::{ReadError, read, read_from};

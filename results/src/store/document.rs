@@ -1,0 +1,67 @@
+//! A whole result as one JSON document.
+
+use std::io::{self, Read, Write};
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::ReadError;
+use super::seal::Sealed;
+use crate::{Case, FORMAT, Point, Report, Run};
+
+/// Writes each point on a line of its own: short enough for the reader, and fit for `grep`.
+pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Report { format, complete, run, points, cases, warnings, notes, errors } = report;
+    write!(out, "{{\"format\":{format},\"complete\":{complete},\n\"run\":")?;
+    serde_json::to_writer(&mut *out, run)?;
+    write_list(out, "points", points.iter().map(Sealed::new))?;
+    write_list(out, "cases", cases)?;
+    write_list(out, "warnings", warnings)?;
+    write_list(out, "notes", notes)?;
+    write_list(out, "errors", errors)?;
+    writeln!(out, "}}")
+}
+
+fn write_list(
+    out: &mut dyn Write,
+    name: &str,
+    items: impl IntoIterator<Item: Serialize>,
+) -> io::Result<()> {
+    write!(out, ",\n\"{name}\":[")?;
+    for (index, item) in items.into_iter().enumerate() {
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        out.write_all(&serde_json::to_vec(&item)?)?;
+    }
+    write!(out, "]")
+}
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(deserialize_with = "known_format")]
+    format: u32,
+    complete: bool,
+    run: Run,
+    points: Vec<Sealed<Point>>,
+    #[serde(default)]
+    cases: Vec<Case>,
+    #[serde(default)]
+    warnings: Vec<String>,
+    #[serde(default)]
+    notes: Vec<String>,
+    #[serde(default)]
+    errors: Vec<String>,
+}
+
+/// Stops at the version, before fields whose meaning may have changed are read.
+fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
+    super::reader::check_format(u64::deserialize(input)?).map_err(serde::de::Error::custom)?;
+    Ok(FORMAT)
+}
+
+pub(super) fn read(input: impl Read) -> Result<Report, ReadError> {
+    let Document { format, complete, run, points, cases, warnings, notes, errors } =
+        serde_json::from_reader(input).map_err(|error| {
+            if error.is_io() { ReadError::Io(error.into()) } else { ReadError::Document(error) }
+        })?;
+    let points = points.into_iter().map(Sealed::open).collect();
+    Ok(Report { format, complete, run, points, cases, warnings, notes, errors })
+}

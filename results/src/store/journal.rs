@@ -1,0 +1,91 @@
+//! Appends records to a JSON Lines file, so that a killed job keeps what it has measured.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::seal::Sealed;
+use crate::{FORMAT, Point, Record};
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("{} exists: name another file, or add --force to overwrite it", .0.display())]
+    Exists(PathBuf),
+    #[error("cannot write {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+}
+
+/// The records that are stored with something by which the reader can check them.
+#[derive(Serialize)]
+#[serde(tag = "record", rename_all = "snake_case")]
+enum Checked<'a> {
+    Point(Sealed<&'a Point>),
+    End { complete: bool, results: u64 },
+}
+
+#[derive(Debug)]
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+    /// The points and cases handed in so far.
+    results: u64,
+    /// The last write failed, and may have left part of a line.
+    torn: bool,
+}
+
+impl Journal {
+    /// Creates the file and writes its header, which shows before any measuring that it can be done.
+    pub fn create(path: &Path, force: bool) -> Result<Self, WriteError> {
+        let opened = if force { File::create(path) } else { File::create_new(path) };
+        let path = path.to_owned();
+        let file = match opened {
+            Ok(file) => file,
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                return Err(WriteError::Exists(path));
+            }
+            Err(cause) => return Err(WriteError::Io { path, cause }),
+        };
+        let mut journal = Self { file, path, results: 0, torn: false };
+        let header = journal.write(&Record::Header { format: FORMAT });
+        if header.is_err() && !force {
+            // Our empty file would only make the next try fail as well.
+            let _ = std::fs::remove_file(&journal.path);
+        }
+        header.map(|()| journal)
+    }
+
+    /// Hands one line to the operating system. The header is there already, and is not repeated.
+    pub fn append(&mut self, record: &Record) -> Result<(), WriteError> {
+        self.results += u64::from(matches!(record, Record::Point(_) | Record::Case(_)));
+        match record {
+            Record::Header { .. } => Ok(()),
+            Record::Point(point) => self.write(&Checked::Point(Sealed::new(point))),
+            &Record::End { complete } => {
+                self.write(&Checked::End { complete, results: self.results })?;
+                // A network file system reports a full disk only now. A pipe cannot be synced.
+                match self.file.sync_data() {
+                    Err(cause) if cause.kind() != io::ErrorKind::InvalidInput => {
+                        Err(self.error(cause))
+                    }
+                    _ => Ok(()),
+                }
+            }
+            other => self.write(other),
+        }
+    }
+
+    fn write(&mut self, record: &impl Serialize) -> Result<(), WriteError> {
+        let mut line = if self.torn { vec![b'\n'] } else { Vec::new() };
+        serde_json::to_writer(&mut line, record).map_err(|cause| self.error(cause.into()))?;
+        line.push(b'\n');
+        let written = self.file.write_all(&line);
+        self.torn = written.is_err();
+        written.map_err(|cause| self.error(cause))
+    }
+
+    fn error(&self, cause: io::Error) -> WriteError {
+        WriteError::Io { path: self.path.clone(), cause }
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads a journal or a JSON document back, as far as it can be trusted.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Deserialize;
+
+use super::document;
+use super::limits::{Limited, MAX_DAMAGED_LINES, MAX_FILE_BYTES, too_much};
+use super::seal::Sealed;
+use crate::{FORMAT, Record, Report};
+
+/// Why a file was refused. The caller adds the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the file is empty")]
+    Empty,
+    /// It does not begin as JSON does, so it may yet be another tool's log.
+    #[error("it is not a linkgauge result")]
+    NotAResult,
+    #[error("it has format {0}, and this linkgauge reads format {FORMAT}: use a newer linkgauge")]
+    Newer(u64),
+    #[error("it cannot be read as a linkgauge result: {0}")]
+    Document(serde_json::Error),
+    #[error("its first line is not the header record that gives its format")]
+    NoHeader,
+    #[error("a second result begins on line {0}: keep each in a file of its own")]
+    SecondResult(u64),
+    #[error("it is too damaged to trust: over {MAX_DAMAGED_LINES} lines are no records")]
+    Damaged,
+}
+
+/// What the reader needs to know of a line before it reads the record itself.
+#[derive(Deserialize)]
+struct Envelope {
+    record: String,
+    format: Option<u64>,
+    checksum: Option<u32>,
+    /// In the end record, the number of points and cases before it.
+    results: Option<usize>,
+}
+
+pub fn read(path: &Path) -> Result<Report, ReadError> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_FILE_BYTES {
+        return Err(too_much("the file", MAX_FILE_BYTES).into());
+    }
+    read_from(file)
+}
+
+pub fn read_from(input: impl Read) -> Result<Report, ReadError> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut input = BufReader::new(Limited::new(text));
+    let (mut first, mut number) = (Vec::new(), 0);
+    if !next_line(&mut input, &mut first, &mut number)? {
+        return Err(ReadError::Empty);
+    }
+    if !first.trim_ascii_start().starts_with(b"{") {
+        return Err(ReadError::NotAResult);
+    }
+    match serde_json::from_slice::<Envelope>(&first) {
+        Ok(Envelope { record, format: Some(format), .. }) if record == "header" => {
+            check_format(format)?;
+            read_journal(input, number)
+        }
+        Ok(_) => Err(ReadError::NoHeader),
+        Err(_) => document::read(first.chain(input)),
+    }
+}
+
+pub(super) fn check_format(format: u64) -> Result<(), ReadError> {
+    match format {
+        0 => Err(ReadError::NotAResult),
+        newer if newer > FORMAT.into() => Err(ReadError::Newer(newer)),
+        _ => Ok(()),
+    }
+}
+
+/// Reads the next line that is not blank, if there is one.
+fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>, number: &mut u64) -> io::Result<bool> {
+    loop {
+        line.clear();
+        *number += 1;
+        if input.read_until(b'\n', line)? == 0 {
+            return Ok(false);
+        } else if !line.trim_ascii().is_empty() {
+            return Ok(true);
+        }
+    }
+}
+
+fn read_journal(mut input: impl BufRead, mut number: u64) -> Result<Report, ReadError> {
+    let mut report = Report::default();
+    let (mut line, mut damage, mut written) = (Vec::new(), Vec::new(), None);
+    while next_line(&mut input, &mut line, &mut number)? {
+        match parse(&line) {
+            Ok((Record::Header { .. }, _)) => return Err(ReadError::SecondResult(number)),
+            // `Report::apply` would search the earlier remarks for each one.
+            Ok((Record::Warning { text }, _)) => report.warnings.push(text),
+            Ok((Record::Note { text }, _)) => report.notes.push(text),
+            Ok((Record::Error { text }, _)) => report.errors.push(text),
+            Ok((record, results)) => {
+                written = results.or(written);
+                report.apply(record);
+            }
+            Err(_) if damage.len() == MAX_DAMAGED_LINES => return Err(ReadError::Damaged),
+            Err(_) if !line.ends_with(b"\n") => {
+                damage.push(format!("the file ends in the middle of line {number}"));
+            }
+            Err(_) => damage.push(format!("line {number} of the file is damaged and was left out")),
+        }
+    }
+    let found = report.points.len() + report.cases.len();
+    if let Some(written) = written.filter(|&written| written != found) {
+        damage.push(format!("the run had {written} points and cases, but the file has {found}"));
+    }
+    report.complete &= damage.is_empty();
+    report.errors.append(&mut damage);
+    for texts in [&mut report.warnings, &mut report.notes, &mut report.errors] {
+        let mut seen = HashSet::new();
+        texts.retain(|text| seen.insert(text.clone()));
+    }
+    Ok(report)
+}
+
+/// Reads the large records directly: a tagged enum would first copy each of their samples.
+fn parse(line: &[u8]) -> serde_json::Result<(Record, Option<usize>)> {
+    let Envelope { record, checksum, results, .. } = serde_json::from_slice(line)?;
+    let record = match record.as_str() {
+        "point" => {
+            let point = serde_json::from_slice(line)?;
+            Record::Point(Box::new(Sealed { point, checksum }.open()))
+        }
+        "run" => Record::Run(serde_json::from_slice(line)?),
+        _ => serde_json::from_slice(line)?,
+    };
+    Ok((record, results))
+}
