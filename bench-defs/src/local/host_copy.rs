@@ -1,0 +1,152 @@
+//! Copies between the CPU and the GPU: the variants, and the small copies of the check.
+
+use strum::VariantArray;
+
+use super::pattern::{Mismatch, Pattern};
+use crate::catalogue::named;
+
+named! {
+    pub enum Method {
+        Pageable,
+        Pinned,
+        /// A kernel that reads or writes mapped host memory.
+        Kernel,
+        Gdrcopy,
+    }
+}
+
+named! {
+    pub enum Direction {
+        ToGpu,
+        ToHost,
+    }
+}
+
+named! {
+    /// Where the GPU's buffer comes from.
+    pub enum Allocator {
+        /// `cuMemAlloc`.
+        Device,
+        Vmm,
+    }
+}
+
+named! {
+    pub enum Data {
+        WalkingBit,
+        Ramp,
+    }
+}
+
+impl Data {
+    pub fn pattern(self, seed: u32) -> Pattern {
+        match self {
+            Self::WalkingBit => Pattern::walking_bit(seed),
+            Self::Ramp => Pattern::ramp(seed),
+        }
+    }
+
+    /// Samples take the patterns in turn.
+    pub fn of_sample(sample: u64) -> Self {
+        Self::VARIANTS[sample as usize % Self::VARIANTS.len()]
+    }
+}
+
+/// GDRCopy pins and maps whole pages of this size.
+pub const GPU_PAGE: u64 = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Way {
+    pub method: Method,
+    pub direction: Direction,
+    pub allocator: Allocator,
+}
+
+impl Way {
+    pub fn all() -> Vec<Self> {
+        let mut ways = Vec::new();
+        for &allocator in Allocator::VARIANTS {
+            for &direction in Direction::VARIANTS {
+                ways.extend(Method::VARIANTS.iter().map(|&method| Self {
+                    method,
+                    direction,
+                    allocator,
+                }));
+            }
+        }
+        ways
+    }
+}
+
+/// One copy of `check host-copy`, between two buffers of [`Self::BUFFER`] bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SmallCopy {
+    pub from: usize,
+    pub to: usize,
+    pub size: usize,
+}
+
+impl SmallCopy {
+    pub const BUFFER: usize = 512;
+
+    /// Sizes 1 to 257 at odd offsets, each with both ends aligned alike and aligned differently,
+    /// since copies take different paths for the two.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (1..=257).flat_map(|size| {
+            let from = 65 + size % 8 * 2;
+            [from + 16, from + 2 + size % 7 * 2].map(|to| Self { from, to, size })
+        })
+    }
+
+    /// The source and the destination beforehand. No byte of the destination is what a copy would
+    /// bring there, also if it ran over.
+    pub fn before(self, pattern: Pattern) -> (Vec<u8>, Vec<u8>) {
+        let mut destination = pattern.inverse().bytes(Self::BUFFER);
+        destination.rotate_right(self.to - self.from);
+        (pattern.bytes(Self::BUFFER), destination)
+    }
+
+    /// Judges the whole destination afterwards.
+    pub fn check(self, pattern: Pattern, destination: &[u8]) -> Result<(), Mismatch> {
+        let (source, mut expected) = self.before(pattern);
+        expected[self.to..][..self.size].copy_from_slice(&source[self.from..][..self.size]);
+        Mismatch::between(&expected, destination)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_size_is_copied_at_odd_offsets_between_guards() {
+        assert!(SmallCopy::all().step_by(2).map(|copy| copy.size).eq(1..=257));
+        for SmallCopy { from, to, size } in SmallCopy::all() {
+            assert!(
+                from % 2 == 1 && to % 2 == 1 && to >= 64 && to + size + 64 <= SmallCopy::BUFFER
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::local::seeded())]
+
+        #[test]
+        fn a_copy_that_is_a_byte_short_or_long_at_either_end_is_rejected(
+            copy in prop::sample::select(SmallCopy::all().collect::<Vec<_>>()), seed: u32, sample: u64,
+        ) {
+            let pattern = Data::of_sample(sample).pattern(seed);
+            let judge = |early: usize, size: usize| {
+                let (source, mut destination) = copy.before(pattern);
+                destination[copy.to - early..][..size].copy_from_slice(&source[copy.from - early..][..size]);
+                copy.check(pattern, &destination)
+            };
+            prop_assert_eq!(judge(0, copy.size), Ok(()));
+            for (early, size) in [(0, copy.size - 1), (0, copy.size + 1), (1, copy.size + 1)] {
+                prop_assert_eq!(judge(early, size).unwrap_err().count, 1);
+            }
+        }
+    }
+}

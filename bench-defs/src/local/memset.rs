@@ -1,0 +1,222 @@
+//! GPU fills: the variants, their geometry and their values.
+
+use strum::VariantArray;
+
+use super::few_sizes;
+use super::pattern::Pattern;
+use super::region::Region;
+use crate::catalogue::named;
+use crate::size::{self, KIB, MIB};
+use crate::{Benchmark, Request};
+
+named! {
+    pub enum Memory {
+        /// Pitched for 2D and 3D.
+        Device,
+        Pinned,
+        Registered,
+        /// Registered host memory, through its device pointer.
+        RegisteredMapped,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Bytes,
+    D8,
+    D16,
+    D32,
+    #[strum(serialize = "2d")]
+    TwoD,
+    #[strum(serialize = "3d")]
+    ThreeD,
+}
+
+named! {
+    pub enum Mode {
+        Sync,
+        NullStream,
+        CreatedStream,
+    }
+}
+
+impl Kind {
+    pub const fn element_bytes(self) -> u64 {
+        match self {
+            Self::D16 => 2,
+            Self::D32 => 4,
+            _ => 1,
+        }
+    }
+
+    pub const fn has_rows(self) -> bool {
+        matches!(self, Self::TwoD | Self::ThreeD)
+    }
+
+    /// What a fill with the low element of `value` leaves.
+    pub fn pattern(self, value: u32) -> Pattern {
+        Pattern::constant(match self.element_bytes() {
+            1 => (value & 0xff) * 0x0101_0101,
+            2 => (value & 0xffff) * 0x0001_0001,
+            _ => value,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fill {
+    pub memory: Memory,
+    pub kind: Kind,
+    pub mode: Mode,
+    /// It starts away from the allocation's origin in every dimension.
+    pub offset: bool,
+    /// It covers as many whole elements, rows and slices as fit in this many bytes.
+    pub size: u64,
+    /// The bytes in a row, for the kinds that have rows.
+    pub row: u64,
+}
+
+const SLICES: u64 = 4;
+const USUAL_ROW: u64 = 4 * KIB;
+const ROWS: [u64; 5] = [32, 100, 512, USUAL_ROW, 64 * KIB];
+
+/// Every memory, kind, mode and offset at one size.
+fn product(size: u64, row: u64) -> Vec<Fill> {
+    let mut fills = Vec::new();
+    for &memory in Memory::VARIANTS {
+        for &kind in Kind::VARIANTS {
+            for &mode in Mode::VARIANTS {
+                fills.extend([false, true].map(|offset| Fill {
+                    memory,
+                    kind,
+                    mode,
+                    offset,
+                    size,
+                    row,
+                }));
+            }
+        }
+    }
+    fills
+}
+
+/// The cases of `check memset`. Rows are odd, as is the length of `bytes`, which sets it off from `d8`.
+pub fn cases() -> Vec<Fill> {
+    let odd = |fill: Fill| Fill { size: fill.size + u64::from(fill.kind == Kind::Bytes), ..fill };
+    product(256 * KIB, 333).into_iter().map(odd).collect()
+}
+
+/// The points of the benchmark: a sweep of sizes, one of row widths, and the full product at one size.
+pub fn plan(request: &Request) -> Vec<Fill> {
+    let sizes = request.sizes(Benchmark::Memset);
+    let Some(&smallest) = sizes.first() else { return Vec::new() };
+    let up_to = |limit| sizes.iter().copied().rfind(|&size| size <= limit).unwrap_or(smallest);
+    let (memory, mode, row) = (Memory::Device, Mode::CreatedStream, USUAL_ROW);
+    let usual = Fill { memory, kind: Kind::Bytes, mode, offset: false, size: 0, row };
+    let mut fills = Vec::new();
+    for &kind in Kind::VARIANTS {
+        let sizes =
+            if kind == Kind::Bytes { &sizes } else { &few_sizes(request, Benchmark::Memset) };
+        fills.extend(sizes.iter().map(|&size| Fill { kind, size, ..usual }));
+    }
+    let rows = ROWS.map(|row| Fill { kind: Kind::TwoD, size: up_to(64 * MIB), row, ..usual });
+    for fill in rows.into_iter().chain(product(up_to(4 * MIB), row)) {
+        if !fills.contains(&fill) {
+            fills.push(fill);
+        }
+    }
+    fills.retain(|fill| !fill.region().extent.contains(&0));
+    fills
+}
+
+impl Fill {
+    /// Its box in the smallest allocation with a guard after it in every dimension. A pitched
+    /// allocation widens the rows.
+    pub fn region(&self) -> Region {
+        let element = self.kind.element_bytes();
+        let shift = |by: u64| if self.offset { by } else { 0 };
+        if !self.kind.has_rows() {
+            return Region::span(shift(3 * element), self.size / element * element);
+        }
+        let is_3d = u64::from(self.kind == Kind::ThreeD);
+        let slices = if is_3d == 1 { SLICES } else { 1 };
+        let origin = [shift(5), shift(2), shift(is_3d)];
+        let extent = [self.row, self.size / self.row / slices, slices];
+        let end = |axis: usize| origin[axis] + extent[axis];
+        let buffer = [(end(0) + 1).next_multiple_of(512), end(1) + 1, end(2) + is_3d];
+        Region { buffer, origin, extent }
+    }
+
+    /// What sets it apart besides memory, kind and size.
+    pub fn variant(&self) -> String {
+        let row = self.kind.has_rows().then(|| format!("row {}", size::format(self.row)));
+        let offset = self.offset.then(|| "offset".into());
+        [Some(self.mode.to_string()), offset, row]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::local::pattern::{Mismatch, words};
+
+    const VALUE: u32 = 0x1234_5678;
+
+    /// Does on the CPU what the driver is asked to, over `done`, and judges it as `fill`.
+    fn judge(fill: Fill, done: Region) -> Result<(), Mismatch> {
+        let (region, pattern) = (fill.region(), fill.kind.pattern(VALUE));
+        let element = &VALUE.to_le_bytes()[..fill.kind.element_bytes() as usize];
+        let mut buffer = pattern.inverse().bytes(region.buffer_bytes() as usize);
+        for (row, slice) in
+            (0..done.extent[1]).flat_map(|y| (0..done.extent[2]).map(move |z| (y, z)))
+        {
+            let row = &mut buffer[done.offset_of(row, slice) as usize..][..done.extent[0] as usize];
+            row.iter_mut().zip(element.iter().cycle()).for_each(|(byte, value)| *byte = *value);
+        }
+        region.check(pattern, 0, &words(&buffer).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn checks_and_benchmark_both_hold_the_full_product() {
+        assert_eq!(cases().len(), 4 * 6 * 3 * 2);
+        let plan = plan(&Request::default());
+        assert!(product(4 * MIB, USUAL_ROW).iter().all(|fill| plan.contains(fill)));
+        assert!(plan.iter().any(|fill| fill.row == 100));
+        assert!(plan.iter().enumerate().all(|(index, fill)| !plan[..index].contains(fill)));
+    }
+
+    #[test]
+    fn a_size_too_small_for_a_kind_leaves_it_out() {
+        let plan = plan(&Request { max_size: Some(2), ..Request::default() });
+        assert!(plan.iter().all(|fill| fill.region().payload_bytes() == 2));
+        assert!(plan.iter().any(|fill| fill.kind == Kind::D16));
+    }
+
+    proptest! {
+        #![proptest_config(crate::local::seeded())]
+
+        #[test]
+        fn a_fill_that_is_short_long_or_shifted_in_any_dimension_is_rejected(
+            case in prop::sample::select(cases()), size in 2400..6000u64, row in 1..600u64, axis in 0..3usize,
+        ) {
+            let fill = Fill { size, row, ..case };
+            let right = fill.region();
+            prop_assert_eq!(judge(fill, right), Ok(()));
+            let axis = if right.buffer[axis] > 1 { axis } else { 0 };
+            let (mut short, mut long, mut shifted) = (right, right, right);
+            short.extent[axis] -= 1;
+            long.extent[axis] += 1;
+            shifted.origin[axis] += 1;
+            for wrong in [short, long, shifted] {
+                prop_assert!(judge(fill, wrong).is_err(), "{wrong:?}");
+            }
+        }
+    }
+}
