@@ -19,7 +19,8 @@ macro_rules! embedded {
 }
 
 /// What any program may include.
-pub(crate) const HEADERS: &[(&str, &str)] = &[embedded!("common.cuh")];
+pub(crate) const HEADERS: &[(&str, &str)] =
+    &[embedded!("common.cuh"), embedded!("pattern.cuh"), embedded!("shared.cuh")];
 
 impl Program {
     const fn plain((name, source): (&'static str, &'static str)) -> Self {
@@ -28,8 +29,11 @@ impl Program {
 }
 
 pub const GATE: Program = Program::plain(embedded!("gate.cu"));
+pub const BUFFERS: Program = Program::plain(embedded!("buffers.cu"));
+pub const ASYNC_CHECK: Program = Program::plain(embedded!("async_check.cu"));
+pub const ASYNC_STREAM: Program = Program::plain(embedded!("async_stream.cu"));
 
 /// Every program, in every variant that is used.
 pub fn all() -> Vec<Program> {
-    vec![GATE]
+    vec![GATE, BUFFERS, ASYNC_CHECK, ASYNC_STREAM]
 }
