@@ -61,12 +61,12 @@ pub fn routes(cards: &[Card]) -> Vec<Route> {
     let gpus = (0..).map(Place::Gpu).zip(cards).map(|(place, card)| (place, card.waiver(place)));
     let ends: Vec<_> = std::iter::once((Place::Host, None)).chain(gpus).collect();
     let pairs = ends.iter().flat_map(|from| ends.iter().map(move |to| (from, to)));
-    let route = |(from, to): (&(Place, Option<String>), &(Place, Option<String>))| Route {
+    let routes = pairs.map(|(from, to)| Route {
         source: from.0,
         destination: to.0,
         waiver: from.1.clone().or(to.1.clone()),
-    };
-    pairs.filter(|(from, to)| from.0 != to.0).map(route).collect()
+    });
+    routes.filter(|route| route.source != route.destination).collect()
 }
 
 named! {
