@@ -1,0 +1,69 @@
+//! The lines of a job log, without what launchers and terminals add to them.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::LazyLock;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex_lite::Regex;
+
+use super::LogError;
+
+/// No table is this wide, but a banner or a progress bar may be: such a line is passed over.
+const MAX_READ: usize = 16 << 10;
+/// A longer line means that the file is no log.
+pub const MAX_LINE: u64 = 16 << 20;
+
+/// The rank as `srun --label`, Open MPI's `--tag-output` and MPICH's `-prepend-rank` print it.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?: *(\d+):(?: |$)|\[[^\]]*,(\d+)\]<std(?:out|err)>:|\[(\d+)\] )")
+        .expect("a valid pattern")
+});
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("a valid pattern"));
+
+pub struct Line<'a> {
+    pub number: u64,
+    /// The rank that printed it, or nothing if the log has no labels.
+    pub rank: &'a str,
+    pub text: &'a str,
+    /// The file ends within it.
+    pub unfinished: bool,
+}
+
+pub fn for_each(
+    source: impl Read,
+    mut visit: impl FnMut(&Line) -> Result<(), LogError>,
+) -> Result<(), LogError> {
+    let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
+    let mut source = BufReader::new(decoded);
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        bytes.clear();
+        if (&mut source).take(MAX_READ as u64).read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+        let unfinished = !bytes.ends_with(b"\n");
+        if unfinished && bytes.len() == MAX_READ {
+            if skip_line(&mut source)? == MAX_LINE {
+                return Err(LogError::LongLine(number));
+            }
+            continue;
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let text = if text.contains('\x1b') { COLOUR.replace_all(&text, "") } else { text };
+        let text = text.trim_end();
+        let (rank, text) = match LABEL.captures(text) {
+            Some(label) => {
+                let rank = label.iter().skip(1).flatten().next().map_or("", |rank| rank.as_str());
+                (rank, &text[label[0].len()..])
+            }
+            None => ("", text),
+        };
+        visit(&Line { number, rank, text: text.trim_start(), unfinished })?;
+    }
+    Ok(())
+}
+
+fn skip_line(source: &mut impl BufRead) -> io::Result<u64> {
+    source.take(MAX_LINE).skip_until(b'\n').map(|skipped| skipped as u64)
+}
