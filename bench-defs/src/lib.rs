@@ -2,6 +2,7 @@
 
 pub mod atomics;
 pub mod catalogue;
+pub mod limits;
 pub mod local;
 pub mod op;
 pub mod pairs;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{list, output};
+use crate::{check, list, output, rank, run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,6 +28,12 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Measure: start a job, or join the one that mpirun or srun has started
+    Run(Box<run::Args>),
+    /// Run pass/fail cases on each PE's GPU
+    Check(check::Args),
+    #[command(hide = true)]
+    Rank(rank::Args),
     /// Name the benchmarks and transports, and say which can run here
     List(list::Args),
 }
@@ -45,6 +51,9 @@ pub fn execute() -> Result<Exit> {
         }
     };
     match command {
+        Command::Run(args) => run::execute(&args),
+        Command::Check(args) => check::execute(&args),
+        Command::Rank(args) => rank::execute(&args),
         Command::List(args) => list::execute(&args),
     }
 }

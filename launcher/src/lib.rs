@@ -1,8 +1,19 @@
 //! The `linkgauge` command. It links no MPI: measuring is left to `linkgauge-worker`.
 
+mod check;
 pub mod cli;
+mod clock;
+mod cores;
 pub mod exit;
+pub mod job;
 pub mod list;
+mod news;
 pub mod output;
 pub mod place;
+mod process;
+mod rank;
+pub mod run;
+mod session;
+pub mod signals;
+pub mod values;
 pub mod worker;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use results::protocol::Inventory;
+use results::protocol::{Inventory, MpiFamily};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -68,4 +68,12 @@ pub fn describe(mut worker: Command, detail: Detail, timeout: Duration) -> Resul
     let theirs = &inventory.version;
     ensure!(theirs == VERSION, "{name} is version {theirs}, but this linkgauge is {VERSION}");
     Ok(inventory)
+}
+
+/// The value of `srun --mpi` through which an MPI finds its ranks.
+pub fn srun_plugin(family: MpiFamily) -> &'static str {
+    match family {
+        MpiFamily::OpenMpi => "pmix",
+        MpiFamily::Mpich => "pmi2",
+    }
 }

@@ -1,0 +1,146 @@
+//! One start of a job, seen from outside it: `mpirun` is a child, and news comes on its stdout.
+
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use libc::{SIGKILL, SIGTERM};
+use results::protocol::Done;
+use shared_child::SharedChild;
+use shared_child::unix::SharedChildExt;
+
+use super::collector::Collector;
+use crate::clock::Inbox;
+use crate::news::{Ending, News, Order};
+use crate::process;
+
+/// Rank 0 knows more about a hang, so it gets this much longer than the time-out to report one.
+const RANK_0_FIRST: Duration = Duration::from_secs(4);
+
+/// How long `mpirun` gets to wind up after a fault, and again after each signal.
+const WIND_UP: Duration = Duration::from_secs(3);
+
+enum Input {
+    Stdout(String),
+    Stderr(String),
+    /// It has exited, and all its output has been passed on.
+    Exited(ExitStatus),
+}
+
+struct Attempt<'a> {
+    name: String,
+    collector: &'a mut Collector,
+    /// When rank 0 was last heard.
+    heard: Option<Duration>,
+    ending: Option<Ending>,
+}
+
+/// Runs `mpirun` until the job has ended and none of it is left.
+pub fn run(mut mpirun: Command, order: &Order, collector: &mut Collector) -> Ending {
+    let mut inbox = Inbox::default();
+    let child = match start(&mut mpirun, order.resume.then(|| collector.done()), inbox.sender()) {
+        Ok(child) => child,
+        Err(error) => return Ending::Failed(format!("{error:#}")),
+    };
+    let name = Path::new(mpirun.get_program()).display().to_string();
+    let mut attempt = Attempt { name, collector, heard: None, ending: None };
+    let patience = order.timeout + RANK_0_FIRST;
+    let mut exited = false;
+    while attempt.ending.is_none() {
+        exited = inbox.receive().is_some_and(|input| attempt.take(input, inbox.now()));
+        let silent = inbox.now() - attempt.heard.unwrap_or_default() > patience;
+        let imposed = Ending::interruption().or_else(|| silent.then(|| attempt.silence(order)));
+        if attempt.ending.is_none() && imposed.is_some() {
+            attempt.ending = imposed;
+            let _ = child.send_signal(SIGTERM);
+        }
+    }
+
+    // Results that are still on their way are kept.
+    let finished = attempt.ending == Some(Ending::Finished);
+    for (limit, signal) in
+        [(if finished { patience } else { WIND_UP }, SIGTERM), (WIND_UP, SIGKILL)]
+    {
+        exited = exited || inbox.drain(limit, |input| attempt.take(input, Duration::ZERO));
+        if !exited {
+            let _ = child.send_signal(signal);
+        }
+    }
+    attempt.ending.expect("the first loop ends with one")
+}
+
+fn start(mpirun: &mut Command, done: Option<Done>, to: Sender<Input>) -> Result<Arc<SharedChild>> {
+    mpirun.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // In our process group it would get Ctrl-C as well as our SIGTERM, and after two signals in
+    // quick succession Open MPI leaves at once, without removing its shared-memory files.
+    let child = process::spawn(mpirun.process_group(0), SIGTERM)?;
+    let pipes = child.take_stdin().zip(child.take_stdout()).zip(child.take_stderr());
+    let ((mut stdin, stdout), stderr) = pipes.expect("all three are piped");
+    if let Some(done) = done {
+        let line = serde_json::to_string(&done)? + "\n";
+        thread::spawn(move || stdin.write_all(line.as_bytes()));
+    }
+    let waited = child.clone();
+    thread::spawn(move || {
+        thread::scope(|scope| {
+            scope.spawn(|| process::lines(stdout).try_for_each(|l| to.send(Input::Stdout(l))));
+            scope.spawn(|| process::lines(stderr).try_for_each(|l| to.send(Input::Stderr(l))));
+        });
+        waited.wait().map(|status| to.send(Input::Exited(status)))
+    });
+    Ok(child)
+}
+
+impl Attempt<'_> {
+    /// True once `mpirun` has exited.
+    fn take(&mut self, input: Input, now: Duration) -> bool {
+        match input {
+            Input::Stderr(line) => self.collector.progress.say(line),
+            Input::Stdout(line) => match News::from_line(&line) {
+                Some(Ok(News::Ended(ending))) => self.end(ending),
+                Some(Ok(news)) => {
+                    self.heard = Some(now);
+                    self.collector.take(news);
+                }
+                Some(Err(error)) => self.end(Ending::Failed(format!(
+                    "rank 0's output came through {} cut short or altered ({error})",
+                    self.name
+                ))),
+                None if self.ending.is_none() => self.collector.progress.say(line),
+                // MPICH's banner about an ending that has a better description already.
+                None => {}
+            },
+            Input::Exited(status) => {
+                let text = format!("{} {}", self.name, process::fate(status));
+                self.end(Ending::interruption().unwrap_or(match self.heard {
+                    None => Ending::Failed(format!("{text} before the job had started")),
+                    Some(_) => Ending::Crashed(format!("{text} while the job was running")),
+                }));
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The first ending is the cause, and later ones are its effects.
+    fn end(&mut self, ending: Ending) {
+        self.ending.get_or_insert(ending);
+    }
+
+    fn silence(&self, order: &Order) -> Ending {
+        let (name, seconds) = (&self.name, order.timeout.as_secs_f64());
+        Ending::Failed(match self.heard {
+            None => format!("timed out after {seconds} s in start-up: {name} did not start rank 0"),
+            Some(_) => format!(
+                "timed out after {seconds} s without word from rank 0: its launcher or {name} \
+                 has stopped, or the link to its host is cut"
+            ),
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! Turns the news of a job into a report, a file and a progress bar.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, bail};
+use bench_defs::size;
+use results::protocol::{Done, Event};
+use results::{Case, Key, Point, Record, Report, Run, Status};
+
+use super::progress::Progress;
+use super::saver::Saver;
+use super::{Launch, Outcome};
+use crate::exit::{Exit, Usage};
+use crate::news::{Ending, News};
+use crate::worker::VERSION;
+
+pub struct Collector {
+    pub report: Report,
+    pub progress: Progress,
+    /// The worker has delivered everything, whatever happens while it shuts down.
+    pub delivered_all: bool,
+    saver: Option<Saver>,
+    strict: bool,
+    filter: Option<String>,
+    /// Work that has begun and not ended.
+    points: BTreeMap<Key, Point>,
+    cases: Vec<Case>,
+    dropped: Vec<Key>,
+}
+
+impl Collector {
+    pub fn new(launch: &Launch) -> Result<Self> {
+        let saver =
+            launch.output.as_ref().map(|path| Saver::new(path, launch.force)).transpose()?;
+        let mut collector = Self {
+            report: Report::default(),
+            progress: Progress::new(launch.progress),
+            delivered_all: false,
+            saver,
+            strict: launch.strict,
+            filter: launch.request.filter.clone(),
+            points: BTreeMap::new(),
+            cases: Vec::new(),
+            dropped: Vec::new(),
+        };
+        collector.record(Record::Run(Box::new(Run {
+            tool: "linkgauge".into(),
+            version: VERSION.into(),
+            label: launch.label.clone(),
+            started: SystemTime::now().duration_since(UNIX_EPOCH).ok().map(|t| t.as_secs_f64()),
+            arguments: launch.arguments.clone(),
+            ..Run::default()
+        })));
+        launch.notes.iter().for_each(|text| collector.record(Record::Note { text: text.clone() }));
+        Ok(collector)
+    }
+
+    pub fn record(&mut self, record: Record) {
+        if matches!(record, Record::Point(_) | Record::Case(_)) {
+            self.progress.advance(1);
+        }
+        self.saver.iter_mut().for_each(|saver| saver.append(&record));
+        self.report.apply(record);
+    }
+
+    pub fn take(&mut self, news: News) {
+        let News::Event(event) = news else { return self.progress.tick() };
+        match event {
+            Event::Run(run) => {
+                let Run { label, started, arguments, .. } = take(&mut self.report.run);
+                self.record(Record::Run(Box::new(Run { label, started, arguments, ..*run })));
+            }
+            Event::Planned { total } => self.progress.plan(total),
+            Event::Begin(points) => {
+                self.points.extend(points.into_iter().map(|point| (point.key.clone(), point)));
+                self.begin();
+            }
+            Event::BeginCases(cases) => {
+                self.cases.extend(cases);
+                self.begin();
+            }
+            Event::Point(point) => {
+                self.points.remove(&point.key);
+                self.record(Record::Point(point));
+            }
+            Event::Case(case) => {
+                self.cases.retain(|begun| identity(begun) != identity(&case));
+                self.record(Record::Case(case));
+            }
+            Event::Dropped(keys) => {
+                self.progress.advance(keys.len());
+                self.dropped.extend(keys);
+            }
+            Event::Warning(text) => self.record(Record::Warning { text }),
+            Event::Note(text) => self.record(Record::Note { text }),
+            Event::Finished => self.delivered_all = true,
+            // The rank's own launcher has acted on these.
+            Event::Joined { .. }
+            | Event::Beat(_)
+            | Event::WrongLauncher { .. }
+            | Event::Refused { .. }
+            | Event::Broken { .. } => {}
+        }
+    }
+
+    fn begin(&mut self) {
+        self.saver.iter_mut().for_each(Saver::commit);
+        if let Some(work) = self.under_way() {
+            self.progress.begin(&work);
+        }
+    }
+
+    /// Names the work that has begun and not ended.
+    pub fn under_way(&self) -> Option<String> {
+        let case = || self.cases.first().map(|case| format!("{}/{}", case.suite, case.name));
+        let first = self.points.keys().next().map(describe).or_else(case)?;
+        Some(match self.points.len() + self.cases.len() {
+            1 => first,
+            count => format!("{first} and {} more", count - 1),
+        })
+    }
+
+    /// Fails the work under way, and gives the points among it as they were begun.
+    pub fn fail_under_way(&mut self, reason: &str) -> Vec<Point> {
+        let points: Vec<Point> = take(&mut self.points).into_values().collect();
+        for point in &points {
+            self.record(Record::Point(Box::new(point.clone().failed(reason))));
+        }
+        for case in take(&mut self.cases) {
+            let reason = Some(reason.to_owned());
+            self.record(Record::Case(Case { status: Status::Failed, reason, ..case }));
+        }
+        points
+    }
+
+    /// What a further start of the job is to leave out.
+    pub fn done(&self) -> Done {
+        let points = self.report.points.iter().map(|point| &point.key).chain(&self.dropped);
+        let cases = self.report.cases.iter().map(identity);
+        Done { points: points.cloned().collect(), cases: cases.collect() }
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = Status> {
+        let points = self.report.points.iter().map(|point| point.status);
+        points.chain(self.report.cases.iter().map(|case| case.status))
+    }
+
+    pub fn finish(mut self, ending: &Ending) -> Result<Outcome> {
+        if self.statuses().next().is_none() {
+            let refusal = match (ending, &self.filter) {
+                (Ending::Refused(text), _) => Some(text.clone()),
+                (Ending::Finished, Some(filter)) => {
+                    Some(format!("no case matches --filter {filter:?}"))
+                }
+                _ => None,
+            };
+            if let Some(text) = refusal {
+                self.saver.into_iter().for_each(Saver::withdraw);
+                bail!(Usage(text));
+            }
+        }
+        self.saver.iter_mut().for_each(Saver::commit);
+        let interrupted = matches!(ending, Ending::Interrupted(_));
+        if let Some(fault) = ending.fault() {
+            let text = self.under_way().map_or(fault.clone(), |work| format!("{work}: {fault}"));
+            // Work that the user cut short has not failed.
+            if !interrupted {
+                self.fail_under_way(&fault);
+            }
+            self.record(Record::Error { text });
+        }
+        self.fail_under_way("the worker began this and never reported on it");
+        self.note_write_fault();
+        self.record(Record::End { complete: self.delivered_all });
+        self.note_write_fault();
+        Ok(Outcome { exit: self.exit(), report: self.report, interrupted })
+    }
+
+    fn note_write_fault(&mut self) {
+        if let Some(fault) = self.saver.as_mut().and_then(Saver::take_fault) {
+            self.record(Record::Error { text: fault.to_string() });
+        }
+    }
+
+    fn exit(&self) -> Exit {
+        let any = |wanted| self.statuses().any(|status| status == wanted);
+        let faulty = !self.report.complete || !self.report.errors.is_empty();
+        if faulty || any(Status::Failed) || (self.strict && any(Status::Waived)) {
+            Exit::Failed
+        } else if any(Status::Ok) {
+            Exit::Success
+        } else {
+            Exit::Waived
+        }
+    }
+}
+
+fn identity(case: &Case) -> (bench_defs::Suite, String, u32) {
+    (case.suite, case.name.clone(), case.rank)
+}
+
+fn describe(key: &Key) -> String {
+    let Key { benchmark, op, origin, target, .. } = key;
+    let route = match (&key.source, &key.destination) {
+        (Some(source), Some(destination)) => format!("{source} to {destination} on PE {origin}"),
+        _ if origin == target => format!("PE {origin}"),
+        _ => format!("PE {origin} to PE {target}"),
+    };
+    format!("{benchmark} {op} {}, {route}", size::format(key.size_bytes))
+}

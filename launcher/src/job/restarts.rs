@@ -1,0 +1,79 @@
+//! Whether a job is started again after a crash, and what it then leaves out.
+
+use std::collections::BTreeSet;
+
+use bench_defs::{Benchmark, Request, size};
+use results::{Key, Point, Record, Status};
+
+use super::collector::Collector;
+use crate::news::Ending;
+use crate::signals;
+
+const MAX_RESTARTS: u32 = 20;
+
+/// Crashes in a row, with no good result between them, that show that the rest would crash too.
+const MAX_FRUITLESS: u32 = 5;
+
+#[derive(Default)]
+pub struct Restarts {
+    count: u32,
+    fruitless: u32,
+    /// The results, and the good ones among them, as of the last crash.
+    results: usize,
+    good: usize,
+    /// The sweeps that have crashed once, as keys of size 0.
+    crashed: BTreeSet<Key>,
+}
+
+impl Restarts {
+    /// True if the job is to be started again. The crash has then been recorded.
+    pub fn recover(
+        &mut self,
+        ending: &Ending,
+        request: &Request,
+        collector: &mut Collector,
+    ) -> bool {
+        let Ending::Crashed(cause) = ending else { return false };
+        let work = collector.under_way();
+        // With nothing done and nothing to leave out, the next start would be this one again.
+        let stuck = work.is_none() && collector.statuses().count() == self.results;
+        if stuck || collector.delivered_all || signals::received().is_some() {
+            return false;
+        }
+        let good = collector.statuses().filter(|&status| status == Status::Ok).count();
+        self.fruitless = if good > self.good { 1 } else { self.fruitless + 1 };
+        self.count += 1;
+        if self.count > MAX_RESTARTS || self.fruitless >= MAX_FRUITLESS {
+            let text = format!("the job crashed {} times, and was not started again", self.count);
+            collector.record(Record::Error { text });
+            return false;
+        }
+
+        let text = work.as_ref().map_or(cause.clone(), |work| format!("{work}: {cause}"));
+        collector.progress.say(format_args!("{text}; starting the job again for the rest"));
+        if work.is_none() {
+            collector.record(Record::Error { text });
+        }
+        for point in collector.fail_under_way(cause) {
+            if !self.crashed.insert(Key { size_bytes: 0, ..point.key.clone() }) {
+                abandon_sweep(&point, cause, request, collector);
+            }
+        }
+        collector.record(Record::Note { text: "the job was started again after a crash".into() });
+        (self.results, self.good) = (collector.statuses().count(), good);
+        true
+    }
+}
+
+/// Fails the larger sizes of a sweep that has crashed twice, sparing a start for each.
+fn abandon_sweep(point: &Point, cause: &str, request: &Request, collector: &mut Collector) {
+    // Benchmarks within one PE choose among the sizes themselves.
+    let benchmark = point.key.benchmark.parse::<Benchmark>().ok();
+    let Some(benchmark) = benchmark.filter(|benchmark| benchmark.is_remote()) else { return };
+    let last = size::format(point.key.size_bytes);
+    let reason = format!("not run, since two smaller sizes crashed; at {last}, {cause}");
+    for size_bytes in request.sizes(benchmark).into_iter().filter(|&s| s > point.key.size_bytes) {
+        let larger = Point { key: Key { size_bytes, ..point.key.clone() }, ..point.clone() };
+        collector.record(Record::Point(Box::new(larger.failed(&reason))));
+    }
+}

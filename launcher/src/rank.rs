@@ -1,0 +1,76 @@
+//! The launcher's part on one rank: it runs the worker, and finds out when that dies or hangs.
+//!
+//! Rank 0 leads. The others follow: they pass their worker's heartbeats to it over a channel of
+//! their own, which works when MPI does not, and they exit when it dismisses them.
+
+mod channel;
+mod follower;
+mod leader;
+mod mismatch;
+mod pe;
+mod watch;
+
+use std::io::{self, BufRead};
+
+use anyhow::{Context, Result};
+use results::protocol::Done;
+
+pub use self::follower::follow;
+pub use self::leader::lead;
+use crate::exit::Exit;
+use crate::news::{Ending, News, Order};
+use crate::output::{self, say};
+use crate::place::Place;
+use crate::{cores, signals};
+
+/// Set for an `mpirun` that linkgauge starts, and hidden from the workers. The launchers have
+/// reported a fault and ended their workers before Open MPI hears of it, so it need neither
+/// describe the fault nor give anything time to end.
+pub const MPIRUN_VARIABLES: [(&str, &str); 2] =
+    [("OMPI_MCA_orte_execute_quiet", "1"), ("OMPI_MCA_odls_base_sigkill_timeout", "0")];
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    order: String,
+}
+
+/// `linkgauge rank`: one rank of a job that another linkgauge has started and is listening to.
+pub fn execute(args: &Args) -> Result<Exit> {
+    let order: Order = serde_json::from_str(&args.order)
+        .context("this rank cannot read its order: is linkgauge the same on every host?")?;
+    let place =
+        Place::here().context("the launcher is not an mpirun or srun that linkgauge knows")?;
+    signals::catch();
+    // If the listener has gone, mpirun is about to end this process.
+    let relay = |news: News| drop(output::print(&news.to_line()));
+
+    if let Err(invalid) = order.request.validate(place.ranks) {
+        if place.rank == 0 {
+            relay(News::Ended(Ending::Refused(invalid.to_string())));
+        }
+        return Ok(Exit::Success);
+    }
+    if order.bind && place.one_host {
+        cores::bind(place.rank, place.ranks).context("cannot bind this rank to its cores")?;
+    }
+    if place.rank != 0 {
+        return follow(place, &order, |ending| relay(News::Ended(ending)));
+    }
+    let done = if order.resume { read_done()? } else { Done::default() };
+    let (ending, crew) = lead(place, &order, done, relay)?;
+    // The listener works out the exit code. Anything but 0 here only makes mpirun clear up.
+    let exit = if crew.left_in_order { Exit::Success } else { Exit::Failed };
+    relay(News::Ended(ending));
+    Ok(crew.dismiss(exit))
+}
+
+fn read_done() -> Result<Done> {
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    serde_json::from_str(&line).context("the launcher does not pass its standard input to rank 0")
+}
+
+/// What a follower does with a fault that it cannot hand to rank 0, when no one is listening.
+pub fn complain(ending: Ending) {
+    ending.fault().into_iter().for_each(|fault| say(format_args!("error: {fault}")));
+}

@@ -1,0 +1,149 @@
+//! The launcher of a rank other than 0. It reports to rank 0, and acts alone only if it cannot.
+
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use anyhow::Result;
+use results::protocol::{Done, Event, Phase};
+
+use super::channel::{self, Answer, Fault, Reply, Update};
+use super::pe::{Meaning, Pe, REAPING, Sign};
+use super::watch::{self, DEFERENCE, Watch};
+use crate::clock::Inbox;
+use crate::exit::Exit;
+use crate::news::{Ending, Order};
+use crate::place::Place;
+
+/// How long rank 0 gets to report a fault, before this rank exits and `mpirun` kills it.
+const REPORTING: Duration = Duration::from_secs(10);
+
+enum Input {
+    Own(Sign),
+    Leader(Answer),
+}
+
+struct Follower<'a> {
+    pe: Pe<'a>,
+    place: Place,
+    watch: Watch,
+    /// `None` before MPI is up, and once rank 0 has proved out of reach.
+    leader: Option<Sender<Update>>,
+    answers: Sender<Input>,
+    interval: Duration,
+    next_beat: Duration,
+    /// The worker has exited as it should.
+    left: bool,
+    fault: Option<(Ending, Duration)>,
+    dismissed: Option<Exit>,
+}
+
+/// Runs this rank's worker to the end of the job. `complain` gets a fault that rank 0 did not.
+pub fn follow(place: Place, order: &Order, complain: impl FnOnce(Ending)) -> Result<Exit> {
+    let mut inbox = Inbox::default();
+    let own = inbox.sender();
+    let hear = move |sign| drop(own.send(Input::Own(sign)));
+    let mut follower = Follower {
+        pe: Pe::start(place, order, String::new(), Done::default(), hear)?,
+        place,
+        watch: Watch::new(place.rank, order.timeout),
+        leader: None,
+        answers: inbox.sender(),
+        interval: watch::interval(place.ranks, order.timeout),
+        next_beat: Duration::ZERO,
+        left: false,
+        fault: None,
+        dismissed: None,
+    };
+    while !follower.is_over(inbox.now()) {
+        if let Some(input) = inbox.receive() {
+            follower.take(input, inbox.now());
+        }
+        if let Some(ending) = Ending::interruption() {
+            follower.fail(Fault { ending, is_cause: true }, inbox.now());
+        }
+    }
+    if !follower.pe.exited {
+        follower.pe.kill();
+        inbox.drain(REAPING, |input| matches!(input, Input::Own(Sign::Exited(_))));
+    }
+    Ok(match (follower.dismissed, follower.fault) {
+        (Some(exit), _) => exit,
+        // Rank 0 finds the same mismatch. Its exit code does for all, and lets it have its say.
+        (None, None | Some((Ending::Refused(_), _))) => Exit::Success,
+        (None, Some((Ending::Interrupted(_), _))) => Exit::Failed,
+        (None, Some((ending, _))) => {
+            complain(ending);
+            Exit::Failed
+        }
+    })
+}
+
+impl Follower<'_> {
+    fn take(&mut self, input: Input, now: Duration) {
+        match input {
+            Input::Own(sign) => match self.pe.interpret(sign, &mut self.watch, now) {
+                Meaning::Update(Update::Beat(beat)) => {
+                    self.watch.beat(self.place.rank, beat, now);
+                    if now >= self.next_beat && self.leader.is_some() {
+                        self.next_beat = now + self.interval;
+                        self.send(Update::Beat(beat));
+                    }
+                }
+                Meaning::Update(Update::Left) => {
+                    self.left = true;
+                    self.send(Update::Left);
+                }
+                Meaning::Update(Update::Fault(fault)) => self.fail(fault, now),
+                Meaning::Event(Event::Joined { contact, .. }) => {
+                    let answers = self.answers.clone();
+                    let hear = move |answer| drop(answers.send(Input::Leader(answer)));
+                    self.leader = Some(channel::connect(contact, self.place.rank, hear));
+                }
+                Meaning::Event(_) | Meaning::Nothing => {}
+            },
+            // While rank 0 watches the whole job, a rank may rightly idle for any length of time.
+            Input::Leader(Answer::Reply(Reply::Alive)) => self.watch.vouch(0, now),
+            Input::Leader(Answer::Reply(Reply::Dismissed(exit))) => self.dismissed = Some(exit),
+            Input::Leader(Answer::Unreachable) => self.leader = None,
+            Input::Leader(Answer::Closed) => {
+                self.leader = None;
+                let ending = Ending::Crashed("rank 0's launcher was killed".into());
+                if self.place.rank == 1 {
+                    self.fault.get_or_insert((ending, now));
+                } else {
+                    self.dismissed.get_or_insert(Exit::Failed);
+                }
+            }
+        }
+    }
+
+    fn send(&self, update: Update) {
+        if let Some(leader) = &self.leader {
+            let _ = leader.send(update);
+        }
+    }
+
+    fn fail(&mut self, fault: Fault, now: Duration) {
+        if self.fault.is_none() {
+            self.fault = Some((fault.ending.clone(), now));
+            self.send(Update::Fault(fault));
+        }
+    }
+
+    fn is_over(&mut self, now: Duration) -> bool {
+        if self.dismissed.is_some() {
+            return true;
+        }
+        if let Some((_, since)) = self.fault {
+            return self.leader.is_none() || now > since + REPORTING;
+        }
+        let slack =
+            if self.watch.phase == Some(Phase::StartUp) { Duration::ZERO } else { DEFERENCE };
+        let hang = self.watch.hang(now, slack);
+        if self.left {
+            return self.leader.is_none() || hang.is_some();
+        }
+        self.fault = hang.map(|text| (Ending::Failed(text), now));
+        self.fault.is_some()
+    }
+}

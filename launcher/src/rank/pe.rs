@@ -1,0 +1,168 @@
+//! This rank's worker process, and what its events and its exit mean.
+
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use results::protocol::{Done, EXIT_REFUSED, Event, Job, Phase};
+use shared_child::SharedChild;
+
+use super::channel::{Fault, Update};
+use super::watch::Watch;
+use super::{MPIRUN_VARIABLES, mismatch};
+use crate::news::{Ending, Order};
+use crate::output::say;
+use crate::place::Place;
+use crate::process;
+use crate::worker::{self, Detail, EXIT_UNLOADABLE, LOAD_REMEDY, VERSION};
+
+/// How long a killed worker may take to go. One that is stuck in a driver never does.
+pub const REAPING: Duration = Duration::from_secs(2);
+
+pub enum Sign {
+    Event(Event),
+    Unreadable,
+    /// Comes after the last event.
+    Exited(ExitStatus),
+}
+
+/// What a [`Sign`] means to the launcher.
+pub enum Meaning {
+    /// For rank 0's launcher.
+    Update(Update),
+    Event(Event),
+    Nothing,
+}
+
+pub struct Pe<'a> {
+    place: Place,
+    order: &'a Order,
+    child: Arc<SharedChild>,
+    /// The worker exits when this closes.
+    _stdin: Arc<ChildStdin>,
+    pub exited: bool,
+    /// The fault that the worker has announced, and will exit with.
+    announced: Option<Ending>,
+}
+
+impl<'a> Pe<'a> {
+    pub fn start(
+        place: Place,
+        order: &'a Order,
+        contact: String,
+        done: Done,
+        hear: impl Fn(Sign) + Send + 'static,
+    ) -> Result<Self> {
+        let (request, ranks) = (order.request.clone(), Some(place.ranks));
+        let job = Job { version: VERSION.into(), request, ranks, contact, done };
+        let line = serde_json::to_string(&job)? + "\n";
+        let mut command = command(order);
+        let child = process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()), SIGKILL)?;
+        let pipes = child.take_stdin().map(Arc::new).zip(child.take_stdout());
+        let (stdin, stdout) = pipes.expect("both are piped");
+
+        // Not on this thread, which must stay free to notice a worker that never reads.
+        let written = stdin.clone();
+        thread::spawn(move || (&*written).write_all(line.as_bytes()));
+        let waited = child.clone();
+        thread::spawn(move || {
+            for line in process::lines(stdout) {
+                match serde_json::from_str(&line) {
+                    Ok(event) => hear(Sign::Event(event)),
+                    // The last line of a worker that was killed may be torn.
+                    Err(error) if error.is_eof() => {}
+                    Err(error) if error.is_data() && line.starts_with('{') => {
+                        hear(Sign::Unreadable)
+                    }
+                    // A preloaded library or a wrapper script can print before the worker runs.
+                    Err(_) => say(line),
+                }
+            }
+            waited.wait().map(|status| hear(Sign::Exited(status)))
+        });
+        Ok(Self { place, order, child, _stdin: stdin, exited: false, announced: None })
+    }
+
+    pub fn kill(&self) {
+        let _ = self.child.kill();
+    }
+
+    pub fn interpret(&mut self, sign: Sign, watch: &mut Watch, now: Duration) -> Meaning {
+        let rank = self.place.rank;
+        let fault = |ending, is_cause| Meaning::Update(Update::Fault(Fault { ending, is_cause }));
+        let event = match sign {
+            Sign::Event(Event::Beat(beat)) => return Meaning::Update(Update::Beat(beat)),
+            Sign::Event(event) => event,
+            Sign::Unreadable => {
+                let worker = self.order.worker.display();
+                let text = format!("rank {rank}: {worker} is not a worker of linkgauge {VERSION}");
+                return fault(Ending::Failed(text), true);
+            }
+            Sign::Exited(status) => {
+                self.exited = true;
+                let orderly = match status.code() {
+                    Some(0) => watch.phase == Some(Phase::ShutDown),
+                    Some(code) => {
+                        code == i32::from(EXIT_REFUSED) && watch.phase != Some(Phase::StartUp)
+                    }
+                    None => false,
+                };
+                if let Some(ending) = self.announced.take() {
+                    return fault(ending, true);
+                } else if orderly {
+                    return Meaning::Update(Update::Left);
+                }
+                let is_cause =
+                    status.signal().is_some_and(|s| ![SIGTERM, SIGINT, SIGHUP].contains(&s));
+                return fault(self.death(status, watch.phase), is_cause);
+            }
+        };
+        watch.advance(now);
+        match &event {
+            Event::Joined { .. } => watch.phase = None,
+            Event::Finished => watch.phase = Some(Phase::ShutDown),
+            Event::WrongLauncher { ranks, mpi } => {
+                let symptom = format!("sees separate jobs of {ranks}");
+                self.announced =
+                    Some(Ending::Refused(mismatch::explain(self.place, mpi, &symptom)));
+                return Meaning::Nothing;
+            }
+            Event::Broken { text } => {
+                return fault(Ending::Crashed(format!("rank {rank} failed: {text}")), false);
+            }
+            _ => {}
+        }
+        Meaning::Event(event)
+    }
+
+    fn death(&self, status: ExitStatus, phase: Option<Phase>) -> Ending {
+        let (rank, fate) = (self.place.rank, process::fate(status));
+        let during = phase.map(|phase| format!(" in {phase}")).unwrap_or_default();
+        if phase == Some(Phase::StartUp) {
+            if status.code() == Some(EXIT_UNLOADABLE) {
+                let worker = self.order.worker.display();
+                return Ending::Failed(format!("rank {rank} cannot load {worker}. {LOAD_REMEDY}"));
+            }
+            let found = worker::describe(command(self.order), Detail::Mpi, REAPING);
+            if let Some(found) = found.ok().filter(|f| mismatch::is_likely(self.place, &f.mpi)) {
+                let symptom = format!("could not start that way (it {fate})");
+                return Ending::Refused(mismatch::explain(self.place, &found.mpi, &symptom));
+            }
+        }
+        Ending::Crashed(format!("rank {rank} {fate}{during}"))
+    }
+}
+
+fn command(order: &Order) -> Command {
+    let mut command = Command::new(&order.worker);
+    for (name, _) in MPIRUN_VARIABLES {
+        command.env_remove(name);
+    }
+    command.envs(&order.env);
+    command
+}

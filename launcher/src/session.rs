@@ -1,0 +1,137 @@
+//! What `run` and `check` share: the flags of a job, and printing what came of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use bench_defs::Request;
+use results::render::{self, Format, Options};
+use results::{Report, Status};
+
+use crate::exit::{Exit, Usage};
+use crate::job::{DEFAULT_PES, Launch, Outcome};
+use crate::output::{self, say};
+use crate::place::Place;
+use crate::values::seconds;
+
+const JOB: &str = "Job";
+pub const RESULT: &str = "Result";
+
+/// The most reasons that are repeated on stderr. The result holds them all.
+const REASONS_SHOWN: usize = 10;
+
+#[derive(Debug, clap::Args)]
+#[group(id = "session")]
+pub struct Flags {
+    /// The PEs to start, unless mpirun or srun has started them [default: 2]
+    #[arg(long, value_name = "N", help_heading = JOB)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=65_536))]
+    np: Option<u32>,
+    /// The GPU of each PE on a host, with commas between [default: by rank on the host]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = JOB)]
+    #[arg(action = clap::ArgAction::Set)]
+    gpus: Option<Vec<u32>>,
+    /// Give up after this long without progress
+    #[arg(long, value_name = "SECONDS", default_value = "60", help_heading = JOB)]
+    #[arg(value_parser = seconds(1.0..=1e6))]
+    timeout: Duration,
+    /// Use this worker, such as one built with another MPI, not the one beside linkgauge
+    #[arg(long, value_name = "PATH", help_heading = JOB)]
+    worker: Option<PathBuf>,
+
+    /// Fail if anything is waived
+    #[arg(long, help_heading = RESULT)]
+    strict: bool,
+    /// A name for this run, kept in the result
+    #[arg(long, value_name = "TEXT", help_heading = RESULT)]
+    label: Option<String>,
+    /// Save each result to this JSON Lines file as it comes
+    #[arg(long, value_name = "FILE", help_heading = RESULT)]
+    output: Option<PathBuf>,
+    /// Overwrite the --output file
+    #[arg(long, help_heading = RESULT)]
+    force: bool,
+    /// Print a row for every result, in place of grids and summaries
+    #[arg(long, help_heading = RESULT)]
+    all_rows: bool,
+}
+
+impl Flags {
+    pub fn launch(&self, request: Request) -> Result<Launch> {
+        let started = Place::here().map(|place| place.ranks);
+        if let (Some(asked), Some(started)) = (self.np, started)
+            && asked != started
+        {
+            bail!(Usage(format!(
+                "--np asks for {asked} PEs, but this job was started with {started}"
+            )));
+        }
+        let pes = started.or(self.np).unwrap_or(DEFAULT_PES);
+        request.validate(pes).map_err(|invalid| Usage(invalid.to_string()))?;
+        Ok(Launch {
+            request: Request { gpus: self.gpus.clone(), ..request },
+            pes,
+            timeout: self.timeout,
+            strict: self.strict,
+            label: self.label.clone().unwrap_or_default(),
+            arguments: std::env::args_os().skip(1).map(|word| word.display().to_string()).collect(),
+            notes: Vec::new(),
+            output: self.output.clone(),
+            force: self.force,
+            worker: self.worker.clone(),
+            launcher: None,
+            env: BTreeMap::new(),
+            progress: true,
+        })
+    }
+
+    /// Joins the job that this process is part of, or starts one, and prints the result.
+    pub fn conduct(&self, launch: &Launch, format: Option<Format>) -> Result<Exit> {
+        let options = Options { all_rows: self.all_rows, ..Options::from_env() };
+        let usual = if options.machine_readable { Format::Nvshmem } else { Format::Table };
+        let print = |outcome| print(outcome, format.unwrap_or(usual), &options);
+        match Place::here() {
+            Some(place) => launch.join(place, print),
+            None => print(launch.run()?),
+        }
+    }
+}
+
+fn print(outcome: Outcome, format: Format, options: &Options) -> Result<Exit> {
+    let Outcome { report, exit, .. } = outcome;
+    let mut text = Vec::new();
+    render::render(&report, format, options, &mut text)?;
+    let printed = output::print(&String::from_utf8(text)?);
+
+    // These formats have no room for remarks.
+    if matches!(format, Format::Csv | Format::Nvshmem | Format::Junit) {
+        report.notes.iter().for_each(|text| say(format_args!("note: {text}")));
+        report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
+    }
+    if exit != Exit::Success {
+        explain(&report);
+    }
+    printed.map(|()| exit)
+}
+
+/// Says on stderr why the exit code is not 0, since stdout may be going to a file.
+fn explain(report: &Report) {
+    let reasons = |wanted: Status| -> BTreeSet<&str> {
+        let points = report.points.iter().map(|point| (point.status, &point.reason));
+        let all = points.chain(report.cases.iter().map(|case| (case.status, &case.reason)));
+        all.filter(|&(status, _)| status == wanted).filter_map(|(_, why)| why.as_deref()).collect()
+    };
+    report.errors.iter().for_each(|text| say(format_args!("error: {text}")));
+    let mut failures = reasons(Status::Failed);
+    let (status, reasons) = if failures.is_empty() && report.errors.is_empty() {
+        (Status::Waived, reasons(Status::Waived))
+    } else {
+        failures.retain(|reason| !report.errors.iter().any(|error| error.contains(reason)));
+        (Status::Failed, failures)
+    };
+    reasons.iter().take(REASONS_SHOWN).for_each(|reason| say(format_args!("{status}: {reason}")));
+    if reasons.len() > REASONS_SHOWN {
+        say(format_args!("{status}: and {} more", reasons.len() - REASONS_SHOWN));
+    }
+}
