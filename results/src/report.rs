@@ -101,3 +101,18 @@ impl Report {
         }
     }
 }
+
+impl Report {
+    /// `Failed` if anything failed or is missing, `Waived` if nothing could run, or else `Ok`.
+    pub fn status(&self) -> Status {
+        let of_points = self.points.iter().map(|point| point.status);
+        let mut all = of_points.chain(self.cases.iter().map(|case| case.status));
+        if !self.complete || !self.errors.is_empty() || all.clone().any(|s| s == Status::Failed) {
+            Status::Failed
+        } else if all.any(|status| status == Status::Ok) {
+            Status::Ok
+        } else {
+            Status::Waived
+        }
+    }
+}

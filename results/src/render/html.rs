@@ -1,35 +1,86 @@
 //! Reports as one HTML file that needs no network and runs no script.
 
+mod axis;
+mod comparison;
+mod figures;
+mod plot;
+mod result;
+mod verdicts;
+
 use std::io::{self, Write};
 
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
+use serde::Serialize;
 
-use super::page::{Block, Page};
-use super::{Options, layout};
-use crate::Report;
-use crate::compare::Comparison;
+pub use self::comparison::comparison;
+use self::figures::Figure;
+pub(super) use self::result::report;
+use super::page::{Block, Matrix, Page, Table};
+use super::text;
 
-pub(super) fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
-    write(&layout::page(report, options), out)
+#[derive(Serialize)]
+#[serde(tag = "kind", content = "body", rename_all = "lowercase")]
+enum Part {
+    /// The answer, in sentences.
+    Verdict(Vec<String>),
+    Figure(Figure),
+    /// A table with a class of `style.css` for each cell.
+    Shaded {
+        table: Table,
+        classes: Vec<Vec<String>>,
+    },
+    /// A long table, closed until it is clicked.
+    Folded(Table),
+    #[serde(untagged)]
+    Block(Block),
 }
 
-pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let mut page = Page::default();
-    page.push(Block::List(comparison.summary.clone()));
-    page.list("Warnings", comparison.warnings.clone());
-    write(&page, out)
+#[derive(Default)]
+struct Document {
+    title: String,
+    parts: Vec<Part>,
 }
 
-fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
-    let template =
-        "<!doctype html><meta charset=utf-8>{% for b in blocks %}<p>{{ b.body }}{% endfor %}";
-    let html = Environment::new()
-        .render_named_str(
-            "page.html",
-            template,
-            context! { blocks => Value::from(Serde(&page.blocks)) },
-        )
-        .map_err(io::Error::other)?;
-    writeln!(out, "{html}")
+impl Document {
+    /// Adds what `fill` puts on a page.
+    fn add(&mut self, fill: impl FnOnce(&mut Page)) {
+        let mut page = Page::default();
+        fill(&mut page);
+        for block in page.blocks {
+            match block {
+                Block::Title(title) => self.title = title,
+                Block::Matrix(matrix) => self.parts.push(heat_map(matrix)),
+                // These are plotted.
+                Block::Histogram(_) => {}
+                block => self.parts.push(Part::Block(block)),
+            }
+        }
+    }
+
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut environment = Environment::new();
+        // Escaping leaves control characters, and those that reverse the text after them, as they are.
+        environment.set_formatter(|out, state, value| match value.as_str() {
+            Some(text) if !value.is_safe() => {
+                minijinja::escape_formatter(out, state, &text::terminal(text).into())
+            }
+            _ => minijinja::escape_formatter(out, state, value),
+        });
+        let context = context! {
+            title => self.title.as_str(),
+            parts => Value::from(Serde(&self.parts)),
+            style => include_str!("html/style.css"),
+        };
+        let html =
+            environment.render_named_str("page.html", include_str!("html/page.html"), context);
+        writeln!(out, "{}", html.map_err(io::Error::other)?)
+    }
+}
+
+fn heat_map(Matrix { mut table, merits }: Matrix) -> Part {
+    table.caption = format!("{}; darker is faster.", table.caption.trim_end_matches(':'));
+    let class = |merit: Option<f64>| merit.map(|merit| format!("heat{:.0}", merit * 6.0));
+    let row = |row: Vec<_>| row.into_iter().map(|merit| class(merit).unwrap_or_default()).collect();
+    Part::Shaded { table, classes: merits.into_iter().map(row).collect() }
 }

@@ -1,11 +1,25 @@
-//! Decides what the table, Markdown and HTML say of a result.
+//! Decides what the table, Markdown and HTML say of a result, from the axes of its keys alone.
+
+mod cases;
+mod latency;
+pub(super) mod links;
+mod problems;
+pub(super) mod routes;
+pub(super) mod section;
+pub(super) mod setup;
+mod slow;
+mod sweep;
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::page::{Block, Column, Page, Table};
+use self::section::Section;
+use super::page::{Block, Page};
 use super::{Options, text};
-use crate::Report;
+use crate::{Report, Status};
+
+/// Up to this many points, each gets a row.
+const FEW_POINTS: usize = 32;
 
 /// Groups in the order of their first members, which is the order of measuring.
 pub(super) fn group_by<T, K: Clone + Eq + Hash>(
@@ -24,35 +38,82 @@ pub(super) fn group_by<T, K: Clone + Eq + Hash>(
     groups
 }
 
-pub(super) fn page(report: &Report, _options: &Options) -> Page {
+pub(super) fn page(report: &Report, options: &Options) -> Page {
     let mut page = Page::default();
-    page.push(Block::Title(format!("linkgauge {}", report.run.label)));
-    if !report.complete {
-        page.push(Block::Alert("This result is incomplete.".into()));
+    page.push(setup::title(&report.run));
+    page.push(Block::Facts(setup::facts(report)));
+    alerts(&mut page, report);
+    for section in section::sections(&report.points) {
+        section.introduce(&mut page);
+        tables(&mut page, report, &section, options);
     }
-    let points = report.points.iter().map(|p| {
-        let value = text::value(p).map(|value| format!("{} {}", text::number(value), p.unit));
-        vec![
-            text::key(&p.key),
-            p.status.to_string(),
-            value.or(p.reason.clone()).unwrap_or_default(),
-        ]
-    });
-    let cases = report.cases.iter().map(|c| {
-        vec![
-            format!("{}/{}", c.suite, c.name),
-            c.status.to_string(),
-            c.reason.clone().unwrap_or_default(),
-        ]
-    });
-    let columns = ["what", "status", "result"].map(Column::text).into();
-    page.push(Block::Table(Table {
-        columns,
-        rows: points.chain(cases).collect(),
-        ..Table::default()
-    }));
-    page.list("Errors", report.errors.clone());
-    page.list("Warnings", report.warnings.clone());
-    page.list("Notes", report.notes.clone());
+    closing(&mut page, report, options);
+    page.push(outcome(report));
     page
+}
+
+pub(super) fn alerts(page: &mut Page, report: &Report) {
+    if !report.complete {
+        let text = "This result is incomplete: the run or its file was cut short or damaged.";
+        page.push(Block::Alert(text.into()));
+    }
+    if report.points.iter().any(|point| point.status == Status::Ok && !point.verified) {
+        let text =
+            "Not verified: nothing checked that the work behind these figures was done right.";
+        page.push(Block::Alert(text.into()));
+    }
+    page.list("Warnings", problems::warnings(report));
+}
+
+pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, options: &Options) {
+    let places = section.by_place();
+    let first = &places[0];
+    let routed = routes::apply_to(section);
+    if routed {
+        page.blocks
+            .extend(places.iter().map(|place| Block::Matrix(routes::matrix(place, &report.run))));
+    }
+    if places.len() > 1 {
+        links::describe(page, section, &report.run, options);
+    }
+    let matrix_says_enough = match routed {
+        true => first.series().len() > sweep::SERIES_ROWS,
+        false => places.len() > 1 && section.is_between_pes() && first.points.len() == 1,
+    };
+    let see_all = "`linkgauge show --all-rows` has every point with its interval.";
+    if options.all_rows || section.points.len() <= FEW_POINTS || section.repeats_a_key() {
+        sweep::rows(page, section);
+    } else if matrix_says_enough {
+        page.push(Block::Text(see_all.into()));
+    } else {
+        if places.len() > 1 {
+            let (pair, count) = (text::pair(&first.points[0].key), places.len());
+            page.push(Block::Text(format!("In detail, {pair}, the first of {count}. {see_all}")));
+        }
+        sweep::describe(page, first);
+    }
+    latency::describe(page, first, options);
+}
+
+pub(super) fn closing(page: &mut Page, report: &Report, options: &Options) {
+    cases::describe(page, report, options);
+    page.list("Waived", problems::waived(report));
+    page.list("Notes", report.notes.clone());
+    page.list("Failed", problems::failed(report, options));
+    page.list("Errors", report.errors.clone());
+}
+
+/// The whole result in one line.
+pub(super) fn outcome(report: &Report) -> Block {
+    let mut parts = Vec::new();
+    if !report.points.is_empty() || report.cases.is_empty() {
+        parts.push(section::tally(&report.points.iter().collect::<Vec<_>>()));
+    }
+    if !report.cases.is_empty() {
+        parts.push(cases::tally(&report.cases.iter().collect::<Vec<_>>()));
+    }
+    parts.extend((!report.errors.is_empty()).then(|| text::count(report.errors.len(), "error")));
+    parts.extend((!report.complete).then(|| "incomplete".into()));
+    let line = format!("Result: {}.", parts.join("; "));
+    if report.status() == Status::Failed { Block::Alert(line) } else { Block::Text(line) }
 }

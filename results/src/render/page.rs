@@ -21,6 +21,7 @@ pub enum Block {
     Facts(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
+    Matrix(Matrix),
     Histogram(Histogram),
 }
 
@@ -29,6 +30,14 @@ pub struct Table {
     pub caption: String,
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<String>>,
+}
+
+/// A table that HTML shades as a heat map.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Matrix {
+    pub table: Table,
+    /// For each cell, how good its value is: the best is 1, and one half as good is 0.5.
+    pub merits: Vec<Vec<Option<f64>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,6 +74,7 @@ impl Page {
             Block::Facts(facts) => facts.is_empty(),
             Block::List(items) => items.is_empty(),
             Block::Table(table) => table.rows.is_empty(),
+            Block::Matrix(matrix) => matrix.table.rows.is_empty(),
             Block::Histogram(histogram) => histogram.bins.is_empty(),
         };
         if !empty {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, presets};
 use textwrap::core::display_width;
 
-use super::page::{Block, Page, Table};
+use super::page::{Block, Matrix, Page, Table};
 use super::text::terminal;
 
 const WIDTH: usize = 100;
@@ -23,6 +23,7 @@ impl Page {
                     None | Some(&Block::Title(_) | &Block::Heading(_)),
                     Block::Facts(_) | Block::List(_)
                 ) | (None, _)
+                    | (Some(&Block::Alert(_)), Block::List(_))
                     | (Some(&Block::Heading(_)), Block::Text(_) | Block::Table(_))
             );
             if !follows_on {
@@ -41,7 +42,9 @@ impl Page {
                         wrap(out, &format!("{INDENT}{:<width$}  ", terminal(name)), value)?;
                     }
                 }
-                Block::Table(table) => write_table(out, table)?,
+                Block::Table(table) | Block::Matrix(Matrix { table, .. }) => {
+                    write_table(out, table)?
+                }
                 Block::Histogram(histogram) => {
                     wrap(out, INDENT, &histogram.caption)?;
                     histogram.lines().try_for_each(|line| writeln!(out, "{INDENT}{line}"))?;

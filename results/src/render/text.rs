@@ -1,5 +1,7 @@
 //! Numbers and keys in words, and users' text made safe for where it is going.
 
+use std::collections::BTreeSet;
+
 use bench_defs::request::Traffic;
 use bench_defs::size;
 
@@ -35,6 +37,23 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `5 points: 3 verified, 2 waived`, or `5 points, all verified`.
+pub fn breakdown(noun: &str, counts: &[(usize, &str)]) -> String {
+    let total = count(counts.iter().map(|(number, _)| number).sum(), noun);
+    let present: Vec<_> = counts.iter().filter(|(number, _)| *number > 0).collect();
+    match present[..] {
+        [] => total,
+        [(1, kind)] => format!("{total}, {kind}"),
+        [(_, kind)] => format!("{total}, all {kind}"),
+        _ => format!("{total}: {}", words(present.iter().map(|(n, kind)| format!("{n} {kind}")))),
+    }
+}
+
+/// The parts that are not empty, with commas between.
+pub fn words(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+}
+
 /// The first `most` items with commas between, and how many more there are.
 pub fn some_of(items: impl IntoIterator<Item: AsRef<str>>, most: usize) -> String {
     let mut items = items.into_iter();
@@ -42,6 +61,15 @@ pub fn some_of(items: impl IntoIterator<Item: AsRef<str>>, most: usize) -> Strin
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A few sizes by name, or else how many there are and their range.
+pub fn sizes(sizes: impl IntoIterator<Item = u64>) -> String {
+    let sizes: Vec<String> = BTreeSet::from_iter(sizes).into_iter().map(size::format).collect();
+    match &sizes[..] {
+        [first, _, _, .., last] => format!("{} sizes from {first} to {last}", sizes.len()),
+        few => few.join(", "),
     }
 }
 
@@ -86,9 +114,7 @@ pub fn axes(key: &Key) -> [String; 8] {
 
 /// A key less its size, which names a curve: `atomic-bw add, 64-bit, host memory, PE 0 -> 1`.
 pub fn series(key: &Key) -> String {
-    let parts: Vec<_> =
-        axes(key).into_iter().chain([pair(key)]).filter(|p| !p.is_empty()).collect();
-    format!("{} {}", key.benchmark, parts.join(", "))
+    format!("{} {}", key.benchmark, words(axes(key).into_iter().chain([pair(key)])))
 }
 
 /// A whole key.

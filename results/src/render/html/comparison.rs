@@ -1,0 +1,191 @@
+//! The page of a comparison: the verdict, the plots, what differs, and then the tables.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use bench_defs::size;
+
+use super::figures::{self, Panel, Sweeps};
+use super::plot::{Line, Mark};
+use super::{Document, Part, result, verdicts};
+use crate::compare::{Comparison, PointComparison};
+use crate::render::layout::section::{self, Section};
+use crate::render::layout::{group_by, links, routes};
+use crate::render::page::{Block, Column, Matrix, Table};
+use crate::render::text;
+use crate::{Key, Point, Unit};
+
+/// A comparison's points, by the index of their configuration and their key.
+pub struct Lookup<'a> {
+    pub names: Vec<String>,
+    points: HashMap<(usize, &'a Key, Unit), &'a Point>,
+    judged: HashMap<(usize, &'a Key, Unit), &'a PointComparison>,
+}
+
+impl<'a> Lookup<'a> {
+    fn new(comparison: &'a Comparison) -> Self {
+        let names: Vec<String> = comparison.configurations.iter().map(|c| c.name.clone()).collect();
+        let points =
+            comparison.configurations.iter().enumerate().flat_map(|(index, configuration)| {
+                configuration
+                    .points
+                    .iter()
+                    .map(move |point| ((index, &point.key, point.unit), point))
+            });
+        let judged = comparison.comparisons.iter().filter_map(|judged| {
+            let index = names.iter().position(|name| *name == judged.candidate)?;
+            Some(((index, &judged.key, judged.unit), judged))
+        });
+        Self { points: points.collect(), judged: judged.collect(), names }
+    }
+
+    fn point(&self, configuration: usize, like: &'a Point) -> Option<&'a Point> {
+        self.points.get(&(configuration, &like.key, like.unit)).copied()
+    }
+
+    pub fn judged(&self, candidate: usize, like: &'a Point) -> Option<&'a PointComparison> {
+        self.judged.get(&(candidate, &like.key, like.unit)).copied()
+    }
+}
+
+/// One kind of work on one pair: its title, and a point of any configuration for each size.
+pub type Curve<'a> = (String, Vec<&'a Point>);
+
+fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
+    let places = section.by_place();
+    let curve = |points: Vec<&'a Point>| {
+        let pair = (places.len() > 1).then(|| text::pair(&points[0].key));
+        (text::words([section.label(&points[0].key)].into_iter().chain(pair)), points)
+    };
+    places.iter().flat_map(Section::series).map(curve).collect()
+}
+
+pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
+    let lookup = Lookup::new(comparison);
+    let all = comparison.configurations.iter().flat_map(|configuration| &configuration.points);
+    let distinct = group_by(all, |&point| (&point.key, point.unit));
+    let sections = section::sections(distinct.iter().map(|(_, alike)| alike[0]));
+
+    let title = match &lookup.names[..] {
+        [baseline, only] => format!("{only} against {baseline}"),
+        [baseline, rest @ ..] => {
+            format!("{} against {baseline}", text::count(rest.len(), "configuration"))
+        }
+        [] => "Comparison".into(),
+    };
+    let mut document = Document { title, parts: vec![Part::Verdict(comparison.summary.clone())] };
+    document.add(|page| {
+        comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())))
+    });
+    document.parts.push(verdicts::scoreboard(comparison));
+    for section in &sections {
+        document.add(|page| page.push(Block::Heading(section.heading())));
+        document.parts.extend(plots(section, &lookup, comparison.threshold)?);
+        document.add(|page| {
+            page.blocks.extend(heat_maps(section, comparison, &lookup).map(Block::Matrix))
+        });
+    }
+    document.add(|page| {
+        page.push(Block::Heading("What differs between the set-ups".into()));
+        page.push(differences(comparison, &lookup.names));
+    });
+    for configuration in &comparison.configurations {
+        document
+            .parts
+            .extend(result::setup_tables(&configuration.run, &format!("{}: ", configuration.name)));
+    }
+    document.add(|page| {
+        page.list("Failed, waived and missing points", verdicts::gaps(comparison));
+        page.list("Notes", comparison.notes.clone());
+    });
+    for section in &sections {
+        let tables = verdicts::tables(section, &curves(section), &lookup);
+        if !tables.is_empty() {
+            let heading =
+                format!("Speedups in {} ({})", section.points[0].key.benchmark, section.unit);
+            document.add(|page| page.push(Block::Heading(heading)));
+            document.parts.extend(tables);
+        }
+    }
+    document.write(out)
+}
+
+fn differences(comparison: &Comparison, names: &[String]) -> Block {
+    if comparison.differences.is_empty() {
+        return Block::Text("Nothing that was recorded differs.".into());
+    }
+    let columns = [Column::text("")].into_iter().chain(names.iter().map(Column::text)).collect();
+    let rows =
+        comparison.differences.iter().map(|d| [std::slice::from_ref(&d.what), &d.values].concat());
+    Block::Table(Table { columns, rows: rows.collect(), ..Table::default() })
+}
+
+fn plots<'a>(section: &Section<'a>, lookup: &Lookup<'a>, threshold: f64) -> io::Result<Vec<Part>> {
+    let (curves, legend) = (curves(section), &lookup.names[..]);
+    let panels = |first: usize, mark: &dyn Fn(usize, &'a Point) -> Option<Mark>| -> Vec<Panel> {
+        let panel = |(title, points): &Curve<'a>| {
+            let line = |style| Line {
+                style,
+                marks: points.iter().map(|like| mark(style, like)).collect(),
+            };
+            (title.clone(), (first..legend.len()).map(line).collect())
+        };
+        curves.iter().map(panel).collect()
+    };
+    let levels = Sweeps {
+        caption: "The geometric mean over launches, with its 95% interval.".into(),
+        quantity: section.unit.to_string(),
+        legend,
+        panels: panels(0, &|index, like| figures::mark(lookup.point(index, like)?)),
+        same: None,
+    };
+    let speedups = Sweeps {
+        caption: format!(
+            "Speedup over {}; above 1 is better. The intervals hold for all points at once, and \
+             the grey band counts as the same.",
+            legend[0]
+        ),
+        quantity: "speedup".into(),
+        legend,
+        panels: panels(1, &|index, like| {
+            let judged = lookup.judged(index, like)?;
+            let interval = judged.ci_low.zip(judged.ci_high);
+            Some(Mark { at: like.key.size_bytes as f64, value: judged.speedup, interval })
+        }),
+        same: Some(threshold),
+    };
+    let singles = curves.iter().map(|(title, points)| {
+        let of_each =
+            (0..legend.len()).filter_map(|index| Some((index, lookup.point(index, points[0])?)));
+        (format!("{title}, {}", size::format(points[0].key.size_bytes)), of_each.collect())
+    });
+    let histograms = figures::histograms(legend, &singles.collect::<Vec<_>>())?;
+    Ok([levels.figure()?, speedups.figure()?, histograms].into_iter().flatten().collect())
+}
+
+/// For each configuration, its routes on each host, or its pairs in the first kind of work.
+fn heat_maps<'a>(
+    section: &Section<'a>,
+    comparison: &Comparison,
+    lookup: &Lookup<'a>,
+) -> impl Iterator<Item = Matrix> {
+    comparison.configurations.iter().enumerate().flat_map(move |(index, configuration)| {
+        let points: Vec<_> =
+            section.points.iter().filter_map(|like| lookup.point(index, like)).collect();
+        let own = (!points.is_empty()).then(|| Section::new(points));
+        let mut matrices = own.map_or(Vec::new(), |own| {
+            let places = own.by_place();
+            if routes::apply_to(&own) {
+                places.iter().map(|place| routes::matrix(place, &configuration.run)).collect()
+            } else if places.len() > 1 && own.is_between_pes() {
+                vec![links::matrix(&own, &own.at_telling_size(&own.series()[0]))]
+            } else {
+                Vec::new()
+            }
+        });
+        for Matrix { table, .. } in &mut matrices {
+            table.caption = format!("{}: {}", configuration.name, table.caption);
+        }
+        matrices
+    })
+}

@@ -1,0 +1,124 @@
+//! The page of one result.
+
+use std::io::{self, Write};
+
+use bench_defs::size;
+
+use super::figures::{self, Panel, Sweeps};
+use super::plot::STYLES;
+use super::{Document, Part};
+use crate::render::layout::section::{self, Section};
+use crate::render::layout::{self, group_by, setup};
+use crate::render::page::{Block, Column, Table};
+use crate::render::{Options, text};
+use crate::{Point, Report, Run};
+
+pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let mut document = Document::default();
+    document.add(|page| {
+        page.push(setup::title(&report.run));
+        page.push(layout::outcome(report));
+        page.push(Block::Facts(setup::facts(report)));
+        layout::alerts(page, report);
+    });
+    for section in section::sections(&report.points) {
+        document.add(|page| section.introduce(page));
+        document.parts.extend(plots(&section.by_place()[0])?);
+        document.add(|page| layout::tables(page, report, &section, options));
+    }
+    document.add(|page| layout::closing(page, report, options));
+    let tables = setup_tables(&report.run, "");
+    if !tables.is_empty() {
+        document.add(|page| page.push(Block::Heading("Set-up".into())));
+        document.parts.extend(tables);
+    }
+    document.write(out)
+}
+
+/// The curves and histograms of one pair or PE.
+fn plots(place: &Section) -> io::Result<Vec<Part>> {
+    let series = place.series();
+    let (legend, panels) = if place.sizes().len() == 1 {
+        let row =
+            |points: &Vec<&Point>| (place.label(&points[0].key), vec![figures::line(0, points)]);
+        (Vec::new(), series.iter().map(row).collect())
+    } else {
+        arrange(place, &series)
+    };
+    let pair = text::pair(&place.points[0].key);
+    let caption = format!("{pair}: the median and its 95% interval within this launch.");
+    let legend = if legend.len() > 1 { &legend[..] } else { &[] };
+    let curves = Sweeps { caption, quantity: place.unit.to_string(), legend, panels, same: None };
+
+    let singles =
+        series.iter().filter_map(|points| points.iter().find(|point| point.singles.is_some()));
+    let singles = singles.filter(|point| text::value(point).is_some()).map(|&point| {
+        (
+            text::words([place.label(&point.key), size::format(point.key.size_bytes)]),
+            vec![(0, point)],
+        )
+    });
+    let histograms = figures::histograms(&[], &singles.collect::<Vec<_>>())?;
+    let curves = if place.points.len() > 1 { curves.figure()? } else { None };
+    Ok(curves.into_iter().chain(histograms).collect())
+}
+
+/// The legend and the panels. Few series share one panel. Otherwise the lines are the axis with the
+/// most values that still have a style each, and the other axes make the panels.
+fn arrange(place: &Section, series: &[Vec<&Point>]) -> (Vec<String>, Vec<Panel>) {
+    let labels: Vec<_> = series.iter().map(|points| place.labels(&points[0].key)).collect();
+    let values = |axis: usize| group_by(&labels, |&labels| &labels[axis]).len();
+    let across =
+        (0..place.varying.len()).filter(|&a| values(a) <= STYLES).max_by_key(|&a| values(a));
+    let named =
+        series.iter().zip(labels.iter().cloned()).map(|(points, mut labels)| match across {
+            _ if series.len() <= STYLES => (String::new(), place.label(&points[0].key), points),
+            Some(axis) => {
+                let line = labels.remove(axis);
+                (text::words(labels), line, points)
+            }
+            None => (text::words(labels), String::new(), points),
+        });
+    let named: Vec<_> = named.collect();
+    let legend: Vec<String> =
+        group_by(&named, |(_, line, _)| line).into_iter().map(|g| g.0.clone()).collect();
+    let style = |name: &String| legend.iter().position(|other| other == name).unwrap_or(0);
+    let panels = group_by(&named, |(panel, ..)| panel).into_iter().map(|(panel, lines)| {
+        (
+            panel.clone(),
+            lines.iter().map(|(_, name, points)| figures::line(style(name), points)).collect(),
+        )
+    });
+    let panels = panels.collect();
+    (legend, panels)
+}
+
+/// All that is recorded of the set-up. `whose` goes before each caption.
+pub fn setup_tables(run: &Run, whose: &str) -> Vec<Part> {
+    let pes = run.pes.iter().map(|pe| {
+        let numa = text::words(pe.numa_nodes.iter().map(u32::to_string));
+        let uuid = pe.gpu.as_ref().map(|gpu| gpu.uuid.clone()).unwrap_or_default();
+        let nics = text::words(pe.nics.iter().map(|nic| format!("{} ({})", nic.name, nic.kind)));
+        vec![pe.rank.to_string(), setup::pe(pe), numa, uuid, nics]
+    });
+    let libraries =
+        run.libraries.iter().map(|l| vec![l.name.clone(), l.version.clone(), l.path.clone()]);
+    let variables = run.environment.iter().map(|(name, value)| vec![name.clone(), value.clone()]);
+    let tables: [(&str, &[&str], Vec<_>); 3] = [
+        ("PEs", &["rank", "where", "NUMA nodes", "GPU UUID", "network devices"], pes.collect()),
+        ("Libraries", &["library", "version", "loaded from"], libraries.collect()),
+        ("Environment", &["variable", "value"], variables.collect()),
+    ];
+    let parts =
+        tables.into_iter().filter(|(.., rows)| !rows.is_empty()).map(|(name, columns, rows)| {
+            let columns = columns.iter().copied().map(Column::text).collect();
+            let table =
+                Table { caption: format!("{whose}{name}"), columns, rows }.without_empty_columns();
+            if whose.is_empty() && table.rows.len() <= 16 {
+                Part::Block(Block::Table(table))
+            } else {
+                Part::Folded(table)
+            }
+        });
+    parts.collect()
+}

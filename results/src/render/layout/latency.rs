@@ -1,0 +1,61 @@
+//! What a latency's figures mean, and how single operations were spread.
+
+use bench_defs::size;
+
+use super::section::Section;
+use crate::render::page::{Block, Histogram, Page};
+use crate::render::{Options, text};
+use crate::{Point, Unit, stats};
+
+const BINS: i32 = 8;
+
+pub fn describe(page: &mut Page, section: &Section, options: &Options) {
+    if section.unit != Unit::Microseconds {
+        return;
+    }
+    let batches = section.points.iter().filter_map(|point| point.rounds_per_sample).max();
+    let mut line = String::from(match batches {
+        None => "",
+        Some(..=1) => "Each sample behind the median is one operation. ",
+        Some(_) => "Each sample behind the median is the mean of a batch of operations. ",
+    });
+    let singles = section.points.iter().filter_map(|point| point.singles.as_ref());
+    if let Some(overhead) = singles.map(|singles| singles.clock_overhead).reduce(f64::max) {
+        line += &format!(
+            "p50 and p99 are of operations timed one at a time, and include up to {} us for \
+             reading the clock.",
+            text::significant(overhead, 2)
+        );
+    }
+    page.push(Block::Text(line.trim_end().into()));
+    let most = if options.all_rows { usize::MAX } else { 1 };
+    page.blocks.extend(histograms(section).take(most).map(Block::Histogram));
+}
+
+/// For each series, the histogram of its smallest size that has single operations.
+fn histograms(section: &Section) -> impl Iterator<Item = Histogram> {
+    section.series().into_iter().filter_map(|points| {
+        points.into_iter().find_map(|point| histogram(point, &section.label(&point.key)))
+    })
+}
+
+/// Bins of equal ratio up to the 99th percentile, and one for the tail, which would crowd them out.
+fn histogram(point: &Point, label: &str) -> Option<Histogram> {
+    text::value(point)?;
+    let sorted = stats::sorted(&point.singles.as_ref()?.samples);
+    let (&least, &most) = (sorted.first()?, sorted.last()?);
+    let top = stats::percentile(&sorted, 99.0)?;
+    let bottom = sorted.iter().copied().find(|&time| time > 0.0)?.min(top);
+    let steps = if top > bottom { 1..BINS } else { 0..0 };
+    let inner = steps.map(|step| bottom * (top / bottom).powf(f64::from(step) / f64::from(BINS)));
+    let (mut from, mut counted, mut bins) = (least, 0, Vec::new());
+    for to in inner.chain([top]).chain((most > top).then_some(most)) {
+        let reached = sorted.partition_point(|&time| time <= to).max(counted);
+        bins.push((text::interval(Some(from), Some(to)), reached - counted));
+        (from, counted) = (to, reached);
+    }
+    let what = text::words([label.into(), size::format(point.key.size_bytes)]);
+    let caption =
+        format!("{what}: {} by time in us", text::count(sorted.len(), "single operation"));
+    Some(Histogram { caption, bins })
+}

@@ -1,0 +1,109 @@
+//! Many pairs, or many PEs that each work alone: the matrix, the spread, and what is slow.
+
+use std::collections::{BTreeSet, HashMap};
+
+use bench_defs::request::Traffic;
+use bench_defs::size;
+
+use super::section::{Section, verified};
+use super::slow;
+use crate::render::page::{Block, Column, Matrix, Page, Table};
+use crate::render::{Options, text};
+use crate::{Point, Run, Unit, stats};
+
+/// With more PEs than this, a cell of the matrix stands for a block of them.
+const MATRIX_SIDE: usize = 16;
+const MATRICES: usize = 2;
+const SPREAD_ROWS: usize = 16;
+
+pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options) {
+    let series = section.series();
+    let series: Vec<_> = series.iter().map(|points| section.at_telling_size(points)).collect();
+    let between_pes = section.is_between_pes();
+    if between_pes {
+        let most = if options.all_rows { usize::MAX } else { MATRICES };
+        let matrices = series.iter().take(most).map(|points| matrix(section, points));
+        page.blocks.extend(matrices.map(Block::Matrix));
+    }
+    if between_pes || series.len() <= SPREAD_ROWS {
+        page.push(Block::Table(spread(section, &series, between_pes)));
+    }
+    if section.unit == Unit::GigabytesPerSecond {
+        page.push(Block::Table(incast_sums(section, &series)));
+    }
+    slow::describe(page, section, &series, run, options);
+}
+
+/// `points` are one series at one size.
+pub fn matrix(section: &Section, points: &[&Point]) -> Matrix {
+    let ranks: BTreeSet<u32> = points.iter().flat_map(|p| [p.key.origin, p.key.target]).collect();
+    let ranks: Vec<u32> = ranks.into_iter().collect();
+    let block = ranks.len().div_ceil(MATRIX_SIDE).next_power_of_two();
+    let block_of = |rank: u32| ranks.partition_point(|&other| other < rank) / block;
+    // A failed link is worse than any slow one.
+    let merit = |point: &Point| text::value(point).map_or(0.0, |value| section.merit(value));
+    let mut cells = HashMap::new();
+    for &point in points {
+        let worst =
+            cells.entry((block_of(point.key.origin), block_of(point.key.target))).or_insert(point);
+        if merit(point) < merit(worst) {
+            *worst = point;
+        }
+    }
+    let name = |at: usize| match ranks.chunks(block).nth(at).unwrap_or_default() {
+        [first, .., last] => format!("{first}-{last}"),
+        only => text::words(only.iter().map(u32::to_string)),
+    };
+    let (origins, targets): (BTreeSet<usize>, BTreeSet<usize>) = cells.keys().copied().unzip();
+    let mut columns = vec![Column::text("PE")];
+    columns.extend(targets.iter().map(|&target| Column::number(name(target))));
+    let row = |&origin: &usize| {
+        (vec![name(origin)], targets.iter().map(|&to| cells.get(&(origin, to)).copied()).collect())
+    };
+    let key = &points[0].key;
+    let what = text::words([section.label(key), size::format(key.size_bytes)]);
+    let figure = if block == 1 { "median" } else { "the slowest link of each block in" };
+    let caption = format!("{what}: {figure} {}, origins down and targets across", section.unit);
+    section.matrix(caption, columns, origins.iter().map(row).collect())
+}
+
+fn spread(section: &Section, series: &[Vec<&Point>], between_pes: bool) -> Table {
+    let mut columns = section.label_columns();
+    columns.push(Column::text("path"));
+    let places = if between_pes { "pairs" } else { "PEs" };
+    columns.extend(["size", places, "lowest", "median", "highest"].map(Column::number));
+    columns.push(Column::text("verified"));
+    let mut rows = Vec::new();
+    for (kind, points) in series.iter().flat_map(|points| slow::by_kind(points)) {
+        let values: Vec<f64> = points.iter().filter_map(|point| text::value(point)).collect();
+        let sorted = stats::sorted(&values);
+        let middle = sorted
+            .get(sorted.len() / 2)
+            .map(|upper| (upper + sorted[(sorted.len() - 1) / 2]) / 2.0);
+        let mut row = section.labels(&points[0].key);
+        row.extend([kind, size::format(points[0].key.size_bytes), points.len().to_string()]);
+        let figures = [sorted.first().copied(), middle, sorted.last().copied()];
+        row.extend(figures.map(|figure| figure.map_or("-".into(), text::number)));
+        row.push(verified(&points));
+        rows.push(row);
+    }
+    Table { caption: format!("{} over all {places}:", section.unit), columns, rows }
+}
+
+fn incast_sums(section: &Section, series: &[Vec<&Point>]) -> Table {
+    let mut columns = section.label_columns();
+    columns.extend(["size", "origins", "sum GB/s", "sum Mop/s"].map(Column::number));
+    let row = |points: &Vec<&Point>| {
+        let mut row = section.labels(&points[0].key);
+        row.extend([size::format(points[0].key.size_bytes), points.len().to_string()]);
+        // A sum that lacks an origin would pass for a slower target.
+        let value: Option<f64> = points.iter().map(|point| text::value(point)).sum();
+        let mops: Option<f64> = points.iter().map(|point| value.and(point.mops)).sum();
+        row.push(value.map_or("FAILED".into(), text::number));
+        row.push(mops.map(text::number).unwrap_or_default());
+        row
+    };
+    let incasts = series.iter().filter(|points| points[0].key.traffic == Traffic::Incast);
+    let caption = "Into the target, as the sum of the origins' medians:".into();
+    Table { caption, columns, rows: incasts.map(row).collect() }.without_empty_columns()
+}

@@ -1,0 +1,77 @@
+//! Warnings, and the points that failed or were waived.
+
+use bench_defs::size;
+
+use super::group_by;
+use crate::render::{Options, text};
+use crate::{Key, Point, Report, Status};
+
+/// Up to this many failed points get a line each. More are gathered by series.
+const FAILED_POINTS: usize = 12;
+const MOST_LINES: usize = 30;
+
+pub fn warnings(report: &Report) -> Vec<String> {
+    let of_points = report.points.iter().flat_map(|p| p.warnings.iter().map(move |text| (text, p)));
+    let lines = group_by(of_points, |&(text, _)| text).into_iter().map(|(text, warned)| {
+        let points: Vec<_> = warned.into_iter().map(|(_, point)| point).collect();
+        format!("{}: {text}", which(&points))
+    });
+    report.warnings.iter().cloned().chain(capped(lines.collect())).collect()
+}
+
+pub fn waived(report: &Report) -> Vec<String> {
+    let waived = report.points.iter().filter(|point| point.status == Status::Waived);
+    let groups = group_by(waived, |&point| reason(point));
+    capped(groups.iter().map(|(reason, points)| format!("{}: {reason}", which(points))).collect())
+}
+
+pub fn failed(report: &Report, options: &Options) -> Vec<String> {
+    let failed = |point: &&Point| point.status != Status::Waived && text::value(point).is_none();
+    let failed: Vec<_> = report.points.iter().filter(failed).collect();
+    let line = |point: &Point| format!("{}: {}", text::key(&point.key), reason(point));
+    if options.all_rows || failed.len() <= FAILED_POINTS {
+        return failed.into_iter().map(line).collect();
+    }
+    let series = group_by(failed, |point| Key { size_bytes: 0, ..point.key.clone() });
+    let lines = series.iter().map(|(key, points)| match points[..] {
+        [only] => line(only),
+        _ => {
+            let sizes = text::sizes(points.iter().map(|point| point.key.size_bytes));
+            let first = size::format(points[0].key.size_bytes);
+            format!("{}, {sizes}. At {first}: {}", text::series(key), reason(points[0]))
+        }
+    });
+    let mut lines = capped(lines.collect());
+    lines.push("`linkgauge show --all-rows` gives the reason for each point.".into());
+    lines
+}
+
+fn reason(point: &Point) -> &str {
+    point.reason.as_deref().unwrap_or("no reason was given")
+}
+
+fn capped(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MOST_LINES {
+        let more = lines.split_off(MOST_LINES).len();
+        lines.push(format!("and {more} more, which `--format csv` lists"));
+    }
+    lines
+}
+
+/// A set of points in a few words.
+fn which(points: &[&Point]) -> String {
+    if let [only] = points {
+        return text::key(&only.key);
+    }
+    let benchmarks =
+        group_by(points, |&point| &point.key.benchmark).into_iter().map(|(name, points)| {
+            let ops = group_by(points, |&point| &point.key.op);
+            match ops.len() {
+                ..=3 => {
+                    format!("{name} {}", text::words(ops.into_iter().map(|(op, _)| op.clone())))
+                }
+                _ => name.clone(),
+            }
+        });
+    format!("{} ({} points)", benchmarks.collect::<Vec<_>>().join("; "), points.len())
+}

@@ -1,0 +1,209 @@
+//! The points of one benchmark in one unit, and the axes on which they differ.
+
+use std::collections::{BTreeSet, HashSet};
+
+use bench_defs::Benchmark;
+
+use super::group_by;
+use crate::render::page::{Block, Column, Matrix, Page, Table};
+use crate::render::text::{self, AXES};
+use crate::{Key, Point, Status, Unit};
+
+pub struct Section<'a> {
+    /// Never empty, and none is waived.
+    pub points: Vec<&'a Point>,
+    pub unit: Unit,
+    /// The indices into [`AXES`] on which the points differ.
+    pub varying: Vec<usize>,
+}
+
+pub fn sections<'a>(points: impl IntoIterator<Item = &'a Point>) -> Vec<Section<'a>> {
+    let tried = points.into_iter().filter(|point| point.status != Status::Waived);
+    let groups = group_by(tried, |&point| (&point.key.benchmark, point.unit));
+    groups.into_iter().map(|(_, points)| Section::new(points)).collect()
+}
+
+/// A key less its size and pair.
+fn work(key: &Key) -> impl Clone + Eq + std::hash::Hash {
+    let Key {
+        op, width_bits, contend, bidir, traffic, memory, source, destination, variant, ..
+    } = key;
+    (op, width_bits, contend, bidir, traffic, memory, source, destination, variant)
+}
+
+impl<'a> Section<'a> {
+    pub fn new(points: Vec<&'a Point>) -> Self {
+        let mut seen = HashSet::new();
+        let kinds: Vec<_> = points
+            .iter()
+            .filter(|p| seen.insert(work(&p.key)))
+            .map(|p| text::axes(&p.key))
+            .collect();
+        drop(seen);
+        let varies = |&axis: &usize| kinds.iter().any(|kind| kind[axis] != kinds[0][axis]);
+        Self { unit: points[0].unit, varying: (0..AXES.len()).filter(varies).collect(), points }
+    }
+
+    /// One section for each pair, or for each PE that worked alone.
+    pub fn by_place(&self) -> Vec<Section<'a>> {
+        let places = group_by(self.points.iter().copied(), |p| (p.key.origin, p.key.target));
+        let varying = &self.varying;
+        let section = |(_, points)| Self { points, unit: self.unit, varying: varying.clone() };
+        places.into_iter().map(section).collect()
+    }
+
+    /// The points of each kind of work, over all places, by size. For one place these are its curves.
+    pub fn series(&self) -> Vec<Vec<&'a Point>> {
+        let groups = group_by(self.points.iter().copied(), |&point| work(&point.key));
+        let mut series: Vec<_> = groups.into_iter().map(|(_, points)| points).collect();
+        series.iter_mut().for_each(|points| points.sort_by_key(|point| point.key.size_bytes));
+        series
+    }
+
+    pub fn is_between_pes(&self) -> bool {
+        self.points.iter().any(|point| point.key.origin != point.key.target)
+    }
+
+    pub fn sizes(&self) -> Vec<u64> {
+        let sizes: BTreeSet<u64> = self.points.iter().map(|point| point.key.size_bytes).collect();
+        sizes.into_iter().collect()
+    }
+
+    /// A grid has one cell for a key, and would hide the second point.
+    pub fn repeats_a_key(&self) -> bool {
+        let mut seen = HashSet::new();
+        !self.points.iter().all(|point| seen.insert(&point.key))
+    }
+
+    pub fn label_columns(&self) -> Vec<Column> {
+        self.varying.iter().map(|&axis| Column::text(AXES[axis])).collect()
+    }
+
+    /// What goes under [`Self::label_columns`], whose names need not be repeated.
+    pub fn labels(&self, key: &Key) -> Vec<String> {
+        let axes = text::axes(key);
+        let bare = |&axis: &usize| match AXES[axis] {
+            "memory" => key.memory.clone().unwrap_or_default(),
+            _ => axes[axis].clone(),
+        };
+        self.varying.iter().map(bare).collect()
+    }
+
+    /// What tells this key's series from the others, or else its operation.
+    pub fn label(&self, key: &Key) -> String {
+        match self.varying.is_empty() {
+            true => key.op.clone(),
+            false => text::words(self.labels(key)),
+        }
+    }
+
+    /// The benchmark, and what all its points have in common.
+    pub fn heading(&self) -> String {
+        let key = &self.points[0].key;
+        let axes = text::axes(key).into_iter().enumerate();
+        let shared = axes.filter(|(axis, _)| !self.varying.contains(axis)).map(|(_, text)| text);
+        let place = |p: &&Point| (p.key.origin, p.key.target) == (key.origin, key.target);
+        let pair = self.points.iter().all(place).then(|| text::pair(key));
+        let about = key.benchmark.parse::<Benchmark>().map(|known| known.entry().summary);
+        let about = about.map(|about| format!(": {about}")).unwrap_or_default();
+        let shared = text::words(shared.chain(pair).chain([self.unit.to_string()]));
+        format!("{}{about} ({shared})", key.benchmark)
+    }
+
+    pub fn introduce(&self, page: &mut Page) {
+        page.push(Block::Heading(self.heading()));
+        let first = &self.points[0].settings;
+        let shared = settings(self.points[0]);
+        let mut line = tally(&self.points) + ".";
+        if !shared.is_empty() && self.points.iter().all(|point| point.settings == *first) {
+            line += &format!(" Settings: {shared}.");
+        }
+        if self.points.iter().any(|point| point.noisy) {
+            line += " ~ marks a noisy point, whose 95% interval stayed wider than 1%.";
+        }
+        page.push(Block::Text(line));
+    }
+
+    /// A value on a scale where more is better.
+    pub fn merit(&self, value: f64) -> f64 {
+        if self.unit == Unit::Microseconds { value.recip() } else { value }
+    }
+
+    /// Those of `points` that have the size at which places are compared: one that the most of them
+    /// reached, and of those the largest for a rate or the smallest for a time.
+    pub fn at_telling_size(&self, points: &[&'a Point]) -> Vec<&'a Point> {
+        let sizes = group_by(points.iter().copied(), |point| point.key.size_bytes);
+        let rank = |size: u64| if self.unit == Unit::Microseconds { u64::MAX - size } else { size };
+        let best = sizes.into_iter().max_by_key(|(size, points)| (points.len(), rank(*size)));
+        best.map(|(_, points)| points).unwrap_or_default()
+    }
+
+    /// A heat map from rows of labels and points.
+    pub fn matrix(
+        &self,
+        caption: String,
+        columns: Vec<Column>,
+        rows: Vec<(Vec<String>, Vec<Option<&Point>>)>,
+    ) -> Matrix {
+        let merit = |point: &Option<&Point>| point.and_then(text::value).map(|v| self.merit(v));
+        let best = rows.iter().flat_map(|(_, points)| points).filter_map(merit).fold(0.0, f64::max);
+        let mut matrix =
+            Matrix { table: Table { caption, columns, rows: Vec::new() }, merits: Vec::new() };
+        for (labels, points) in rows {
+            let merits = points.iter().map(|point| merit(point).map(|merit| merit / best));
+            matrix.merits.push(labels.iter().map(|_| None).chain(merits).collect());
+            matrix
+                .table
+                .rows
+                .push(labels.into_iter().chain(points.into_iter().map(cell)).collect());
+        }
+        matrix
+    }
+}
+
+/// A point in a grid: short, and never a number unless the point is good.
+pub fn cell(point: Option<&Point>) -> String {
+    let Some(point) = point else { return "-".into() };
+    match text::value(point) {
+        Some(value) => marked(point, text::significant(value, if value < 0.01 { 2 } else { 3 })),
+        None => "FAILED".into(),
+    }
+}
+
+pub fn marked(point: &Point, number: String) -> String {
+    if point.noisy { format!("~{number}") } else { number }
+}
+
+pub fn settings(point: &Point) -> String {
+    let settings = &point.settings;
+    let grid = settings.ctas.zip(settings.threads_per_cta);
+    let parts = [
+        settings.window.map(|window| format!("window {window}")),
+        grid.map(|(ctas, threads)| format!("grid {ctas}x{threads}")),
+        settings.round_barrier.then(|| "round barrier".into()),
+    ];
+    text::words(parts.into_iter().flatten())
+}
+
+/// `yes`, `no`, or how many failed.
+pub fn verified(points: &[&Point]) -> String {
+    match points.iter().filter(|point| text::value(point).is_none()).count() {
+        0 if points.iter().all(|point| point.verified) => "yes".into(),
+        0 => "no".into(),
+        _ if points.len() == 1 => "FAILED".into(),
+        failed => format!("{failed} FAILED"),
+    }
+}
+
+/// `260 points: 200 verified, 60 FAILED`.
+pub fn tally(points: &[&Point]) -> String {
+    let kind = |point: &Point| match (point.status, text::value(point)) {
+        (Status::Waived, _) => "waived",
+        (_, None) => "FAILED",
+        _ if point.verified => "verified",
+        _ => "not verified",
+    };
+    let kinds = ["verified", "not verified", "FAILED", "waived"];
+    let counts = kinds.map(|name| (points.iter().filter(|p| kind(p) == name).count(), name));
+    text::breakdown("point", &counts)
+}

@@ -1,0 +1,97 @@
+//! What ran where, over which path, and what that path means.
+
+use super::group_by;
+use crate::render::page::Block;
+use crate::render::text;
+use crate::{Path, Pe, Point, Report, Run, Status};
+
+/// More PEs than this are summed up.
+const LISTED_PES: usize = 4;
+
+pub fn title(run: &Run) -> Block {
+    let tool = if run.tool.is_empty() { "linkgauge" } else { &run.tool };
+    let tool = format!("{tool} {}", run.version);
+    Block::Title(match run.label.as_str() {
+        "" => tool.trim_end().into(),
+        label => format!("{}: {label}", tool.trim_end()),
+    })
+}
+
+pub fn facts(report: &Report) -> Vec<(String, String)> {
+    let run = &report.run;
+    let mut facts = vec![("command".to_string(), run.arguments.join(" "))];
+    let mut fact = |name: &str, value: String| facts.push((name.into(), value));
+    if run.pes.len() <= LISTED_PES {
+        run.pes.iter().for_each(|one| fact(&format!("PE {}", one.rank), pe(one)));
+    } else {
+        fact("PEs", many_pes(&run.pes));
+    }
+    if let Some(job) = &run.slurm {
+        fact("Slurm", format!("job {} on {}", job.id, job.nodes));
+    }
+    let tried = || report.points.iter().filter(|point| point.status != Status::Waived);
+    let transports = group_by(tried(), |&point| &point.transport);
+    fact("transport", text::words(transports.into_iter().map(|(name, _)| name.clone())));
+    run.choices.iter().for_each(|choice| fact("chosen", choice.clone()));
+    let libraries =
+        run.libraries.iter().map(|library| match library.version.contains(&library.name) {
+            true => library.version.clone(),
+            false => format!("{} {}", library.name, library.version),
+        });
+    fact("libraries", libraries.collect::<Vec<_>>().join("; "));
+    // A point that failed before its path was probed says nothing of the path.
+    let probed = tried().filter(|point| point.status == Status::Ok || point.path != Path::Unknown);
+    let paths = group_by(probed, |point| (point.path, point.key.origin == point.key.target));
+    for ((kind, within_pe), points) in &paths {
+        fact("path", path(*kind, *within_pe, points, paths.len() > 1));
+    }
+    facts.retain(|(_, value)| !value.is_empty());
+    facts
+}
+
+pub fn pe(pe: &Pe) -> String {
+    let cpus = (!pe.cpus.is_empty()).then(|| format!("CPUs {}", pe.cpus));
+    let gpu = pe.gpu.as_ref().map(|gpu| {
+        let bus = if gpu.pci_bus_id.is_empty() {
+            String::new()
+        } else {
+            format!(" at {}", gpu.pci_bus_id)
+        };
+        format!("GPU {} ({}{bus})", gpu.ordinal, gpu.name)
+    });
+    text::words([pe.host.clone()].into_iter().chain(cpus).chain(gpu))
+}
+
+fn many_pes(pes: &[Pe]) -> String {
+    let hosts = group_by(pes, |&pe| &pe.host);
+    let names = text::some_of(hosts.iter().map(|(host, _)| host), 4);
+    let gpus = group_by(pes.iter().filter_map(|pe| pe.gpu.as_ref()), |&gpu| &gpu.uuid);
+    let models = group_by(gpus.iter().map(|(_, users)| &users[0].name), |&name| name);
+    let gpus: String =
+        models.iter().map(|(name, all)| format!("; {} x {name}", all.len())).collect();
+    format!("{} on {} ({names}){gpus}", pes.len(), text::count(hosts.len(), "host"))
+}
+
+fn path(kind: Path, within_pe: bool, points: &[&Point], one_of_several: bool) -> String {
+    let meaning = match kind {
+        Path::SharedMemory => "One host's caches and memory are measured, not a network.",
+        Path::Network => "The data went through a network stack.",
+        Path::SameGpu if within_pe => "The GPU's own L2 and memory are measured.",
+        Path::SameGpu => "Both PEs are on one GPU: its L2 and memory are measured, not a link.",
+        Path::GpuPeer => "The link between two GPUs is measured.",
+        Path::HostGpu => "The link between the CPU and a GPU is measured.",
+        Path::Unknown => "Nothing showed what the data travelled over.",
+    };
+    let details =
+        group_by(points, |&point| &point.path_detail).into_iter().map(|(detail, _)| detail);
+    let mut line = kind.to_string();
+    let details = text::some_of(details.filter(|detail| !detail.is_empty()), 3);
+    if !details.is_empty() {
+        line += &format!(" ({details})");
+    }
+    if one_of_several {
+        let benchmarks = group_by(points, |&point| &point.key.benchmark);
+        line += &format!(" in {}", text::some_of(benchmarks.iter().map(|(name, _)| name), 10));
+    }
+    format!("{line}. {meaning}")
+}

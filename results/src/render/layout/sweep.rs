@@ -1,0 +1,163 @@
+//! The sweep of one pair or PE: rows if it is short, a grid and its peaks if it is long.
+
+use bench_defs::size;
+
+use super::section::{self, Section, cell, marked, verified};
+use super::{FEW_POINTS, group_by};
+use crate::render::page::{Block, Column, Page, Table};
+use crate::render::text;
+use crate::{Point, Unit};
+
+/// Series that differ on one axis are the columns of a grid, up to this many.
+const GRID_COLUMNS: usize = 16;
+/// Beyond this many series, one of their axes goes across the page.
+pub const SERIES_ROWS: usize = 40;
+
+pub fn describe(page: &mut Page, section: &Section) {
+    let (series, sizes) = (section.series(), section.sizes());
+    let one_each = series.len() == 1 || (sizes.len() == 1 && series.len() <= SERIES_ROWS);
+    if section.points.len() <= FEW_POINTS || one_each {
+        rows(page, section);
+    } else if series.len() > SERIES_ROWS {
+        page.push(Block::Table(pivot(section, &series)));
+    } else {
+        if section.varying.len() == 1 && series.len() <= GRID_COLUMNS {
+            page.push(Block::Table(grid(section, &series, &sizes)));
+        } else {
+            page.push(Block::Table(some_sizes(section, &series, &sizes)));
+        }
+        let lines: Vec<_> =
+            series.iter().map(|points| (best(section, points), &points[..])).collect();
+        let caption = match section.unit {
+            Unit::GigabytesPerSecond => "Each at its peak:",
+            Unit::Microseconds => "Each at its smallest size:",
+        };
+        page.push(Block::Table(in_full(section, caption, &lines)));
+    }
+}
+
+pub fn rows(page: &mut Page, section: &Section) {
+    let points: Vec<_> = section.by_place().iter().flat_map(Section::series).flatten().collect();
+    let lines: Vec<_> = points.iter().map(|point| (*point, std::slice::from_ref(point))).collect();
+    page.push(Block::Table(in_full(section, "", &lines)));
+}
+
+/// The point that stands for a series.
+fn best<'a>(section: &Section, points: &[&'a Point]) -> &'a Point {
+    let mut good = points.iter().filter_map(|&point| Some((point, text::value(point)?)));
+    let best = match section.unit {
+        Unit::GigabytesPerSecond => good.max_by(|a, b| a.1.total_cmp(&b.1)),
+        Unit::Microseconds => good.next(),
+    };
+    best.map_or(points[0], |(point, _)| point)
+}
+
+fn at<'a>(points: &[&'a Point], size: u64) -> Option<&'a Point> {
+    points.binary_search_by_key(&size, |point| point.key.size_bytes).ok().map(|at| points[at])
+}
+
+/// A row for each line's point. Its verification is that of all the points that it stands for.
+fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> Table {
+    let first = section.points[0];
+    let differ = |differs: &dyn Fn(&Point) -> bool| section.points.iter().any(|p| differs(p));
+    let pairs = differ(&|p| (p.key.origin, p.key.target) != (first.key.origin, first.key.target));
+    let paths = pairs && differ(&|point| point.path != first.path);
+    let settings = differ(&|point| point.settings != first.settings);
+    let timed = section.unit == Unit::Microseconds;
+
+    let mut columns = vec![Column::text("pair"), Column::text("path")];
+    columns.extend(section.label_columns());
+    let median = format!("median {}", section.unit);
+    columns.extend(
+        ["size", &median, "95% interval", "Mop/s", "batch", "p50", "p99"].map(Column::number),
+    );
+    columns.extend(["verified", "settings"].map(Column::text));
+    let row = |&(point, all): &(&Point, &[&Point])| {
+        let only = |wanted: bool, text: String| if wanted { text } else { String::new() };
+        let value = text::value(point);
+        let figure = |figure: Option<f64>| value.and(figure).map(text::number).unwrap_or_default();
+        let singles = point.singles.as_ref();
+        let mut row =
+            vec![only(pairs, text::pair(&point.key)), only(paths, point.path.to_string())];
+        row.extend(section.labels(&point.key));
+        row.extend([
+            size::format(point.key.size_bytes),
+            value.map_or("-".into(), |value| marked(point, text::number(value))),
+            only(value.and(point.ci_low).is_some(), text::interval(point.ci_low, point.ci_high)),
+            figure(point.mops.filter(|_| !timed)),
+            only(timed, point.rounds_per_sample.map(|n| n.to_string()).unwrap_or_default()),
+            figure(singles.map(|singles| singles.p50)),
+            figure(singles.and_then(|singles| singles.p99)),
+            verified(all),
+            only(settings, section::settings(point)),
+        ]);
+        row
+    };
+    let rows = lines.iter().map(row).collect();
+    Table { caption: caption.into(), columns, rows }.without_empty_columns()
+}
+
+fn grid(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table {
+    let mut columns = vec![Column::text("size")];
+    columns.extend(series.iter().map(|points| Column::number(section.label(&points[0].key))));
+    let row = |&size: &u64| {
+        let cells = series.iter().map(|points| cell(at(points, size)));
+        [size::format(size)].into_iter().chain(cells).collect()
+    };
+    let caption = format!("Median {}:", section.unit);
+    Table { caption, columns, rows: sizes.iter().map(row).collect() }
+}
+
+/// A row for each series, with as many evenly spaced sizes as fit beside its labels.
+fn some_sizes(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table {
+    let labels: Vec<_> = series.iter().map(|points| section.labels(&points[0].key)).collect();
+    let widest = |axis: usize| labels.iter().map(|label| label[axis].len() + 2).max().unwrap_or(0);
+    let room = 98usize.saturating_sub((0..section.varying.len()).map(widest).sum());
+    let stride = (sizes.len() - 1).div_ceil((room / 9).max(3) - 1).max(1);
+    let mut shown: Vec<u64> =
+        sizes.iter().rev().step_by(stride).chain(&sizes[..1]).copied().collect();
+    shown.dedup();
+    shown.reverse();
+
+    let mut columns = section.label_columns();
+    columns.extend(shown.iter().map(|&size| Column::number(size::format(size))));
+    let row = |(mut row, points): (Vec<String>, &Vec<&Point>)| {
+        row.extend(shown.iter().map(|&size| cell(at(points, size))));
+        row
+    };
+    let caption = format!("Median {} at {} of {} sizes:", section.unit, shown.len(), sizes.len());
+    Table { caption, columns, rows: labels.into_iter().zip(series).map(row).collect() }
+}
+
+/// One figure for each series, with the axis that leaves the fewest rows and fits across the page.
+fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
+    let standing = series.iter().map(|points| {
+        let failed = points.iter().find(|point| text::value(point).is_none());
+        (section.labels(&points[0].key), failed.copied().unwrap_or_else(|| best(section, points)))
+    });
+    let standing: Vec<_> = standing.collect();
+    let values = |axis: usize| group_by(&standing, |(labels, _)| &labels[axis]);
+    let others = |labels: &[String], axis: usize| [&labels[..axis], &labels[axis + 1..]].concat();
+    let rows = |axis: usize| group_by(&standing, |(labels, _)| others(labels, axis));
+    let fitting = (0..section.varying.len()).filter(|&axis| values(axis).len() <= GRID_COLUMNS);
+    let Some(across) = fitting.min_by_key(|&axis| rows(axis).len()) else {
+        return some_sizes(section, series, &section.sizes());
+    };
+
+    let values = values(across);
+    let mut columns = section.label_columns();
+    let axis = columns.remove(across).name;
+    columns.extend(values.iter().map(|(value, _)| Column::number(*value)));
+    let rows = rows(across).into_iter().map(|(mut row, members)| {
+        let member = |value: &String| members.iter().find(|(labels, _)| labels[across] == *value);
+        row.extend(values.iter().map(|(value, _)| cell(member(value).map(|&&(_, point)| point))));
+        row
+    });
+    let which =
+        if section.unit == Unit::Microseconds { "at the smallest size" } else { "at the peak" };
+    let caption = format!(
+        "Median {} {which}, by {axis}. `linkgauge show --all-rows` has every size and interval.",
+        section.unit
+    );
+    Table { caption, columns, rows: rows.collect() }
+}

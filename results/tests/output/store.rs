@@ -1,0 +1,185 @@
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+
+use linkgauge_results::render::Format;
+use linkgauge_results::store::{self, Journal, MAX_LINE_BYTES, ReadError, WriteError};
+use linkgauge_results::{Record, Report, Status};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use strum::VariantArray;
+
+use crate::made_up::*;
+
+pub fn save(report: &Report, path: &Path) {
+    let mut journal = Journal::create(path, false).unwrap();
+    let points = report.points.iter().map(|point| Record::Point(point.clone().into()));
+    let records = [Record::Run(report.run.clone().into())]
+        .into_iter()
+        .chain(report.notes.iter().map(|text| Record::Note { text: text.clone() }))
+        .chain(points)
+        .chain(report.cases.iter().cloned().map(Record::Case))
+        .chain([Record::End { complete: report.complete }]);
+    records.for_each(|record| journal.append(&record).unwrap());
+}
+
+fn journal(report: &Report) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    save(report, &folder.path().join("result"));
+    fs::read_to_string(folder.path().join("result")).unwrap()
+}
+
+fn sample() -> Report {
+    let mut timed = latency("swap", 0.3);
+    timed.singles.as_mut().unwrap().samples.truncate(5);
+    let failed = point("atomic-bw", "or", 8, 1.0).failed("wrong");
+    let points = vec![point("atomic-bw", "add", 4096, 0.98), timed, failed];
+    Report {
+        notes: vec!["größe".into()],
+        cases: vec![case("d8", Status::Ok, None)],
+        ..report(points)
+    }
+}
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Report, ReadError> {
+    store::read_from(bytes.as_ref())
+}
+
+#[test]
+fn both_forms_read_back_however_they_were_saved() {
+    let (journal, document) = (journal(&sample()), rendered(&sample(), Format::Json));
+    let sorted: serde_json::Value = serde_json::from_str(&document).unwrap();
+    for text in [journal, document, sorted.to_string(), format!("{sorted:#}")] {
+        let windows = format!("\u{feff}\r\n{}", text.trim_end().replace('\n', "\r\n"));
+        let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.into_bytes(), windows.into_bytes(), utf16] {
+            assert_eq!(read(bytes).unwrap(), sample());
+        }
+    }
+}
+
+#[test]
+fn a_file_is_overwritten_only_by_force_and_each_record_is_there_at_once() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "precious").unwrap();
+    assert!(matches!(Journal::create(file.path(), false), Err(WriteError::Exists(_))));
+    assert_eq!(fs::read_to_string(&file).unwrap(), "precious");
+    let mut journal = Journal::create(file.path(), true).unwrap();
+    journal.append(&Record::Point(sample().points[0].clone().into())).unwrap();
+    let so_far = store::read(file.path()).unwrap();
+    assert_eq!((so_far.complete, &so_far.points[..]), (false, &sample().points[..1]));
+}
+
+#[test]
+fn a_full_disk_is_found_before_anything_is_measured() {
+    let error = Journal::create(Path::new("/dev/full"), true).unwrap_err();
+    assert!(
+        matches!(error, WriteError::Io { cause, .. } if cause.kind() == io::ErrorKind::StorageFull)
+    );
+}
+
+#[test]
+fn a_journal_cut_anywhere_keeps_its_finished_points_and_is_incomplete() {
+    let text = journal(&sample());
+    for cut in text.find('\n').unwrap()..text.len() - 1 {
+        let report = read(&text.as_bytes()[..cut]).unwrap();
+        let lines = text.as_bytes()[..=cut].iter().filter(|&&byte| byte == b'\n').count();
+        assert_eq!(report.points, sample().points[..lines.saturating_sub(3).min(3)]);
+        assert!(!report.complete);
+    }
+}
+
+#[test]
+fn an_edited_point_fails_and_the_others_stay() {
+    let unsealed = serde_json::to_string(&sample()).unwrap();
+    let edits = [
+        (journal(&sample()), "4096", "4097"),
+        (journal(&sample()), "GB/s", "us"),
+        (rendered(&sample(), Format::Json), "122.5", "222.5"),
+        (unsealed.clone(), "\"value\":0.98", "\"value\":0.981"),
+        (unsealed, "\"value\":0.98", "\"value\":null"),
+    ];
+    for (text, from, to) in edits {
+        let points = read(text.replacen(from, to, 1)).unwrap().points;
+        assert_eq!((points[0].status, points[0].value), (Status::Failed, None), "{to}");
+        assert_eq!(points[1..], sample().points[1..]);
+    }
+}
+
+#[test]
+fn a_missing_line_shows() {
+    let text = journal(&sample());
+    let without_failure: Vec<_> = text.lines().filter(|line| !line.contains("wrong")).collect();
+    let report = read(without_failure.join("\n")).unwrap();
+    assert!(!report.complete);
+    assert_eq!(report.errors, ["the run had 4 points and cases, but the file has 3"]);
+}
+
+#[test]
+fn what_is_no_result_is_refused_with_the_cause() {
+    let text = journal(&sample());
+    let refusals = [
+        (" \n".into(), "empty"),
+        ("size,value\n".into(), "not a linkgauge result"),
+        ("{\"comparisons\": []}".into(), "missing field `format`"),
+        (text.replace("\"format\":1", "\"format\":2"), "has format 2"),
+        ("{\"format\": 2, \"points\": 7}".into(), "has format 2"),
+        (text.split_once('\n').unwrap().1.into(), "not the header"),
+        (text.repeat(2), "second result begins on line 9"),
+        (text.clone() + &"junk\n".repeat(21), "too damaged"),
+    ];
+    for (text, cause) in refusals {
+        says(&read(text).unwrap_err().to_string(), cause);
+    }
+}
+
+#[test]
+fn a_line_of_ten_gigabytes_is_refused_in_bounded_memory() {
+    for start in
+        ["", "{\"record\":\"header\",\"format\":1}\n", "{\"format\":1,\n\"run\":{\"label\":\""]
+    {
+        let used = allocation_counter::measure(|| {
+            let error = store::read_from(start.as_bytes().chain(io::repeat(b'a').take(10 << 30)));
+            says(&error.unwrap_err().to_string(), "a line is over the limit of 16 MiB");
+        });
+        assert!(used.bytes_max < 4 * MAX_LINE_BYTES, "{used:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn damage_never_gives_a_wrong_number(as_document: bool, at: Index, cut in 0..3usize, junk in "[0-9]|[-0-9a-z\",:{}.\n]{0,3}") {
+        let text = if as_document { rendered(&sample(), Format::Json) } else { journal(&sample()) };
+        let mut bytes = text.into_bytes();
+        let at = at.index(bytes.len() - cut);
+        bytes.splice(at..at + cut, junk.bytes());
+        let Ok(report) = read(bytes) else { return Ok(()) };
+        for point in report.points.iter().filter(|point| point.value.is_some()) {
+            let prose_aside = linkgauge_results::Point { path_detail: String::new(), ..point.clone() };
+            prop_assert!(sample().points.contains(&prose_aside), "{point:?}");
+        }
+        prop_assert!(report.points.len() == 3 || !report.complete);
+    }
+
+    #[test]
+    fn any_values_and_words_read_back_and_render(
+        text in ".{0,12}",
+        points in prop::collection::vec((0..3u32, 0..3u32, any::<u64>(), -300..300i32, 0..3usize), 0..50),
+    ) {
+        let points = points.into_iter().map(|(origin, target, size, exponent, kind)| {
+            let value = 1.2345f64 * 10f64.powi(exponent);
+            let mut point = [point("a", &text, size % 3, value), point("a", "b", size, value), latency(&text, value)][kind].clone();
+            (point.key.origin, point.key.target) = (origin, target);
+            point.singles.iter_mut().for_each(|singles| singles.samples.drain(3..998).for_each(drop));
+            point
+        });
+        let report = report(points.collect());
+        prop_assert_eq!(&read(journal(&report)).unwrap(), &report);
+        for &format in Format::VARIANTS {
+            rendered(&report, format);
+        }
+    }
+}
