@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{check, list, output, rank, run};
+use crate::{check, list, output, rank, run, show};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,8 @@ enum Command {
     Check(check::Args),
     #[command(hide = true)]
     Rank(rank::Args),
+    /// Print a saved result, or another tool's log
+    Show(show::Args),
     /// Name the benchmarks and transports, and say which can run here
     List(list::Args),
 }
@@ -54,6 +56,7 @@ pub fn execute() -> Result<Exit> {
         Command::Run(args) => run::execute(&args),
         Command::Check(args) => check::execute(&args),
         Command::Rank(args) => rank::execute(&args),
+        Command::Show(args) => show::execute(&args),
         Command::List(args) => list::execute(&args),
     }
 }

@@ -14,6 +14,7 @@ mod process;
 mod rank;
 pub mod run;
 mod session;
+mod show;
 pub mod signals;
 pub mod values;
 pub mod worker;

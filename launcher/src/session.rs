@@ -89,8 +89,8 @@ impl Flags {
     /// Joins the job that this process is part of, or starts one, and prints the result.
     pub fn conduct(&self, launch: &Launch, format: Option<Format>) -> Result<Exit> {
         let options = Options { all_rows: self.all_rows, ..Options::from_env() };
-        let usual = if options.machine_readable { Format::Nvshmem } else { Format::Table };
-        let print = |outcome| print(outcome, format.unwrap_or(usual), &options);
+        let format = format.unwrap_or(options.usual_format());
+        let print = |outcome: Outcome| print(&outcome.report, outcome.exit, format, &options);
         match Place::here() {
             Some(place) => launch.join(place, print),
             None => print(launch.run()?),
@@ -98,10 +98,9 @@ impl Flags {
     }
 }
 
-fn print(outcome: Outcome, format: Format, options: &Options) -> Result<Exit> {
-    let Outcome { report, exit, .. } = outcome;
+pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> Result<Exit> {
     let mut text = Vec::new();
-    render::render(&report, format, options, &mut text)?;
+    render::render(report, format, options, &mut text)?;
     let printed = output::print(&String::from_utf8(text)?);
 
     // These formats have no room for remarks.
@@ -110,7 +109,7 @@ fn print(outcome: Outcome, format: Format, options: &Options) -> Result<Exit> {
         report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
     }
     if exit != Exit::Success {
-        explain(&report);
+        explain(report);
     }
     printed.map(|()| exit)
 }

@@ -49,6 +49,11 @@ impl Options {
         let machine_readable = value.trim().parse::<i64>().is_ok_and(|number| number != 0);
         Self { machine_readable, all_rows: false }
     }
+
+    /// The format for a user who names none.
+    pub fn usual_format(&self) -> Format {
+        if self.machine_readable { Format::Nvshmem } else { Format::Table }
+    }
 }
 
 /// Writes `report` to `out`, and flushes it.
