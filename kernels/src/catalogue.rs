@@ -1,5 +1,7 @@
 //! The programs that exist. Their sources are part of the binary.
 
+use bench_defs::{Width, atomics, ramp};
+
 /// One translation unit. Its kernels are `extern "C"`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
@@ -19,8 +21,13 @@ macro_rules! embedded {
 }
 
 /// What any program may include.
-pub(crate) const HEADERS: &[(&str, &str)] =
-    &[embedded!("common.cuh"), embedded!("pattern.cuh"), embedded!("shared.cuh")];
+pub(crate) const HEADERS: &[(&str, &str)] = &[
+    embedded!("common.cuh"),
+    embedded!("pattern.cuh"),
+    embedded!("shared.cuh"),
+    embedded!("remote.cuh"),
+    embedded!("atomics.cuh"),
+];
 
 impl Program {
     const fn plain((name, source): (&'static str, &'static str)) -> Self {
@@ -33,7 +40,41 @@ pub const BUFFERS: Program = Program::plain(embedded!("buffers.cu"));
 pub const ASYNC_CHECK: Program = Program::plain(embedded!("async_check.cu"));
 pub const ASYNC_STREAM: Program = Program::plain(embedded!("async_stream.cu"));
 
+/// A program that shares the model's constants, and reaches its peer through NVSHMEM or by itself.
+fn remote(file: (&'static str, &'static str), nvshmem: bool) -> Program {
+    let constants = [
+        ("STEP", ramp::STEP),
+        ("STEP_INVERSE", ramp::STEP_INVERSE),
+        ("SLOPE", ramp::SLOPE),
+        ("SCRAMBLE", ramp::SCRAMBLE),
+        ("REPEATED_BITS", atomics::REPEATED_BITS),
+    ];
+    let constants = constants.into_iter().map(|(name, value)| format!("{name}={value:#x}ull"));
+    let defines = constants.chain(nvshmem.then(|| "NVSHMEM".into())).collect();
+    Program { defines, nvshmem, ..Program::plain(file) }
+}
+
+pub fn ramp() -> Program {
+    remote(embedded!("ramp.cu"), false)
+}
+
+pub fn atomics(width: Width, nvshmem: bool) -> Program {
+    let mut program = remote(embedded!("atomics.cu"), nvshmem);
+    program.defines.push(format!("WIDTH={}", width.bits()));
+    program
+}
+
+pub fn transfers(nvshmem: bool) -> Program {
+    remote(embedded!("transfers.cu"), nvshmem)
+}
+
 /// Every program, in every variant that is used.
 pub fn all() -> Vec<Program> {
-    vec![GATE, BUFFERS, ASYNC_CHECK, ASYNC_STREAM]
+    let between_pes = [false, true].map(|nvshmem| {
+        [atomics(Width::Bits32, nvshmem), atomics(Width::Bits64, nvshmem), transfers(nvshmem)]
+    });
+    [GATE, BUFFERS, ASYNC_CHECK, ASYNC_STREAM, ramp()]
+        .into_iter()
+        .chain(between_pes.concat())
+        .collect()
 }

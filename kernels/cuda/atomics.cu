@@ -1,0 +1,129 @@
+// For each operation, `stream_NAME` keeps a whole grid's atomics in flight, and `serial_NAME` one.
+#include "atomics.cuh"
+
+struct Batch {
+  Word* words;
+  Report* report;
+  u64 seed, ops_per_round, first_round, rounds;
+  u64 word_per_round, word_per_op, step_per_round, step_per_op;
+  u64 zero;  // which the compiler cannot know
+  int pe;
+  u32 chained, round_barrier, singles;
+};
+
+constexpr u64 BARRIER_LIMIT_NS = 30'000'000'000ull;
+
+// The last block to arrive releases the others. All blocks must be resident. False after a time-out.
+__device__ inline bool grid_barrier(Report* report, u64 number) {
+  __syncthreads();
+  bool late = false;
+  if (threadIdx.x == 0) {
+    volatile Report* shared = report;
+    __threadfence();
+    if (atomicAdd(&report->arrived, 1ull) + 1 == number * gridDim.x) shared->released = number;
+    u64 since = 0;
+    for (u32 polls = 1; shared->released < number && !late; polls++) {
+      if (polls % 4096 != 0) continue;
+      if (since == 0) since = nanoseconds();
+      if (nanoseconds() - since > BARRIER_LIMIT_NS) shared->timed_out = 1;
+      late = shared->timed_out;
+    }
+  }
+  return !__syncthreads_or(late);
+}
+
+// A thread has the same words in every round, so its operations on each keep their order.
+template <Op op, bool fetch, bool chained, bool round_barrier>
+__device__ inline u64 all_rounds(const Batch& b) {
+  const u64 first = thread_in_grid(), stride = threads_in_grid();
+  const u64 count = first < b.ops_per_round ? (b.ops_per_round - first - 1) / stride + 1 : 0;
+  const u64 word_stride = stride * b.word_per_op, step_stride = stride * b.step_per_op;
+  u64 round_word = b.first_round * b.word_per_round + first * b.word_per_op;
+  u64 round_step = b.first_round * b.step_per_round + first * b.step_per_op;
+  u64 checksum = 0;
+  if (count == 0 && !round_barrier) return 0;
+#pragma unroll 1
+  for (u64 round = 1; round <= b.rounds; round++) {
+    u64 word = round_word, step = round_step;
+#pragma unroll 1
+    for (u64 left = count; left > 0; left--) {
+      const Operands x = operands<op>(b.seed, word, step);
+      const Word fetched = issue<op, fetch>(b.words + word, x, b.pe);
+      checksum += chained ? link<op>(fetched, x.value) : fetched;
+      word += word_stride;
+      step += step_stride;
+    }
+    round_word += b.word_per_round;
+    round_step += b.step_per_round;
+    if (round_barrier && !grid_barrier(b.report, round)) break;
+  }
+  return checksum;
+}
+
+template <Op op, bool fetch, bool chained>
+__device__ inline u64 all_rounds(const Batch& b) {
+  return b.round_barrier ? all_rounds<op, fetch, chained, true>(b) : all_rounds<op, fetch, chained, false>(b);
+}
+
+template <Op op, bool fetch>
+constexpr bool may_be_chained = fetch && op != Op::Inc && op != Op::Add && op != Op::CompareSwap;
+
+template <Op op, bool fetch>
+__device__ inline void stream(const Batch& b) {
+  u64 checksum = may_be_chained<op, fetch> && b.chained ? all_rounds<op, fetch, true>(b) : all_rounds<op, fetch, false>(b);
+  if (fetch) {
+    const bool whole_warps = blockDim.x % 32 == 0;
+    for (int lanes = 16; whole_warps && lanes > 0; lanes /= 2) checksum += __shfl_down_sync(~0u, checksum, lanes);
+    if (!whole_warps || threadIdx.x % 32 == 0) atomicAdd(&b.report->checksums[blockIdx.x % 64], checksum);
+  } else {
+    complete_block();
+  }
+}
+
+// One thread. Each address depends on the last fetched value; an operation that fetches nothing is waited for.
+template <Op op, bool fetch, bool singles>
+__device__ inline void serial(const Batch& b) {
+  __shared__ volatile Word arrived;
+  Stopwatch stopwatch(b.report);
+  u64 word = b.first_round * b.word_per_round, step = b.first_round * b.step_per_round, checksum = 0;
+  Word fetched = 0, value = 0;
+  auto fold = [&] { return may_be_chained<op, fetch> && b.chained ? link<op>(fetched, value) : fetched; };
+#pragma unroll 1
+  for (u64 round = 0; round < b.rounds; round++) {
+    const Operands x = operands<op>(b.seed, word, step);
+    Word* address = b.words + word;
+    word += b.word_per_round;
+    step += b.step_per_round;
+    if (singles) stopwatch.start();
+    const Word next = issue<op, fetch>(reinterpret_cast<Word*>(u64(address) | (fetched & b.zero)), x, b.pe);
+    if (!fetch) complete();
+    if (singles) {
+      arrived = next;  // the clock must not be read before the answer is here
+      stopwatch.stop(round);
+    }
+    // The last operation's, while this one is under way.
+    if (round > 0) checksum += fold();
+    fetched = next;
+    value = x.value;
+  }
+  b.report->checksums[0] = checksum + fold();
+  stopwatch.finish();
+}
+
+#define KERNELS(name, op, fetch)                                                        \
+  KERNEL __launch_bounds__(1024) stream_##name(Batch b) { stream<Op::op, fetch>(b); } \
+  KERNEL serial_##name(Batch b) { b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b); }
+
+KERNELS(inc, Inc, false)
+KERNELS(fetch_inc, Inc, true)
+KERNELS(add, Add, false)
+KERNELS(fetch_add, Add, true)
+KERNELS(and, And, false)
+KERNELS(fetch_and, And, true)
+KERNELS(or, Or, false)
+KERNELS(fetch_or, Or, true)
+KERNELS(xor, Xor, false)
+KERNELS(fetch_xor, Xor, true)
+KERNELS(set, Set, false)
+KERNELS(swap, Set, true)
+KERNELS(compare_swap, CompareSwap, true)

@@ -1,0 +1,64 @@
+// What the kernels that reach another PE share. With NVSHMEM defined they call it; otherwise they
+// use plain instructions on the peer's mapped memory.
+#pragma once
+
+#include "common.cuh"
+
+#ifdef NVSHMEM
+#include "device/nvshmem_defines.h"
+#endif
+
+// What a kernel tells the host. It starts out zeroed.
+struct Report {
+  u64 checksums[64];
+  u64 arrived, released, timed_out;
+  u64 cycles, nanoseconds, clock_cycles;
+  u64 single_cycles[1];  // one for each round
+};
+
+// Returns when what this thread has issued, or seen its block issue, is complete at the target.
+__device__ inline void complete() {
+#ifdef NVSHMEM
+  nvshmem_quiet();
+#else
+  __threadfence_system();
+#endif
+}
+
+// The same for a whole block.
+__device__ inline void complete_block() {
+  __syncthreads();
+  if (threadIdx.x == 0) complete();
+  __syncthreads();
+}
+
+// Times rounds one by one in cycles, and the whole in nanoseconds too, to convert them.
+class Stopwatch {
+  Report* report;
+  u64 first_nanosecond, first_cycle, clock_cycles, round_start;
+
+ public:
+  __device__ explicit Stopwatch(Report* report) : report(report) {
+    first_nanosecond = nanoseconds();
+    first_cycle = clock64();
+    clock_cycles = clock64() - first_cycle;
+  }
+
+  __device__ void start() { round_start = clock64(); }
+
+  __device__ void stop(u64 round) { report->single_cycles[round] = clock64() - round_start; }
+
+  __device__ void finish() {
+    report->cycles = clock64() - first_cycle;
+    report->nanoseconds = nanoseconds() - first_nanosecond;
+    report->clock_cycles = clock_cycles;
+  }
+};
+
+#ifdef NVSHMEM
+// How NVSHMEM reaches the job's PEs. This, not `nvshmem_ptr`, decides the path of an atomic.
+KERNEL connectivity(u64* answer) {
+  const int job = nvshmemi_device_state_d.job_connectivity;
+  *answer = job <= NVSHMEMI_JOB_GPU_LDST_ATOMICS ? 0 : job == NVSHMEMI_JOB_GPU_LDST ? 1 : 2;
+}
+#endif

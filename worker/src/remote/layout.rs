@@ -1,0 +1,68 @@
+//! What lies where in each PE's buffer.
+//!
+//! ```text
+//! | scratch | guard area 0 guard | guard area 1 guard | ...
+//! ```
+//!
+//! Atomics use area 0. Transfers keep the PE's own end in area 0, and give each origin one of the rest.
+
+use anyhow::{Result, bail};
+use bench_defs::catalogue::Family;
+use bench_defs::ramp::{self, Ramp, Span};
+use bench_defs::request::Traffic;
+use bench_defs::size::KIB;
+use bench_defs::{Benchmark, Request, Width};
+
+use super::{atomic, transfer};
+use crate::memory::Buffer;
+
+/// Untimed traffic goes from the first half of the scratch space to the second half of another's.
+pub const SCRATCH_HALF: u64 = 256 * KIB;
+/// A page, so that every area starts on one.
+const GUARD: u64 = 4 * KIB;
+
+/// Where area `index` starts when each holds `len` bytes. Saturates, so that an absurd size is refused.
+pub fn area(index: u64, len: u64) -> u64 {
+    let stride = len.div_ceil(GUARD).saturating_add(2).saturating_mul(GUARD);
+    stride.saturating_mul(index).saturating_add(2 * SCRATCH_HALF + GUARD)
+}
+
+/// The length of the buffer on each of `pes` PEs, and the benchmark that needs it all.
+pub fn largest(request: &Request, pes: u32) -> Option<(u64, Benchmark)> {
+    let origins = if request.traffic == Traffic::Incast { u64::from(pes.max(2) - 1) } else { 1 };
+    let need = |benchmark: Benchmark, size| match benchmark.entry().family {
+        Family::Atomic => area(1, atomic::area_len(request, size, origins)),
+        _ => area(1 + origins, transfer::area_len(request, benchmark, size, origins)),
+    };
+    let remote = request.benchmarks.iter().copied().filter(|benchmark| benchmark.is_remote());
+    remote.flat_map(|b| request.sizes(b).into_iter().map(move |size| (need(b, size), b))).max()
+}
+
+fn guards(span: &Span) -> [Span; 2] {
+    [span.offset - GUARD, span.offset + span.len].map(|offset| {
+        // The word after the span is not the next of its ramp, so a transfer that runs over shows.
+        Span { offset, len: GUARD, ramp: Ramp::new(Width::Bits64, ramp::seed(&[offset])) }
+    })
+}
+
+/// Fills `span` and the guards around it.
+pub fn prepare(buffer: &mut dyn Buffer, span: &Span) -> Result<()> {
+    std::iter::once(*span).chain(guards(span)).try_for_each(|span| buffer.fill(&span))
+}
+
+/// Checks `span` and the guards around it. Offsets in the error count from the span's start.
+pub fn inspect(buffer: &mut dyn Buffer, span: &Span) -> Result<()> {
+    let [before, after] = guards(span);
+    for (part, what) in [
+        (*span, "wrong data"),
+        (before, "a write before the buffer"),
+        (after, "a write past the buffer"),
+    ] {
+        if let Some(wrong) = buffer.check(&part)? {
+            let (offset, expected, actual) =
+                (wrong.offset as i64 - span.offset as i64, wrong.expected, wrong.actual);
+            bail!("{what} at offset {offset}: expected {expected:#x}, actual {actual:#x}");
+        }
+    }
+    Ok(())
+}

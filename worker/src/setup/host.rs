@@ -1,0 +1,110 @@
+//! What Linux says about this host's CPUs, memory and network devices.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use procfs::process::Process;
+use procfs::{Current, Meminfo};
+use results::setup::Nic;
+
+pub const ETHERNET: &str = "Ethernet";
+
+/// The trimmed text of a file in /proc or /sys.
+pub fn attribute(path: impl AsRef<Path>) -> Option<String> {
+    fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
+}
+
+/// The entries of a folder by name, sorted. A folder that is not there has none.
+pub fn entries(folder: impl AsRef<Path>) -> Vec<(String, PathBuf)> {
+    let named =
+        |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
+    let mut entries: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(named).collect();
+    entries.sort();
+    entries
+}
+
+pub fn name() -> String {
+    attribute("/proc/sys/kernel/hostname").unwrap_or_default()
+}
+
+fn allowed_ranges() -> Vec<(u32, u32)> {
+    Process::myself()
+        .and_then(|me| me.status())
+        .ok()
+        .and_then(|status| status.cpus_allowed_list)
+        .unwrap_or_default()
+}
+
+pub fn allowed_cpus() -> Vec<u32> {
+    allowed_ranges().into_iter().flat_map(|(first, last)| first..=last).collect()
+}
+
+/// The allowed CPUs as `taskset` writes them.
+pub fn cpu_list() -> String {
+    let range =
+        |(first, last)| if first == last { format!("{first}") } else { format!("{first}-{last}") };
+    allowed_ranges().into_iter().map(range).collect::<Vec<_>>().join(",")
+}
+
+/// The physical cores of `cpus`, each named by its first hardware thread.
+pub fn cores(cpus: &[u32]) -> Vec<u32> {
+    let first_sibling = |&cpu: &u32| {
+        let siblings =
+            attribute(format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"));
+        siblings.and_then(|list| list.split([',', '-']).next()?.parse().ok()).unwrap_or(cpu)
+    };
+    cpus.iter().map(first_sibling).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub fn numa_nodes(cpus: &[u32]) -> Vec<u32> {
+    let holds_one = |node: &Path| cpus.iter().any(|cpu| node.join(format!("cpu{cpu}")).exists());
+    let nodes = entries("/sys/devices/system/node").into_iter().filter(|(_, path)| holds_one(path));
+    nodes.filter_map(|(name, _)| name.strip_prefix("node")?.parse().ok()).collect()
+}
+
+/// RDMA devices, and the network interfaces that have hardware behind them.
+pub fn nics() -> Vec<Nic> {
+    // The kernel writes -1 where there is no node, which does not parse.
+    let nic = |(name, path): (String, PathBuf), kind: &str| Nic {
+        name,
+        kind: kind.into(),
+        numa_node: attribute(path.join("device/numa_node")).and_then(|node| node.parse().ok()),
+    };
+    let verbs = entries("/sys/class/infiniband").into_iter().map(|device| {
+        let kind = rdma_kind(&device.1.join("ports/1"));
+        nic(device, kind)
+    });
+    let slingshot = entries("/sys/class/cxi").into_iter().map(|device| nic(device, "Slingshot"));
+    let plain =
+        entries("/sys/class/net").into_iter().filter(|(_, path)| path.join("device").exists());
+    // Type 1 is Ethernet; IP over InfiniBand is listed under its RDMA device.
+    let plain = plain.filter(|(_, path)| attribute(path.join("type")).as_deref() == Some("1"));
+    verbs.chain(slingshot).chain(plain.map(|device| nic(device, ETHERNET))).collect()
+}
+
+/// What a port under /sys/class/infiniband speaks.
+pub fn rdma_kind(port: &Path) -> &'static str {
+    match attribute(port.join("link_layer")).as_deref() {
+        Some("InfiniBand") => "InfiniBand",
+        Some("Ethernet") => "RoCE",
+        _ => "RDMA",
+    }
+}
+
+/// The bytes that this host's PEs may still take: what is available, or a job's or container's lower limit.
+pub fn available_memory() -> u64 {
+    let mut limits = vec![Meminfo::current().ok().and_then(|info| info.mem_available)];
+    for group in Process::myself().and_then(|me| me.cgroups()).into_iter().flatten() {
+        let (root, file) = match group.controllers.iter().any(|controller| controller == "memory") {
+            true => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            false if group.controllers.is_empty() => ("/sys/fs/cgroup", "memory.max"),
+            false => continue,
+        };
+        let limit =
+            |level: &Path| attribute(format!("{root}{}/{file}", level.display()))?.parse().ok();
+        limits.extend(Path::new(&group.pathname).ancestors().map(limit));
+    }
+    limits.into_iter().flatten().min().unwrap_or(u64::MAX)
+}

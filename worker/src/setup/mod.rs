@@ -1,0 +1,85 @@
+//! Finding out what a PE runs on.
+
+pub mod environment;
+pub mod host;
+pub mod mpi;
+
+use results::Pe;
+use serde::{Deserialize, Serialize};
+
+use crate::gpu::Device;
+
+/// Where a PE runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Place {
+    pub pe: Pe,
+    /// The lowest rank on its host.
+    pub host: u32,
+    /// The physical cores that it may run on, each named by its first CPU.
+    pub cores: Vec<u32>,
+}
+
+impl Place {
+    pub fn here(rank: u32, host: u32, gpu: Option<&Device>) -> Self {
+        let cpus = host::allowed_cpus();
+        let pe = Pe {
+            rank,
+            host: host::name(),
+            pid: std::process::id(),
+            cpus: host::cpu_list(),
+            numa_nodes: host::numa_nodes(&cpus),
+            gpu: gpu.map(|device| device.gpu.clone()),
+            nics: host::nics(),
+        };
+        Self { pe, host, cores: host::cores(&cpus) }
+    }
+
+    /// Whether both have a GPU, and it is the same one.
+    pub fn shares_gpu_with(&self, other: &Self) -> bool {
+        self.pe
+            .gpu
+            .as_ref()
+            .zip(other.pe.gpu.as_ref())
+            .is_some_and(|(mine, theirs)| mine.uuid == theirs.uuid)
+    }
+
+    /// Whether its host has a device that moves data without the kernel's network stack.
+    pub fn has_rdma(&self) -> bool {
+        self.pe.nics.iter().any(|nic| nic.kind != host::ETHERNET)
+    }
+}
+
+/// One of `places` whose cores are too few for those of them that must run there.
+pub fn short_of_cores<'a>(places: &[&'a Place]) -> Option<&'a Place> {
+    let confined_to = |outer: &Place, inner: &Place| {
+        inner.host == outer.host && inner.cores.iter().all(|core| outer.cores.contains(core))
+    };
+    let is_short = |outer: &&Place| {
+        places.iter().filter(|inner| confined_to(outer, inner)).count() > outer.cores.len()
+    };
+    places.iter().copied().filter(|place| !place.cores.is_empty()).find(is_short)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_short(places: &[(u32, &[u32])]) -> bool {
+        let place = |&(host, cores): &(u32, &[u32])| Place {
+            host,
+            cores: cores.to_vec(),
+            ..Place::default()
+        };
+        short_of_cores(&places.iter().map(place).collect::<Vec<_>>().iter().collect::<Vec<_>>())
+            .is_some()
+    }
+
+    #[test]
+    fn cores_are_short_only_where_pes_must_share() {
+        assert!(is_short(&[(0, &[3]), (0, &[3])]));
+        assert!(is_short(&[(0, &[0, 1]), (0, &[0]), (0, &[1])]));
+        assert!(!is_short(&[(0, &[0, 1]), (0, &[0, 1])]));
+        assert!(!is_short(&[(0, &[0]), (0, &[1])]));
+        assert!(!is_short(&[(0, &[3]), (1, &[3])]));
+    }
+}

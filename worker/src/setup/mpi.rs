@@ -1,0 +1,71 @@
+//! The MPI that this worker was built with.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+use mpi::ffi;
+use results::Library;
+use results::protocol::{Mpi, MpiFamily};
+
+use crate::gpu::file_holding;
+
+unsafe extern "C" {
+    /// 0 for any other MPI.
+    pub safe static LINKGAUGE_OPEN_MPI_MAJOR: c_int;
+}
+
+/// Works before `MPI_Init` too.
+pub fn describe() -> Mpi {
+    let family = if LINKGAUGE_OPEN_MPI_MAJOR > 0 { MpiFamily::OpenMpi } else { MpiFamily::Mpich };
+    // The first line, or its first clause, holds the name and number; build details follow.
+    let banner = mpi::environment::library_version().unwrap_or_default();
+    let words = banner.split([',', '\n']).next().unwrap_or_default().split_whitespace();
+    let version = words.filter(|&word| word != "Version:").collect::<Vec<_>>().join(" ");
+    let file = symbol(c"PMPI_Init")
+        .and_then(file_holding)
+        .and_then(|file| file.canonicalize().ok())
+        .unwrap_or_default();
+    let library = Library { name: "MPI".into(), version, path: file.display().to_string() };
+    Mpi { family, mpirun: mpirun(family, &file), library }
+}
+
+/// The address of a function that the loaded libraries may or may not have.
+pub fn symbol(name: &CStr) -> Option<usize> {
+    // SAFETY: the name ends in NUL.
+    Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as usize)
+        .filter(|&address| address != 0)
+}
+
+/// The launcher installed with `library`, or else the one beside the `mpicc` of the build.
+fn mpirun(family: MpiFamily, library: &Path) -> Option<PathBuf> {
+    // Debian installs both MPIs in /usr, where plain `mpirun` may be the other's.
+    let debian = if family == MpiFamily::OpenMpi { "mpirun.openmpi" } else { "mpirun.mpich" };
+    let installed = library.ancestors().skip(2).take(2).map(|prefix| prefix.join("bin"));
+    let built = Path::new(env!("LINKGAUGE_MPICC")).parent().map(Path::to_owned);
+    let mut files = installed
+        .chain(built)
+        .flat_map(|bin| [debian, "mpirun", "mpiexec"].map(|name| bin.join(name)));
+    files.find(|file| file.is_file())
+}
+
+/// The value of one of Open MPI's text parameters, whether it came from a flag, a variable or a file.
+pub fn parameter(name: &CStr) -> Option<String> {
+    let ok = |code: c_int| (code == 0).then_some(());
+    // SAFETY: every pointer is to a live local, and the buffer has the length that MPI asked for.
+    unsafe {
+        ok(ffi::MPI_T_init_thread(ffi::RSMPI_THREAD_FUNNELED, &mut 0))?;
+        let read = || {
+            let (mut index, mut length, mut handle) = (0, 0, std::mem::zeroed());
+            ok(ffi::MPI_T_cvar_get_index(name.as_ptr(), &mut index))?;
+            ok(ffi::MPI_T_cvar_handle_alloc(index, null_mut(), &mut handle, &mut length))?;
+            let mut text: Vec<c_char> = vec![0; length as usize + 1];
+            let code = ffi::MPI_T_cvar_read(handle, text.as_mut_ptr().cast());
+            ffi::MPI_T_cvar_handle_free(&mut handle);
+            ok(code).map(|()| CStr::from_ptr(text.as_ptr()).to_string_lossy().into_owned())
+        };
+        let value = read();
+        ffi::MPI_T_finalize();
+        value
+    }
+}

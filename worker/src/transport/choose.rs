@@ -1,0 +1,180 @@
+//! Opens the transport that the user named, or the best one that every PE can use.
+
+use bench_defs::catalogue::Family;
+use bench_defs::request::Memory;
+use bench_defs::{Benchmark, Request, Transport, size};
+
+use super::{Kind, Link, cuda_ipc, mpi, nvshmem, shm, ucx};
+use crate::gpu::{self, Context, Device};
+use crate::session::Session;
+use crate::setup::host;
+
+pub struct Open {
+    pub transport: Transport,
+    pub link: Box<dyn Link>,
+}
+
+/// Every PE comes to the same one.
+#[derive(Debug)]
+pub enum OpenError {
+    /// Something is missing, so the points are waived.
+    Unavailable(String),
+    /// It should have worked, so the points fail.
+    Broken(String),
+    /// The buffers do not fit, so the request is refused.
+    TooLarge(String),
+}
+
+/// Where the buffers of `transport` lie.
+pub fn memory_of(transport: Transport, request: &Request) -> Memory {
+    if transport.is_gpu() { Memory::Gpu } else { request.memory.unwrap_or(Memory::Host) }
+}
+
+/// Whether this host has what `transport` needs, or else what it lacks.
+pub fn installed(
+    transport: Transport,
+    gpu: &Result<&'static Device, String>,
+) -> Result<(), String> {
+    match transport {
+        Transport::Shm | Transport::Mpi => Ok(()),
+        Transport::Ucx => ucx::library().map(drop),
+        Transport::CudaIpc => {
+            gpu::toolchain(gpu.clone()?, false).map(drop).map_err(|error| error.to_string())
+        }
+        Transport::Nvshmem => nvshmem::library(gpu.clone()?).map(drop),
+    }
+}
+
+/// Collective. Each PE gets a buffer of `bytes`, which `largest` is the benchmark to need.
+pub fn open(session: &mut Session, bytes: u64, largest: Benchmark) -> Result<Open, OpenError> {
+    if let Some(transport) = session.request.transport {
+        return open_one(session, transport, bytes, largest);
+    }
+    let mut passed_over: Vec<(String, String)> = Vec::new();
+    for transport in Transport::AUTO {
+        let why_not = match suits(session, transport)
+            .and_then(|()| open_one(session, transport, bytes, largest))
+        {
+            Ok(mut open) => match reaches_all(session, open.link.as_mut()) {
+                Err(why) if transport != Transport::Mpi => {
+                    open.link.close(&session.world);
+                    why
+                }
+                _ => {
+                    let because = Some(listed(&passed_over)).filter(|reasons| !reasons.is_empty());
+                    let because =
+                        because.unwrap_or("its first choice, which every PE can use".into());
+                    session.run.choices.insert(0, format!("auto chose {transport}: {because}"));
+                    return Ok(open);
+                }
+            },
+            Err(OpenError::Unavailable(why) | OpenError::Broken(why)) => why,
+            Err(too_large) => return Err(too_large),
+        };
+        match passed_over.last_mut() {
+            Some((names, same)) if *same == why_not => *names = format!("{names} or {transport}"),
+            _ => passed_over.push((transport.to_string(), why_not)),
+        }
+    }
+    Err(OpenError::Unavailable(format!("no transport can run here: {}", listed(&passed_over))))
+}
+
+fn listed(passed_over: &[(String, String)]) -> String {
+    passed_over
+        .iter()
+        .map(|(names, why)| format!("not {names}, as {why}"))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+/// Whether `auto` may consider `transport` at all.
+fn suits(session: &Session, transport: Transport) -> Result<(), OpenError> {
+    let why_not = match (transport, session.request.memory) {
+        (Transport::Shm, Some(Memory::Gpu)) => "--memory gpu was asked for",
+        (_, Some(Memory::Host)) if transport.is_gpu() => "--memory host was asked for",
+        (Transport::Shm | Transport::CudaIpc, _) if !session.on_one_host() => {
+            "the PEs are on several hosts"
+        }
+        _ => return Ok(()),
+    };
+    Err(OpenError::Unavailable(why_not.into()))
+}
+
+/// Tries each PE's neighbour, so that `auto` does not settle on a transport only to waive every point.
+fn reaches_all(session: &Session, link: &mut dyn Link) -> Result<(), String> {
+    let atomics = session
+        .request
+        .benchmarks
+        .iter()
+        .any(|benchmark| benchmark.entry().family == Family::Atomic);
+    let kind = if atomics { Kind::ADD } else { Kind::Transfer };
+    let connected = link
+        .connect((session.rank() + 1) % session.world.size())
+        .map_err(|error| format!("{error:#}"));
+    session.world.agree(connected.and_then(|()| link.obstacle(kind).map_or(Ok(()), Err)))
+}
+
+fn open_one(
+    session: &mut Session,
+    transport: Transport,
+    bytes: u64,
+    largest: Benchmark,
+) -> Result<Open, OpenError> {
+    let on_gpu = memory_of(transport, &session.request) == Memory::Gpu;
+    // GPU memory is filled and checked by kernels, whoever moves it.
+    let kernels = || if on_gpu { installed(Transport::CudaIpc, &session.gpu) } else { Ok(()) };
+    session
+        .world
+        .agree(installed(transport, &session.gpu).and_then(|()| kernels()))
+        .map_err(OpenError::Unavailable)?;
+    let context = session.gpu.clone().ok().filter(|_| on_gpu).map(Context::of).transpose();
+    let context = agreed(session, OpenError::Unavailable, context.map_err(Into::into))?;
+    session.world.agree(fits(session, context, bytes, largest)).map_err(OpenError::TooLarge)?;
+    let gpu = || context.expect("a GPU transport has GPU memory");
+    let link = match transport {
+        Transport::Shm => shm::open(session, bytes),
+        Transport::Mpi => mpi::open(session, bytes, context),
+        Transport::Ucx => ucx::open(session, bytes, context),
+        Transport::CudaIpc => cuda_ipc::open(session, bytes, gpu()),
+        Transport::Nvshmem => nvshmem::open(session, bytes, gpu()),
+    }?;
+    Ok(Open { transport, link })
+}
+
+fn fits(
+    session: &Session,
+    gpu: Option<Context>,
+    bytes: u64,
+    benchmark: Benchmark,
+) -> Result<(), String> {
+    let here = session.here();
+    let (what, free, pes) = match gpu {
+        Some(context) => {
+            let pes = session.on_this_host().filter(|place| place.shares_gpu_with(here)).count();
+            ("the GPU of ", context.free_bytes().map_err(|error| error.to_string())?, pes)
+        }
+        None => ("", host::available_memory(), session.on_this_host().count()),
+    };
+    if bytes.saturating_mul(pes as u64) <= free {
+        return Ok(());
+    }
+    let largest =
+        session.request.sizes(benchmark).last().map_or(String::new(), |&bytes| size::format(bytes));
+    Err(format!(
+        "{benchmark} at {largest} needs a buffer of {} on each PE, but {what}{} has {} free for {pes}; \
+         lower --max-size{}",
+        size::approximate(bytes),
+        here.pe.host,
+        size::approximate(free),
+        if session.request.window.is_some() { " or --window" } else { "" },
+    ))
+}
+
+/// Collective: `outcome` if it is good on every PE, and otherwise the first error as a `kind` of [`OpenError`].
+pub(super) fn agreed<T>(
+    session: &Session,
+    kind: fn(String) -> OpenError,
+    outcome: anyhow::Result<T>,
+) -> Result<T, OpenError> {
+    session.world.agree(outcome.map_err(|error| format!("{error:#}"))).map_err(kind)
+}

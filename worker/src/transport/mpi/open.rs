@@ -1,0 +1,101 @@
+//! Creates the window: where its memory lies, and which of Open MPI's components serves it.
+
+use std::ffi::c_int;
+
+use anyhow::{Result, anyhow};
+use results::Path;
+
+use super::Mpi;
+use super::window::{Storage, Window};
+use crate::gpu::Context;
+use crate::memory::{Buffer, GpuBuffer, HostBuffer};
+use crate::session::Session;
+use crate::setup::mpi::{LINKGAUGE_OPEN_MPI_MAJOR, parameter, symbol};
+use crate::transport::choose::agreed;
+use crate::transport::cpu::CpuLink;
+use crate::transport::{Link, OpenError, Route};
+
+pub fn open(
+    session: &mut Session,
+    bytes: u64,
+    gpu: Option<Context>,
+) -> Result<Box<dyn Link>, OpenError> {
+    let on_gpu = gpu.map(|context| {
+        agreed(session, OpenError::Unavailable, takes_gpu_memory())?;
+        agreed(session, OpenError::Broken, GpuBuffer::allocate(context, bytes))
+    });
+    let on_gpu = on_gpu.transpose()?;
+    let storage =
+        on_gpu.as_ref().map_or(Storage::Allocated, |buffer| Storage::At(buffer.address()));
+    let create = |storage| {
+        let window = Window::create(&session.world, bytes, storage);
+        agreed(session, OpenError::Unavailable, window.map_err(|error| explain(session, error)))
+    };
+    let mut window = create(storage)?;
+    let replace = gpu.is_none() && !session.world.any(!default_would_crash(session, &window));
+    if replace {
+        window.free();
+        window = create(Storage::Shared)?;
+        let why = "Open MPI 4's default, osc=rdma, crashes on compare_swap within a host";
+        session.run.choices.push(format!("chose osc=sm: {why}; --mca osc overrides this"));
+    }
+
+    let route = match window.component() {
+        Some(component) => Route::new(Path::Unknown, format!("Open MPI osc={component}")),
+        // Of Open MPI's components, only `sm` leaves its windows without a name.
+        None if LINKGAUGE_OPEN_MPI_MAJOR > 0
+            && session.on_one_host()
+            && (replace || gpu.is_none()) =>
+        {
+            Route::new(if replace { Path::SharedMemory } else { Path::Unknown }, "Open MPI osc=sm")
+        }
+        None => Route::new(Path::Unknown, "MPI window"),
+    };
+    let no_atomics = (gpu.is_some() && LINKGAUGE_OPEN_MPI_MAJOR > 0).then(|| {
+        "Open MPI has no atomics on GPU memory; use --transport nvshmem or ucx".to_owned()
+    });
+    let buffer: Box<dyn Buffer> = match on_gpu {
+        Some(buffer) => Box::new(buffer),
+        // SAFETY: the port keeps the window for as long as the link lives.
+        None => Box::new(unsafe { HostBuffer::new(window.base, bytes) }),
+    };
+    Ok(CpuLink::boxed(Mpi { window, target: 0, route, no_atomics }, buffer, session.request.window))
+}
+
+/// Whether `window` is Open MPI 4's `rdma` within one host, and that is not what the user asked for.
+fn default_would_crash(session: &Session, window: &Window) -> bool {
+    // Debian's own settings file only excludes components, and leaves the choice among the rest open.
+    let leaves_sm_open = |osc: String| {
+        osc.is_empty()
+            || osc
+                .strip_prefix('^')
+                .is_some_and(|excluded| !excluded.split(',').any(|name| name.trim() == "sm"))
+    };
+    LINKGAUGE_OPEN_MPI_MAJOR == 4
+        && session.on_one_host()
+        && window.component().as_deref() == Some("rdma")
+        && parameter(c"osc").is_some_and(leaves_sm_open)
+}
+
+fn explain(session: &Session, error: anyhow::Error) -> anyhow::Error {
+    if session.on_one_host() || LINKGAUGE_OPEN_MPI_MAJOR == 0 {
+        return error;
+    }
+    anyhow!(
+        "{error}: no one-sided component of Open MPI reaches between these hosts; set OMPI_MCA_osc=ucx \
+         (with OMPI_MCA_pml=ucx on InfiniBand), or OMPI_MCA_osc=pt2pt for plain TCP in Open MPI 4"
+    )
+}
+
+/// Open MPI and MPICH answer this through the same extension.
+fn takes_gpu_memory() -> Result<()> {
+    let supported = symbol(c"MPIX_Query_cuda_support").is_some_and(|address| {
+        // SAFETY: that is the function's signature in both libraries.
+        unsafe { std::mem::transmute::<usize, extern "C" fn() -> c_int>(address)() != 0 }
+    });
+    anyhow::ensure!(
+        supported,
+        "this MPI says that it has no CUDA support; use one that has, or --transport ucx"
+    );
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! CPU instructions on memory that both processes map.
+//!
+//! Each buffer is an anonymous file that its peers open through /proc, so that nothing is left in
+//! /dev/shm however the job ends, and a container's small /dev/shm is no limit.
+
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+use anyhow::{Context, Result, ensure};
+use bench_defs::{Op, Width};
+use memmap2::MmapRaw;
+use results::Path;
+use serde::{Deserialize, Serialize};
+
+use super::choose::agreed;
+use super::cpu::{CpuLink, Port, Slot, Word};
+use super::{Kind, Link, OpenError, Route};
+use crate::memory::HostBuffer;
+use crate::session::Session;
+use crate::team::Team;
+
+#[derive(Serialize, Deserialize)]
+struct Address {
+    host: u32,
+    path: String,
+    /// Tells the buffer from whatever that path names in another process namespace.
+    inode: u64,
+}
+
+struct Shm {
+    host: u32,
+    addresses: Vec<Address>,
+    _own: (File, MmapRaw),
+    _target: Option<MmapRaw>,
+    /// The start of `_target`.
+    target: *mut u8,
+}
+
+pub fn open(session: &Session, bytes: u64) -> Result<Box<dyn Link>, OpenError> {
+    let (file, inode, map) = agreed(
+        session,
+        OpenError::Unavailable,
+        create(bytes).context("cannot make shared memory"),
+    )?;
+    let (host, path) =
+        (session.here().host, format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
+    let addresses = session.world.share(&Address { host, path, inode });
+    // SAFETY: the port keeps the mapping for as long as the link lives.
+    let buffer = unsafe { HostBuffer::new(map.as_mut_ptr(), bytes) };
+    let port =
+        Shm { host, addresses, _own: (file, map), _target: None, target: std::ptr::null_mut() };
+    Ok(CpuLink::boxed(port, Box::new(buffer), session.request.window))
+}
+
+fn create(bytes: u64) -> Result<(File, u64, MmapRaw)> {
+    // SAFETY: the name ends in NUL.
+    let descriptor = unsafe { libc::memfd_create(c"linkgauge".as_ptr(), libc::MFD_CLOEXEC) };
+    ensure!(descriptor >= 0, std::io::Error::last_os_error());
+    // SAFETY: the descriptor is open, and nothing else owns it.
+    let file = unsafe { File::from_raw_fd(descriptor) };
+    file.set_len(bytes)?;
+    let (inode, map) = (file.metadata()?.ino(), MmapRaw::map_raw(&file)?);
+    Ok((file, inode, map))
+}
+
+impl Port for Shm {
+    const IMMEDIATE: bool = true;
+
+    fn connect(&mut self, peer: u32) -> Result<()> {
+        let Address { host, path, inode } = &self.addresses[peer as usize];
+        ensure!(*host == self.host, "shm cannot reach another host; use --transport mpi or ucx");
+        let hidden =
+            "the other PE's process is hidden, as in another container; use --transport mpi or ucx";
+        ensure!(std::fs::metadata(path).context(hidden)?.ino() == *inode, hidden);
+        let map =
+            MmapRaw::map_raw(&File::options().read(true).write(true).open(path).context(hidden)?)?;
+        (self.target, self._target) = (map.as_mut_ptr(), Some(map));
+        Ok(())
+    }
+
+    fn obstacle(&self, _: Kind) -> Option<String> {
+        None
+    }
+
+    fn route(&self, _: Kind) -> Route {
+        Route::new(Path::SharedMemory, "CPU instructions on a shared mapping")
+    }
+
+    #[inline(always)]
+    unsafe fn atomic<W: Word>(&mut self, op: Op, offset: u64, slot: *mut Slot<W>) -> Result<()> {
+        // SAFETY: the caller vouches for the slot and for the word, which is aligned.
+        let (slot, word) = unsafe { (&mut *slot, self.target.add(offset as usize)) };
+        macro_rules! apply {
+            ($atomic:ty) => {{
+                // SAFETY: as above.
+                let word = unsafe { <$atomic>::from_ptr(word.cast()) };
+                let (value, compare) = (slot.value.into() as _, slot.compare.into() as _);
+                u64::from(match op {
+                    Op::Inc | Op::FetchInc | Op::Add | Op::FetchAdd => {
+                        word.fetch_add(value, SeqCst)
+                    }
+                    Op::And | Op::FetchAnd => word.fetch_and(value, SeqCst),
+                    Op::Or | Op::FetchOr => word.fetch_or(value, SeqCst),
+                    Op::Xor | Op::FetchXor => word.fetch_xor(value, SeqCst),
+                    Op::Set | Op::Swap => word.swap(value, SeqCst),
+                    Op::CompareSwap => word
+                        .compare_exchange(compare, value, SeqCst, SeqCst)
+                        .unwrap_or_else(|old| old),
+                })
+            }};
+        }
+        let old = if W::WIDTH == Width::Bits32 { apply!(AtomicU32) } else { apply!(AtomicU64) };
+        if op.fetches() {
+            slot.fetched = W::cut(old);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn put(&mut self, from: *const u8, offset: u64, len: u64) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges, which lie in different buffers.
+        unsafe { self.target.add(offset as usize).copy_from_nonoverlapping(from, len as usize) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn get(&mut self, to: *mut u8, offset: u64, len: u64) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges, which lie in different buffers.
+        unsafe { to.copy_from_nonoverlapping(self.target.add(offset as usize), len as usize) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn complete(&mut self) -> Result<()> {
+        fence(SeqCst);
+        Ok(())
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        self.complete()
+    }
+
+    fn serve(&mut self) -> bool {
+        false
+    }
+
+    fn close(self, _: &Team) {}
+}

@@ -1,0 +1,169 @@
+//! One-sided operations on another worker's buffer.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use crate::raw::{self, Handle, Masked, RequestParam, StatusOrRequest};
+use crate::{Address, Error, Ucx, Worker};
+
+/// `ucp_atomic_op_t`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Atomic {
+    Add = 0,
+    Swap = 1,
+    CompareSwap = 2,
+    And = 3,
+    Or = 4,
+    Xor = 5,
+}
+
+/// The connection itself lasts as long as its worker, whose end closes it without waiting for the peer.
+pub struct Endpoint {
+    ucx: &'static Ucx,
+    worker: Rc<Worker>,
+    raw: Handle,
+    key: Handle,
+    buffer: u64,
+    transfer: RequestParam,
+    /// The requests of operations that are not complete here yet.
+    pending: Vec<*mut c_void>,
+    /// Something was issued that brings no answer, so only a flush shows that it has arrived.
+    unanswered: bool,
+}
+
+impl Endpoint {
+    pub fn connect(worker: &Rc<Worker>, address: &Address) -> Result<Self, Error> {
+        let ucx = worker.ucx;
+        let parameters = Masked::new(raw::EP_REMOTE_ADDRESS, address.worker.as_ptr() as u64);
+        let (mut raw, mut key) = (null_mut(), null_mut());
+        // SAFETY: the worker is live, and both blobs were packed by UCX.
+        unsafe {
+            ucx.check("ucp_ep_create", (ucx.api.ucp_ep_create)(worker.raw, &parameters, &mut raw))?;
+            ucx.check(
+                "ucp_ep_rkey_unpack",
+                (ucx.api.ucp_ep_rkey_unpack)(raw, address.key.as_ptr(), &mut key),
+            )?;
+        }
+        let transfer = RequestParam {
+            op_attr_mask: raw::OP_MEMORY_TYPE,
+            memory_type: worker.memory_type,
+            ..Default::default()
+        };
+        let (worker, buffer) = (worker.clone(), address.buffer);
+        Ok(Self { ucx, worker, raw, key, buffer, transfer, pending: Vec::new(), unanswered: true })
+    }
+
+    /// An atomic on the word of type `W` at `offset`. For `CompareSwap`, `operand` is the value to
+    /// compare and `reply` holds the new one. `Swap` needs a `reply` too.
+    ///
+    /// # Safety
+    /// The word must be inside the buffer, and both pointers be left alone until [`Self::complete`].
+    #[inline(always)]
+    pub unsafe fn atomic<W>(
+        &mut self,
+        op: Atomic,
+        offset: u64,
+        operand: *const W,
+        reply: Option<*mut W>,
+    ) -> Result<(), Error> {
+        let parameters = RequestParam {
+            op_attr_mask: raw::OP_DATATYPE
+                | raw::OP_MEMORY_TYPE
+                | reply.map_or(0, |_| raw::OP_REPLY_BUFFER),
+            datatype: (size_of::<W>() as u64) << raw::DATATYPE_SHIFT,
+            reply_buffer: reply.map_or(0, |reply| reply as usize),
+            memory_type: raw::MEMORY_HOST,
+            ..Default::default()
+        };
+        self.unanswered |= reply.is_none();
+        let (call, word) = (self.ucx.api.ucp_atomic_op_nbx, self.buffer + offset);
+        // SAFETY: the handles are live, and the caller vouches for the rest.
+        self.track("ucp_atomic_op_nbx", unsafe {
+            call(self.raw, op as i32, operand.cast(), 1, word, self.key, &parameters)
+        })
+    }
+
+    /// # Safety
+    /// Both ranges must be inside their workers' buffers, and be left alone until [`Self::complete`].
+    #[inline(always)]
+    pub unsafe fn put(&mut self, from: *const u8, offset: u64, len: usize) -> Result<(), Error> {
+        self.unanswered = true;
+        let call = self.ucx.api.ucp_put_nbx;
+        // SAFETY: the handles are live, and the caller vouches for the rest.
+        self.track("ucp_put_nbx", unsafe {
+            call(self.raw, from, len, self.buffer + offset, self.key, &self.transfer)
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::put`].
+    #[inline(always)]
+    pub unsafe fn get(&mut self, to: *mut u8, offset: u64, len: usize) -> Result<(), Error> {
+        let call = self.ucx.api.ucp_get_nbx;
+        // SAFETY: the handles are live, and the caller vouches for the rest.
+        self.track("ucp_get_nbx", unsafe {
+            call(self.raw, to, len, self.buffer + offset, self.key, &self.transfer)
+        })
+    }
+
+    /// Waits until everything issued is complete at both ends, calling `idle` between polls.
+    #[inline]
+    pub fn complete(&mut self, idle: impl Fn()) -> Result<(), Error> {
+        let api = &self.ucx.api;
+        if std::mem::take(&mut self.unanswered) {
+            // SAFETY: the endpoint is live.
+            self.track("ucp_ep_flush_nbx", unsafe {
+                (api.ucp_ep_flush_nbx)(self.raw, &RequestParam::default())
+            })?;
+        }
+        let mut outcome = Ok(());
+        for request in self.pending.drain(..) {
+            // SAFETY: UCX gave out the request, and it is freed once, after its last use.
+            unsafe {
+                let mut status = (api.ucp_request_check_status)(request);
+                while status == raw::IN_PROGRESS {
+                    self.worker.progress();
+                    status = (api.ucp_request_check_status)(request);
+                    if status == raw::IN_PROGRESS {
+                        idle();
+                    }
+                }
+                (api.ucp_request_free)(request);
+                outcome = outcome.and(self.ucx.check("a UCP operation", status));
+            }
+        }
+        outcome
+    }
+
+    #[inline(always)]
+    fn track(&mut self, call: &'static str, outcome: StatusOrRequest) -> Result<(), Error> {
+        if (isize::from(raw::LAST_ERROR)..=0).contains(&(outcome as isize)) {
+            return self.ucx.check(call, outcome as raw::Status);
+        }
+        self.pending.push(outcome);
+        Ok(())
+    }
+
+    /// What `ucp_ep_print_info` says: among other things, a line for each lane.
+    pub fn description(&self) -> String {
+        let (mut text, mut length) = (null_mut(), 0);
+        // SAFETY: the stream is closed before its text, which ends in NUL, is read and freed.
+        unsafe {
+            let stream = libc::open_memstream(&mut text, &mut length);
+            assert!(!stream.is_null(), "out of memory");
+            (self.ucx.api.ucp_ep_print_info)(self.raw, stream);
+            libc::fclose(stream);
+            let description = CStr::from_ptr(text).to_string_lossy().into_owned();
+            libc::free(text.cast());
+            description
+        }
+    }
+}
+
+impl Drop for Endpoint {
+    fn drop(&mut self) {
+        // SAFETY: the key is ours, and its worker is still live.
+        unsafe { (self.ucx.api.ucp_rkey_destroy)(self.key) };
+    }
+}
