@@ -80,7 +80,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
         true => first.series().len() > sweep::SERIES_ROWS,
         false => places.len() > 1 && section.is_between_pes() && first.points.len() == 1,
     };
-    let see_all = "`linkgauge show --all-rows` has every point with its interval.";
+    let see_all = "`--all-rows` shows every point with its interval.";
     if options.all_rows || section.points.len() <= FEW_POINTS || section.repeats_a_key() {
         sweep::rows(page, section);
     } else if matrix_says_enough {

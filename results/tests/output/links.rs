@@ -1,11 +1,13 @@
-use bench_defs::request::Traffic;
+use bench_defs::request::{Pairs, Traffic};
 use linkgauge_results::render::Format;
 use linkgauge_results::{Report, Unit};
 
 use crate::made_up::*;
+use crate::simulation::{self, Cost};
+use crate::table::fits;
 
 /// The lines that name something as slow.
-pub fn slow(report: &Report) -> Vec<String> {
+fn slow(report: &Report) -> Vec<String> {
     let text = rendered(report, Format::Markdown);
     text.lines()
         .filter(|line| line.contains("% of the usual"))
@@ -70,4 +72,28 @@ fn an_incast_has_a_sum_only_if_every_origin_has_a_value() {
     says(&rendered(&report, Format::Table), "sum GB/s sum Mop/s 1 MiB 3 15.00 1875");
     report.points[1] = report.points[1].clone().failed("a word is wrong");
     says(&rendered(&report, Format::Table), "sum GB/s 1 MiB 3 FAILED");
+}
+
+#[test]
+fn allocations_and_memory_grow_in_proportion_to_the_pairs() {
+    let [small, large] = [32, 128].map(|pes| simulation::run(pes, Pairs::All));
+    let growth = large.pairs as f64 / small.pairs as f64;
+    for (small, large) in small.costs.iter().zip(&large.costs) {
+        let grew = |of: fn(&Cost) -> u64| of(large) as f64 / of(small).max(1) as f64 / growth;
+        // A table that doubles as it grows may be caught just after doing so.
+        assert!(
+            grew(|cost| cost.allocations) < 1.1 && grew(|cost| cost.peak_bytes) < 2.0,
+            "{small:?} {large:?}"
+        );
+    }
+    fits(&large.table, 70);
+    says(&large.table, "host node2: 20% of the usual network speed (960 of 960 links out)");
+}
+
+#[test]
+fn a_ring_of_1024_pes_is_a_short_summary() {
+    let table = simulation::run(1024, Pairs::Ring).table;
+    fits(&table, 70);
+    says(&table, "1024 on 128 hosts");
+    says(&table, "link from PE 23 on node2 to PE 24 on node3: 20%");
 }

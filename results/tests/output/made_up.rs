@@ -3,7 +3,8 @@
 use bench_defs::{Op, Suite, size};
 use linkgauge_results::render::{self, Format, Options};
 use linkgauge_results::stats::Summary;
-use linkgauge_results::{Case, Key, Path, Pe, Point, Report, Run, Singles, Status, Unit};
+use linkgauge_results::store::Journal;
+use linkgauge_results::{Case, Key, Path, Pe, Point, Record, Report, Run, Singles, Status, Unit};
 use strum::VariantArray;
 
 pub fn rendered(report: &Report, format: Format) -> String {
@@ -146,4 +147,16 @@ pub fn full_of(text: &str) -> Report {
     (report.warnings, report.notes, report.errors) = (vec![own()], vec![own()], vec![own()]);
     report.cases = vec![case(text, Status::Failed, Some(text))];
     report
+}
+
+pub fn save(report: &Report, path: &std::path::Path) {
+    let mut journal = Journal::create(path, false).unwrap();
+    let points = report.points.iter().map(|point| Record::Point(point.clone().into()));
+    let records = [Record::Run(report.run.clone().into())]
+        .into_iter()
+        .chain(report.notes.iter().map(|text| Record::Note { text: text.clone() }))
+        .chain(points)
+        .chain(report.cases.iter().cloned().map(Record::Case))
+        .chain([Record::End { complete: report.complete }]);
+    records.for_each(|record| journal.append(&record).unwrap());
 }

@@ -3,5 +3,6 @@
 mod formats;
 mod links;
 mod made_up;
+mod simulation;
 mod store;
 mod table;

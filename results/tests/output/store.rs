@@ -12,18 +12,6 @@ use strum::VariantArray;
 
 use crate::made_up::*;
 
-pub fn save(report: &Report, path: &Path) {
-    let mut journal = Journal::create(path, false).unwrap();
-    let points = report.points.iter().map(|point| Record::Point(point.clone().into()));
-    let records = [Record::Run(report.run.clone().into())]
-        .into_iter()
-        .chain(report.notes.iter().map(|text| Record::Note { text: text.clone() }))
-        .chain(points)
-        .chain(report.cases.iter().cloned().map(Record::Case))
-        .chain([Record::End { complete: report.complete }]);
-    records.for_each(|record| journal.append(&record).unwrap());
-}
-
 fn journal(report: &Report) -> String {
     let folder = tempfile::tempdir().unwrap();
     save(report, &folder.path().join("result"));

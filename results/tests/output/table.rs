@@ -81,10 +81,13 @@ fn routes_are_a_matrix_for_each_host() {
     let text = table(&report_on(2, 1, [prefetch(0, 2), prefetch(1, 1)].concat()));
     says(
         &text,
-        "64 MiB on node0 (PE 0): op from to host to gpu0 to gpu1 prefetch host - 12.0 13.0",
+        "64 MiB on node0 (PE 0), median GB/s: op from to host to gpu0 to gpu1 prefetch host - 12.0 13.0",
     );
     says(&text, "prefetch gpu1 31.0 32.0 -");
-    says(&text, "64 MiB on node1 (PE 1): op from to host to gpu0 prefetch host - 12.0");
+    says(
+        &text,
+        "64 MiB on node1 (PE 1), median GB/s: op from to host to gpu0 prefetch host - 12.0",
+    );
     fits(&table(&report(prefetch(0, 8))), 50);
 }
 

@@ -46,7 +46,10 @@ fn plots(place: &Section) -> io::Result<Vec<Part>> {
         arrange(place, &series)
     };
     let pair = text::pair(&place.points[0].key);
-    let caption = format!("{pair}: the median and its 95% interval within this launch.");
+    let caption = match place.points.iter().any(|point| point.ci_low.is_some()) {
+        true => format!("{pair}: the median and its 95% interval within this launch."),
+        false => pair,
+    };
     let legend = if legend.len() > 1 { &legend[..] } else { &[] };
     let curves = Sweeps { caption, quantity: place.unit.to_string(), legend, panels, same: None };
 

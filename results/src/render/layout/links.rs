@@ -62,8 +62,9 @@ pub fn matrix(section: &Section, points: &[&Point]) -> Matrix {
     };
     let key = &points[0].key;
     let what = text::words([section.label(key), size::format(key.size_bytes)]);
-    let figure = if block == 1 { "median" } else { "the slowest link of each block in" };
-    let caption = format!("{what}: {figure} {}, origins down and targets across", section.unit);
+    let blocks = if block == 1 { "" } else { " of each block's slowest link" };
+    let caption =
+        format!("{what}: {}{blocks}, origins down and targets across", section.quantity());
     section.matrix(caption, columns, origins.iter().map(row).collect())
 }
 

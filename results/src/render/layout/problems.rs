@@ -42,7 +42,7 @@ pub fn failed(report: &Report, options: &Options) -> Vec<String> {
         }
     });
     let mut lines = capped(lines.collect());
-    lines.push("`linkgauge show --all-rows` gives the reason for each point.".into());
+    lines.push("`--all-rows` gives the reason for each point.".into());
     lines
 }
 

@@ -44,6 +44,6 @@ pub fn matrix(place: &Section, run: &Run) -> Matrix {
     }
     let pe = run.pes.iter().find(|pe| pe.rank == key.origin);
     let host = pe.map(|pe| format!(" on {}", pe.host)).unwrap_or_default();
-    let (unit, size) = (place.unit, size::format(key.size_bytes));
-    place.matrix(format!("Median {unit} at {size}{host} (PE {}):", key.origin), columns, rows)
+    let (quantity, size) = (place.quantity(), size::format(key.size_bytes));
+    place.matrix(format!("At {size}{host} (PE {}), {quantity}:", key.origin), columns, rows)
 }

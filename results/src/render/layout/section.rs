@@ -124,6 +124,12 @@ impl<'a> Section<'a> {
         page.push(Block::Text(line));
     }
 
+    /// What a value is. Another tool's figure has no samples, and is not known to be a median.
+    pub fn quantity(&self) -> String {
+        let sampled = self.points.iter().any(|point| !point.samples.is_empty());
+        format!("{}{}", if sampled { "median " } else { "" }, self.unit)
+    }
+
     /// A value on a scale where more is better.
     pub fn merit(&self, value: f64) -> f64 {
         if self.unit == Unit::Microseconds { value.recip() } else { value }
@@ -201,9 +207,9 @@ pub fn tally(points: &[&Point]) -> String {
         (Status::Waived, _) => "waived",
         (_, None) => "FAILED",
         _ if point.verified => "verified",
-        _ => "not verified",
+        _ => "unverified",
     };
-    let kinds = ["verified", "not verified", "FAILED", "waived"];
+    let kinds = ["verified", "unverified", "FAILED", "waived"];
     let counts = kinds.map(|name| (points.iter().filter(|p| kind(p) == name).count(), name));
     text::breakdown("point", &counts)
 }

@@ -67,7 +67,7 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
 
     let mut columns = vec![Column::text("pair"), Column::text("path")];
     columns.extend(section.label_columns());
-    let median = format!("median {}", section.unit);
+    let median = section.quantity();
     columns.extend(
         ["size", &median, "95% interval", "Mop/s", "batch", "p50", "p99"].map(Column::number),
     );
@@ -104,7 +104,7 @@ fn grid(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table {
         let cells = series.iter().map(|points| cell(at(points, size)));
         [size::format(size)].into_iter().chain(cells).collect()
     };
-    let caption = format!("Median {}:", section.unit);
+    let caption = format!("By size, {}:", section.quantity());
     Table { caption, columns, rows: sizes.iter().map(row).collect() }
 }
 
@@ -125,7 +125,7 @@ fn some_sizes(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table
         row.extend(shown.iter().map(|&size| cell(at(points, size))));
         row
     };
-    let caption = format!("Median {} at {} of {} sizes:", section.unit, shown.len(), sizes.len());
+    let caption = format!("At {} of {} sizes, {}:", shown.len(), sizes.len(), section.quantity());
     Table { caption, columns, rows: labels.into_iter().zip(series).map(row).collect() }
 }
 
@@ -156,8 +156,8 @@ fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
     let which =
         if section.unit == Unit::Microseconds { "at the smallest size" } else { "at the peak" };
     let caption = format!(
-        "Median {} {which}, by {axis}. `linkgauge show --all-rows` has every size and interval.",
-        section.unit
+        "By {axis}, {} {which}. `--all-rows` shows every size and interval.",
+        section.quantity()
     );
     Table { caption, columns, rows: rows.collect() }
 }
