@@ -1,6 +1,6 @@
 //! What a run ran on: hosts, GPUs, libraries, and the settings that steer a transport.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,13 @@ pub struct Run {
     /// Rank 0's variables that steer a transport, less secrets.
     pub environment: BTreeMap<String, String>,
     pub slurm: Option<SlurmJob>,
+}
+
+impl Run {
+    /// Each PE's host, by rank.
+    pub fn hosts(&self) -> HashMap<u32, &str> {
+        self.pes.iter().map(|pe| (pe.rank, pe.host.as_str())).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

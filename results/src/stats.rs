@@ -17,7 +17,7 @@ impl Summary {
     pub fn of(samples: &[f64]) -> Option<Self> {
         let sorted = sorted(samples);
         let n = sorted.len();
-        let median = (sorted.get(n / 2)? + sorted[(n - 1) / 2]) / 2.0;
+        let median = median(&sorted)?;
         // The count of samples below the true median is binomial; leave out 2.5% at each end.
         let below = Binomial::new(0.5, n as u64).expect("one half is a probability");
         let outside = (0..n / 2).take_while(|&k| below.cdf(k as u64) <= 0.025).last();
@@ -36,6 +36,10 @@ pub fn sorted(samples: &[f64]) -> Vec<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted
+}
+
+pub fn median(sorted: &[f64]) -> Option<f64> {
+    Some((sorted.get(sorted.len() / 2)? + sorted[(sorted.len() - 1) / 2]) / 2.0)
 }
 
 /// The smallest sample that at least `percent` of the `sorted` samples do not exceed.

@@ -1,6 +1,5 @@
 //! One row for each point, or for each case of `check`, under the JSON's field names.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use serde_json::Value;
@@ -15,7 +14,7 @@ const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path
 const CASE_FIELDS: &str = "suite name rank status reason seconds host label complete";
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let hosts: HashMap<u32, &str> = report.run.pes.iter().map(|pe| (pe.rank, &*pe.host)).collect();
+    let hosts = report.run.hosts();
     let host = |rank: u32| Value::from(hosts.get(&rank).copied());
     let of_cases = report.points.is_empty() && !report.cases.is_empty();
     let fields: Vec<_> = if of_cases { CASE_FIELDS } else { POINT_FIELDS }.split(' ').collect();

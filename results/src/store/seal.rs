@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::stats::Summary;
+use crate::stats;
 use crate::{Key, Point, Status};
 
 /// A point as it is stored. Files that other programs write need not have the checksum.
@@ -37,8 +37,8 @@ impl Sealed<Point> {
 }
 
 fn follows_samples(point: &Point) -> bool {
-    match (point.value, Summary::of(&point.samples)) {
-        (Some(value), Some(summary)) => (value - summary.median).abs() <= value.abs() * 1e-9,
+    match (point.value, stats::median(&stats::sorted(&point.samples))) {
+        (Some(value), Some(median)) => (value - median).abs() <= value.abs() * 1e-9,
         _ => true,
     }
 }

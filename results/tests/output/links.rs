@@ -48,6 +48,16 @@ fn one_slow_host_of_three_is_found_though_most_links_are_its_own() {
 }
 
 #[test]
+fn unknown_paths_between_hosts_are_not_held_against_those_within_one() {
+    let mut report = all_pairs(4, 2, |_, _| 1.0);
+    for point in &mut report.points {
+        (point.path, point.path_detail) = Default::default();
+    }
+    assert_eq!(slow(&report), [""; 0]);
+    says(&rendered(&report, Format::Table), "unknown (between hosts) 1 MiB 8");
+}
+
+#[test]
 fn for_a_latency_it_is_the_long_time_that_is_slow() {
     let mut report = all_pairs(4, 1, |from, to| if (from, to) == (1, 2) { 4.0 } else { 1.0 });
     report.points.iter_mut().for_each(|point| point.unit = Unit::Microseconds);
@@ -62,6 +72,7 @@ fn for_a_latency_it_is_the_long_time_that_is_slow() {
 fn a_link_whose_interval_reaches_the_others_is_not_accused() {
     let mut report = all_pairs(4, 1, |from, to| if (from, to) == (0, 1) { 0.5 } else { 1.0 });
     report.points[0].ci_high = Some(4.9);
+    says(&rendered(&report, Format::Table), "Too noisy to call slow");
     assert_eq!(slow(&report), [""; 0]);
 }
 
@@ -83,7 +94,8 @@ fn allocations_and_memory_grow_in_proportion_to_the_pairs() {
         // A table that doubles as it grows may be caught just after doing so.
         assert!(
             grew(|cost| cost.allocations) < 1.1 && grew(|cost| cost.peak_bytes) < 2.0,
-            "{small:?} {large:?}"
+            "{}: {small:?} {large:?}",
+            large.step
         );
     }
     fits(&large.table, 70);

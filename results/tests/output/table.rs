@@ -24,6 +24,10 @@ fn the_default_sweep_is_a_grid_and_its_peaks() {
     );
     says(&text, "compare_swap 4 MiB 0.6200 0.6163 - 0.6237 77.50 yes");
     says(&text, "Result: 260 points, all verified.");
+    let mut noisy = default_sweep();
+    noisy.points.retain(|point| point.key.size_bytes > 16);
+    noisy.points.iter_mut().for_each(|point| point.noisy = true);
+    fits(&table(&noisy), 55);
     let all = rendered_with(
         &default_sweep(),
         Format::Table,

@@ -20,18 +20,19 @@ pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options
     let series = section.series();
     let series: Vec<_> = series.iter().map(|points| section.at_telling_size(points)).collect();
     let between_pes = section.is_between_pes();
+    let hosts = run.hosts();
     if between_pes {
         let most = if options.all_rows { usize::MAX } else { MATRICES };
         let matrices = series.iter().take(most).map(|points| matrix(section, points));
         page.blocks.extend(matrices.map(Block::Matrix));
     }
     if between_pes || series.len() <= SPREAD_ROWS {
-        page.push(Block::Table(spread(section, &series, between_pes)));
+        page.push(Block::Table(spread(section, &series, &hosts)));
     }
     if section.unit == Unit::GigabytesPerSecond {
         page.push(Block::Table(incast_sums(section, &series)));
     }
-    slow::describe(page, section, &series, run, options);
+    slow::describe(page, section, &series, &hosts, options);
 }
 
 /// `points` are one series at one size.
@@ -68,19 +69,17 @@ pub fn matrix(section: &Section, points: &[&Point]) -> Matrix {
     section.matrix(caption, columns, origins.iter().map(row).collect())
 }
 
-fn spread(section: &Section, series: &[Vec<&Point>], between_pes: bool) -> Table {
+fn spread(section: &Section, series: &[Vec<&Point>], hosts: &slow::Hosts) -> Table {
     let mut columns = section.label_columns();
     columns.push(Column::text("path"));
-    let places = if between_pes { "pairs" } else { "PEs" };
+    let places = if section.is_between_pes() { "pairs" } else { "PEs" };
     columns.extend(["size", places, "lowest", "median", "highest"].map(Column::number));
     columns.push(Column::text("verified"));
     let mut rows = Vec::new();
-    for (kind, points) in series.iter().flat_map(|points| slow::by_kind(points)) {
+    for (kind, points) in series.iter().flat_map(|points| slow::by_kind(points, hosts)) {
         let values: Vec<f64> = points.iter().filter_map(|point| text::value(point)).collect();
         let sorted = stats::sorted(&values);
-        let middle = sorted
-            .get(sorted.len() / 2)
-            .map(|upper| (upper + sorted[(sorted.len() - 1) / 2]) / 2.0);
+        let middle = stats::median(&sorted);
         let mut row = section.labels(&points[0].key);
         row.extend([kind, size::format(points[0].key.size_bytes), points.len().to_string()]);
         let figures = [sorted.first().copied(), middle, sorted.last().copied()];

@@ -170,10 +170,10 @@ impl<'a> Section<'a> {
 /// A point in a grid: short, and never a number unless the point is good.
 pub fn cell(point: Option<&Point>) -> String {
     let Some(point) = point else { return "-".into() };
-    match text::value(point) {
-        Some(value) => marked(point, text::significant(value, if value < 0.01 { 2 } else { 3 })),
-        None => "FAILED".into(),
-    }
+    let Some(value) = text::value(point) else { return "FAILED".into() };
+    // Small values give up a digit to their zeros, and noisy ones another to the mark.
+    let small = if point.noisy { 0.1 } else { 0.01 };
+    marked(point, text::significant(value, if value < small { 2 } else { 3 }))
 }
 
 pub fn marked(point: &Point, number: String) -> String {

@@ -8,7 +8,7 @@ use super::group_by;
 use super::section::Section;
 use crate::render::page::{Block, Page};
 use crate::render::{Options, text};
-use crate::{Point, Run, stats};
+use crate::{Point, stats};
 
 /// A link is slow when its whole interval is below this share of the speed of its kind. That speed
 /// is the upper quartile and not the median, because one slow host of three spoils most links.
@@ -31,23 +31,32 @@ struct Finding {
     detail: String,
 }
 
+/// Each PE's host, by rank.
+pub type Hosts<'a> = HashMap<u32, &'a str>;
+
 /// Groups by path and its detail, less the numbers in it: `mlx5_0` and `mlx5_1` are of one kind.
-pub fn by_kind<'a>(points: &[&'a Point]) -> Vec<(String, Vec<&'a Point>)> {
-    let kind = |point: &&Point| {
-        let words = point.path_detail.split([' ', ',']).filter(|word| !word.is_empty());
+/// Links within a host are never of a kind with those between hosts, even where the path is unknown.
+pub fn by_kind<'a>(points: &[&'a Point], hosts: &Hosts) -> Vec<(String, Vec<&'a Point>)> {
+    let kinds = group_by(points.iter().copied(), |point| {
+        let words = point.path_detail.split([' ', ',', ';']).filter(|word| !word.is_empty());
         let general: Vec<_> = words.filter(|w| !w.contains(|c: char| c.is_ascii_digit())).collect();
-        (point.path, general.join(" "))
-    };
-    let kinds = group_by(points.iter().copied(), kind);
-    let alone = |path| kinds.iter().filter(|((other, _), _)| *other == path).nth(1).is_none();
-    let names: Vec<_> = kinds
-        .iter()
-        .map(
-            |((path, detail), _)| {
-                if alone(*path) { path.to_string() } else { format!("{path} ({detail})") }
-            },
+        (
+            point.path,
+            general.join(" "),
+            hosts.get(&point.key.origin) == hosts.get(&point.key.target),
         )
-        .collect();
+    });
+    let mut names = Vec::new();
+    for ((path, detail, within), _) in &kinds {
+        let mut alike = kinds.iter().map(|(kind, _)| kind).filter(|kind| kind.0 == *path);
+        let place = if *within { "within a host" } else { "between hosts" };
+        let detail = alike.clone().any(|kind| kind.1 != *detail).then(|| detail.clone());
+        let place = alike.any(|kind| kind.2 != *within).then(|| place.into());
+        names.push(match text::words(detail.into_iter().chain(place)).as_str() {
+            "" => path.to_string(),
+            which => format!("{path} ({which})"),
+        });
+    }
     names.into_iter().zip(kinds.into_iter().map(|(_, points)| points)).collect()
 }
 
@@ -56,17 +65,17 @@ pub fn describe(
     page: &mut Page,
     section: &Section,
     series: &[Vec<&Point>],
-    run: &Run,
+    hosts: &Hosts,
     options: &Options,
 ) {
-    let hosts: HashMap<u32, &str> = run.pes.iter().map(|pe| (pe.rank, &*pe.host)).collect();
-    let (mut found, mut compared) = (Vec::new(), false);
-    for (kind, points) in series.iter().flat_map(|points| by_kind(points)) {
+    let (mut found, mut compared, mut doubtful) = (Vec::new(), false, 0);
+    for (kind, points) in series.iter().flat_map(|points| by_kind(points, hosts)) {
         let mut links = links(section, &points);
         compared |= links.len() > 1;
+        doubtful += links.iter().filter(|link| link.share < SLOW && !link.slow).count();
         let key = &points[0].key;
         let label = format!("{} at {}", section.label(key), size::format(key.size_bytes));
-        let findings = findings(&mut links, &hosts).into_iter();
+        let findings = findings(&mut links, hosts).into_iter();
         found.extend(findings.map(|finding| (finding, kind.clone(), label.clone())));
     }
     found.sort_by(|a, b| a.0.share.total_cmp(&b.0.share));
@@ -82,10 +91,14 @@ pub fn describe(
     lines.extend((culprits.len() > most).then(|| format!("and {} more", culprits.len() - most)));
     let rule = format!("under {:.0}% of the upper quartile on the same kind of path", SLOW * 100.0);
     if !lines.is_empty() {
-        page.push(Block::Alert(format!("Slow, that is {rule}:")));
+        page.push(Block::Alert(format!("Slow ({rule}):")));
         page.push(Block::List(lines));
-    } else if compared {
-        page.push(Block::Text(format!("None is slow, that is clearly {rule}.")));
+    } else if compared && doubtful == 0 {
+        page.push(Block::Text(format!("None is slow: none is {rule}.")));
+    }
+    if doubtful > 0 {
+        let points = text::count(doubtful, "point");
+        page.push(Block::Text(format!("Too noisy to call slow, though {rule}: {points}.")));
     }
 }
 
@@ -102,7 +115,7 @@ fn links<'a>(section: &Section, points: &[&'a Point]) -> Vec<Link<'a>> {
 }
 
 /// The fewest culprits that account for the slow links: hosts, then PEs, then the links that are left.
-fn findings(links: &mut [Link], hosts: &HashMap<u32, &str>) -> Vec<Finding> {
+fn findings(links: &mut [Link], hosts: &Hosts) -> Vec<Finding> {
     let pe = |rank: u32| match hosts.get(&rank) {
         Some(host) => format!("PE {rank} on {host}"),
         None => format!("PE {rank}"),
