@@ -6,7 +6,7 @@ use crate::transport::{Kind, Route};
 
 const SHARED_MEMORY: [&str; 6] = ["posix", "sysv", "xpmem", "cma", "knem", "self"];
 
-/// Each lane's `transport/device`, with what it is used for: `rma`, `amo`, `am` and so on.
+/// Each lane's `transport/device`, with what it is used for: `amo`, `am` and so on.
 pub struct Lanes(Vec<(String, Vec<String>)>);
 
 fn is_shared_memory(lane: &str) -> bool {
@@ -14,7 +14,7 @@ fn is_shared_memory(lane: &str) -> bool {
 }
 
 impl Lanes {
-    /// From lines like `# lane[0]: 1:posix/memory.0 md[1] -> md[1]/posix/sysdev[255] rma#0 amo#0 am`.
+    /// From lines like `# lane[0]: 1:posix/memory.0 md[1] -> md[1]/posix/sysdev[255] amo#0 am`.
     pub fn read(description: &str) -> Self {
         let lane = |line: &str| {
             let (near, far) = line.split_once("lane[")?.1.split_once("]:")?.1.split_once("->")?;
@@ -26,28 +26,29 @@ impl Lanes {
         Self(description.lines().filter_map(lane).collect())
     }
 
-    fn used_for(&self, purposes: &[&str]) -> Vec<&str> {
-        let serves =
-            |uses: &[String]| uses.iter().any(|purpose| purposes.contains(&purpose.as_str()));
+    fn used_for(&self, purpose: &str) -> Vec<&str> {
+        let serves = |uses: &[String]| uses.iter().any(|known| known == purpose);
         self.0.iter().filter(|(_, uses)| serves(uses)).map(|(name, _)| name.as_str()).collect()
     }
 
     pub fn has_nic_atomics(&self) -> bool {
-        self.used_for(&["amo"]).iter().any(|lane| !is_shared_memory(lane))
+        self.used_for("amo").iter().any(|lane| !is_shared_memory(lane))
     }
 
     /// UCX picks among the lanes by size and memory, so they settle the path only where they agree.
     pub fn route(&self, kind: Kind, on_gpu: bool) -> Route {
         let direct = match kind {
-            Kind::Atomic(..) => self.used_for(&["amo"]),
-            Kind::Transfer if on_gpu => self.used_for(&["rma", "rma_bw", "am"]),
-            Kind::Transfer => self.used_for(&["rma"]),
+            Kind::Atomic(..) => self.used_for("amo"),
+            // UCX does not say which lanes serve small transfers, so any may.
+            Kind::Transfer => self.0.iter().map(|(name, _)| name.as_str()).collect(),
         };
-        let (lanes, how) = if direct.is_empty() {
-            (self.used_for(&["am"]), ", emulated by messages")
+        let (mut lanes, how) = if direct.is_empty() {
+            (self.used_for("am"), ", emulated by messages")
         } else {
             (direct, "")
         };
+        lanes.sort_unstable();
+        lanes.dedup();
         let local = !lanes.is_empty() && !on_gpu && lanes.iter().all(|lane| is_shared_memory(lane));
         let path = if local { Path::SharedMemory } else { Path::Unknown };
         Route::new(path, format!("UCX {}{how}", lanes.join(" or ")))
@@ -65,13 +66,19 @@ mod tests {
     #[test]
     fn atomics_and_transfers_can_take_different_lanes() {
         let lanes = Lanes::read(
-            "#  lane[0]:  1:posix/memory.0 md[1]  -> md[1]/posix/sysdev[255] rma#0 am am_bw#0\n\
-             #  lane[1]: 12:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[2] amo#0 wireup\n",
+            "#  lane[0]:  1:posix/memory.0 md[1]  -> md[1]/posix/sysdev[255] amo#0 am am_bw#0\n\
+             #  lane[1]: 12:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[2] rma_bw#0 wireup\n",
         );
         let (atomics, transfers) = (lanes.route(ADD, false), lanes.route(Kind::Transfer, false));
-        assert_eq!((atomics.path, &*atomics.detail), (Path::Unknown, "UCX rc_mlx5/mlx5_0:1"));
-        assert_eq!((transfers.path, &*transfers.detail), (Path::SharedMemory, "UCX posix/memory"));
-        assert!(lanes.has_nic_atomics());
+        assert_eq!((atomics.path, &*atomics.detail), (Path::SharedMemory, "UCX posix/memory"));
+        assert_eq!(
+            (transfers.path, &*transfers.detail),
+            (Path::Unknown, "UCX posix/memory or rc_mlx5/mlx5_0:1")
+        );
+        assert!(!lanes.has_nic_atomics());
+        assert!(
+            Lanes::read("lane[1]: 12:rc_mlx5/mlx5_0:1.0 md[4] -> md[4]/ib amo#0").has_nic_atomics()
+        );
     }
 
     #[test]
