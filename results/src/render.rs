@@ -3,6 +3,7 @@
 //! `table`, `markdown` and `html` say the same things: [`layout`] decides what, as a [`page::Page`],
 //! and each of them only writes that out. Nothing here knows a benchmark by name, except `nvshmem`.
 
+pub mod comparison;
 mod csv;
 pub mod html;
 mod junit;

@@ -44,14 +44,17 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Goes through memory because the `csv` crate's errors hide their kind, and so a closed pipe.
-fn write_csv(out: &mut dyn Write, fields: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {
+pub(super) fn write_csv(
+    out: &mut dyn Write,
+    fields: impl IntoIterator<Item: AsRef<[u8]>>,
+) -> io::Result<()> {
     let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
     writer.write_record(fields)?;
     writer.flush()?;
     out.write_all(writer.get_ref())
 }
 
-fn field(value: &Value) -> String {
+pub(super) fn field(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text::spreadsheet(text),

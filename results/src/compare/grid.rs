@@ -1,0 +1,149 @@
+//! Matches points across launches and configurations.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+
+use super::estimate::Moments;
+use super::inference::Logs;
+use super::launches::is_broken;
+use super::{Configuration, Gap, Lack, Side};
+use crate::render::text;
+use crate::{Key, Point, Singles, Status, Unit, stats};
+
+/// One side's record of one point in each of its launches.
+type Cell<'a> = Vec<Option<&'a Point>>;
+
+pub struct Grid<'a> {
+    sides: &'a [Side],
+    /// Curve by curve in the order first measured, then by size.
+    pub keys: Vec<(Key, Unit)>,
+    /// By key, then by side.
+    cells: Vec<Vec<Cell<'a>>>,
+    /// The benchmarks that are matched whatever their memory.
+    pub any_memory: BTreeSet<&'a str>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(sides: &'a [Side]) -> Self {
+        let any_memory = parted_by_memory(sides);
+        let mut curves: IndexMap<(Key, Unit), BTreeMap<u64, Vec<Cell>>> = IndexMap::new();
+        let empty = || sides.iter().map(|side| vec![None; side.launches.len()]).collect();
+        for (side, Side { launches, .. }) in sides.iter().enumerate() {
+            for (launch, report) in launches.iter().enumerate() {
+                let mut seen: HashMap<(&Key, Unit), usize> = HashMap::new();
+                for point in &report.points {
+                    let mut curve = Key { size_bytes: 0, ..point.key.clone() };
+                    curve.memory.take_if(|_| any_memory.contains(&*point.key.benchmark));
+                    // Two commands of a launch may do the same work under different settings.
+                    let repeat = seen.entry((&point.key, point.unit)).or_default();
+                    *repeat += 1;
+                    if *repeat > 1 {
+                        let variant = curve.variant.map(|name| name + ", ").unwrap_or_default();
+                        curve.variant = Some(format!("{variant}repeat {repeat}"));
+                    }
+                    let sizes = curves.entry((curve, point.unit)).or_default();
+                    let cells = sizes.entry(point.key.size_bytes).or_insert_with(empty);
+                    cells[side][launch] = Some(point);
+                }
+            }
+        }
+        let points = curves.into_iter().flat_map(|((curve, unit), sizes)| {
+            let key = move |size_bytes| (Key { size_bytes, ..curve.clone() }, unit);
+            sizes.into_iter().map(move |(size, cells)| (key(size), cells))
+        });
+        let (keys, cells) = points.unzip();
+        Self { sides, keys, cells, any_memory }
+    }
+
+    /// The side's records of the point that have a value.
+    pub fn measured(&self, side: usize, point: usize) -> impl Iterator<Item = &'a Point> {
+        self.cells[point][side].iter().flatten().copied().filter(|p| text::value(p).is_some())
+    }
+
+    /// `None` if the side never measured the point.
+    pub fn logs(&self, side: usize, point: usize) -> Option<Logs> {
+        self.measured(side, point).next()?;
+        let log = |record: &Option<&Point>| record.and_then(text::value).map(f64::ln);
+        Some(self.cells[point][side].iter().map(log).collect())
+    }
+
+    pub fn configuration(&self, side: usize) -> Configuration {
+        let Side { name, launches } = &self.sides[side];
+        let described = launches.iter().find(|launch| !launch.run.pes.is_empty());
+        Configuration {
+            name: name.clone(),
+            launches: launches.len(),
+            broken_launches: launches.iter().filter(|launch| is_broken(launch)).count(),
+            run: described.or(launches.first()).map(|l| l.run.clone()).unwrap_or_default(),
+            points: (0..self.keys.len()).filter_map(|point| self.pooled(side, point)).collect(),
+        }
+    }
+
+    fn pooled(&self, side: usize, point: usize) -> Option<Point> {
+        let level = Moments::of(&self.logs(side, point)?)?.level();
+        let records: Vec<&Point> = self.measured(side, point).collect();
+        let first = records[0];
+        let singles = first.singles.as_ref().and_then(|first| {
+            let all = records.iter().filter_map(|record| record.singles.as_ref());
+            let samples = stats::sorted(&Vec::from_iter(all.flat_map(|s| &s.samples).copied()));
+            let p99 = stats::percentile(&samples, 99.0).filter(|_| samples.len() >= 100);
+            let p50 = stats::percentile(&samples, 50.0)?;
+            Some(Singles { p50, p99, clock_overhead: first.clock_overhead, samples })
+        });
+        Some(Point {
+            key: self.keys[point].0.clone(),
+            transport: first.transport.clone(),
+            settings: first.settings.clone(),
+            path: first.path,
+            path_detail: first.path_detail.clone(),
+            status: Status::Ok,
+            verified: records.iter().all(|record| record.verified),
+            value: Some(level.value),
+            unit: first.unit,
+            ci_low: level.ci_low,
+            ci_high: level.ci_high,
+            samples: records.iter().filter_map(|record| record.value).collect(),
+            singles,
+            ..Point::default()
+        })
+    }
+
+    pub fn gaps(&self, side: usize) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for ((key, unit), cells) in self.keys.iter().zip(&self.cells) {
+            let mut lacks: BTreeMap<Lack, (usize, Option<&String>)> = BTreeMap::new();
+            for record in cells[side].iter().filter(|r| r.and_then(text::value).is_none()) {
+                let lack = record.map_or(Lack::Missing, |record| record.status.into());
+                lacks.entry(lack).or_insert((0, record.and_then(|r| r.reason.as_ref()))).0 += 1;
+            }
+            gaps.extend(lacks.into_iter().map(|(status, (launches, reason))| Gap {
+                key: key.clone(),
+                unit: *unit,
+                configuration: self.sides[side].name.clone(),
+                status,
+                launches,
+                of_launches: cells[side].len(),
+                reason: reason.cloned(),
+            }));
+        }
+        gaps
+    }
+}
+
+/// The benchmarks in which each side keeps to one kind of memory, and not all to the same.
+fn parted_by_memory(sides: &[Side]) -> BTreeSet<&str> {
+    let mut kinds: HashMap<&str, BTreeSet<(usize, &str)>> = HashMap::new();
+    for (side, Side { launches, .. }) in sides.iter().enumerate() {
+        for Point { key, .. } in launches.iter().flat_map(|launch| &launch.points) {
+            let memory = key.memory.as_deref().map(|memory| (side, memory));
+            kinds.entry(&key.benchmark).or_default().extend(memory);
+        }
+    }
+    kinds.retain(|_, kinds| {
+        let kinds = Vec::from_iter(kinds.iter());
+        let neighbours = || kinds.windows(2).map(|pair| (pair[0], pair[1]));
+        neighbours().all(|(a, b)| a.0 != b.0) && neighbours().any(|(a, b)| a.1 != b.1)
+    });
+    kinds.into_keys().collect()
+}

@@ -1,0 +1,109 @@
+//! The launches of each configuration, and what their order in time allows.
+
+use std::collections::HashSet;
+use std::mem::take;
+
+use crate::render::text::count;
+use crate::{Report, Run, Status};
+
+/// One configuration's launches.
+#[derive(Clone, Debug, Default)]
+pub struct Side {
+    pub name: String,
+    pub launches: Vec<Report>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// A campaign: the sides' n-th launches made up its n-th block.
+    Blocks,
+    /// Only the launches' start times can tell.
+    Unknown,
+}
+
+/// Makes one launch of the reports of its several commands.
+pub fn join(parts: impl IntoIterator<Item = Report>) -> Report {
+    let mut whole = Report { complete: true, ..Report::default() };
+    for mut part in parts {
+        whole.run.arguments.append(&mut part.run.arguments);
+        if whole.run.pes.is_empty() {
+            whole.run = Run { arguments: take(&mut whole.run.arguments), ..part.run };
+        } else {
+            part.run.libraries.retain(|library| !whole.run.libraries.contains(library));
+            whole.run.libraries.append(&mut part.run.libraries);
+        }
+        whole.complete &= part.complete;
+        whole.points.append(&mut part.points);
+        whole.cases.append(&mut part.cases);
+        whole.warnings.append(&mut part.warnings);
+        whole.notes.append(&mut part.notes);
+        whole.errors.append(&mut part.errors);
+    }
+    whole
+}
+
+pub(super) fn is_broken(launch: &Report) -> bool {
+    !launch.complete
+        || !launch.errors.is_empty()
+        || launch.cases.iter().any(|case| case.status == Status::Failed)
+}
+
+/// Puts loose launches in the order of time. Returns whether they form blocks, as a campaign's do.
+pub(super) fn arrange(sides: &mut [Side], warnings: &mut Vec<String>) -> bool {
+    for side in sides.iter_mut() {
+        let copies = drop_copies(&mut side.launches);
+        if copies > 0 {
+            let (name, files) = (&side.name, count(copies, "file"));
+            warnings.push(format!("{name}: {files} repeated another launch and did not count."));
+        }
+    }
+    if sides.iter().all(|side| side.launches.len() < 2) {
+        return false;
+    }
+    let times: Option<Vec<Vec<f64>>> = sides.iter_mut().map(sort_by_time).collect();
+    let cause = match &times {
+        Some(times) if times[1..].iter().all(|other| alternate(&times[0], other)) => {
+            return form_blocks(times);
+        }
+        Some(_) => "The launches were not interleaved",
+        None => "The files do not say when they ran, so the launches may not have been interleaved",
+    };
+    warnings.push(format!(
+        "{cause}: a change in the machine over time looks like a difference between the \
+         configurations. `linkgauge campaign` rules that out."
+    ));
+    false
+}
+
+/// A copy of a launch would pass for perfect repeatability.
+fn drop_copies(launches: &mut Vec<Report>) -> usize {
+    let (before, mut seen) = (launches.len(), HashSet::new());
+    launches.retain(|launch| {
+        let values: Vec<_> = launch.points.iter().map(|p| p.value.map(f64::to_bits)).collect();
+        launch.run.started.is_none_or(|started| seen.insert((started.to_bits(), values)))
+    });
+    before - launches.len()
+}
+
+/// Gives the start times, if every launch has one.
+fn sort_by_time(side: &mut Side) -> Option<Vec<f64>> {
+    let time = |launch: &Report| launch.run.started.unwrap_or_default();
+    side.launches.sort_by(|a, b| time(a).total_cmp(&time(b)));
+    side.launches.iter().map(|launch| launch.run.started).collect()
+}
+
+/// Whether the turn changes at least once for each launch of the smaller side, as in any blocks.
+fn alternate(first: &[f64], second: &[f64]) -> bool {
+    let turns = |times: &[f64], side: bool| Vec::from_iter(times.iter().map(|&time| (time, side)));
+    let mut all = [turns(first, false), turns(second, true)].concat();
+    all.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let changes = all.windows(2).filter(|pair| pair[0].1 != pair[1].1).count();
+    changes >= first.len().min(second.len()).max(2)
+}
+
+fn form_blocks(times: &[Vec<f64>]) -> bool {
+    let blocks = times[0].len();
+    let block = |block: usize| times.iter().map(move |side| side[block]);
+    times.iter().all(|side| side.len() == blocks)
+        && (1..blocks).all(|next| block(next - 1).all(|a| block(next).all(|b| a < b)))
+}

@@ -1,0 +1,80 @@
+//! What the launches themselves said, and doubts about how comparable they are.
+
+use indexmap::IndexSet;
+
+use super::Side;
+use super::grid::Grid;
+use crate::Report;
+use crate::render::text::{count, some_of};
+
+/// Remarks that quote a figure differ in every launch.
+const MOST: usize = 6;
+
+pub fn warnings(sides: &[Side], grid: &Grid) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let launches = sides.iter().flat_map(|side| &side.launches);
+    let tools: IndexSet<_> =
+        launches.map(|l| &l.run.tool).filter(|tool| !tool.is_empty()).collect();
+    if tools.len() > 1 {
+        warnings.push(format!(
+            "The results come from different tools ({}), whose methods differ: part of any \
+             difference lies in how they measure.",
+            some_of(tools, MOST)
+        ));
+    }
+    for (index, Side { name, .. }) in sides.iter().enumerate() {
+        let points = || (0..grid.keys.len()).map(|point| grid.measured(index, point));
+        let unverified = points().filter_map(|mut all| all.find(|p| !p.verified)).count();
+        if unverified > 0 {
+            warnings.push(format!("{name}: {} not verified.", count(unverified, "point")));
+        }
+        let mixed = points().filter_map(|mut all| {
+            let first = all.next()?;
+            // linkgauge may settle on another grid in each launch; other tools are told theirs.
+            all.find(|other| {
+                (&other.transport, other.path) != (&first.transport, first.path)
+                    || (!other.verified && other.settings != first.settings)
+            })
+        });
+        let mixed = mixed.count();
+        if mixed > 0 {
+            warnings.push(format!(
+                "{name} is not one configuration: transport, path or settings change between its \
+                 launches at {}.",
+                count(mixed, "point")
+            ));
+        }
+    }
+    warnings.extend(gather(sides, |launch| launch.errors.iter()));
+    warnings.extend(gather(sides, |launch| {
+        launch.warnings.iter().chain(launch.points.iter().flat_map(|point| &point.warnings))
+    }));
+    warnings
+}
+
+pub fn notes(sides: &[Side]) -> Vec<String> {
+    gather(sides, |launch| launch.notes.iter())
+}
+
+/// Each remark once, after who made it.
+fn gather<'a, I: Iterator<Item = &'a String>>(
+    sides: &'a [Side],
+    of: impl Fn(&'a Report) -> I,
+) -> Vec<String> {
+    let said: Vec<IndexSet<&String>> =
+        sides.iter().map(|side| side.launches.iter().flat_map(&of).collect()).collect();
+    let by_all = |remark: &&&String| said.iter().all(|said| said.contains(*remark));
+    let mut remarks = Vec::new();
+    let mut add = |who: &str, texts: Vec<&&String>| {
+        remarks.extend(texts.iter().take(MOST).map(|text| format!("{who}: {text}")));
+        if texts.len() > MOST {
+            remarks
+                .push(format!("{who}: and {} more, in the launches' files.", texts.len() - MOST));
+        }
+    };
+    add("Every configuration", said[0].iter().filter(by_all).collect());
+    for (side, said) in sides.iter().zip(&said) {
+        add(&side.name, said.iter().filter(|remark| !by_all(remark)).collect());
+    }
+    remarks
+}

@@ -1,0 +1,210 @@
+//! The verdict in plain sentences: who wins, where, by how much, and what is still open.
+
+use bench_defs::size;
+use indexmap::IndexMap;
+
+use super::names::{self, Names, factor, launches, same_curve};
+use super::{Comparison, Configuration, Lack, MIN_LAUNCHES, PointComparison, Verdict};
+use crate::render::text::{count, some_of};
+use crate::stats;
+
+/// How many places a sentence names.
+const MOST: usize = 3;
+/// An estimate beyond this is only a way of saying "never".
+const HOPELESS: usize = 1000;
+
+pub fn summary(comparison: &Comparison) -> Vec<String> {
+    let names = Names::of(comparison.comparisons.iter().map(|point| &point.key));
+    let (baseline, candidates) = comparison.configurations.split_first().expect("a baseline");
+    let mut by_candidate =
+        comparison.comparisons.chunk_by(|a, b| a.candidate == b.candidate).peekable();
+    let mut sentences = Vec::new();
+    for candidate in candidates {
+        let Some(points) = by_candidate.next_if(|points| points[0].candidate == candidate.name)
+        else {
+            sentences.push(format!(
+                "{} and {} have no measured point in common, so nothing can be compared.",
+                candidate.name, baseline.name
+            ));
+            continue;
+        };
+        if points.iter().all(|point| point.ci_low.is_none()) {
+            sentences.extend(too_few(points));
+            continue;
+        }
+        sentences.push(tally(points, comparison.threshold));
+        sentences.extend(
+            [Verdict::Faster, Verdict::Slower]
+                .into_iter()
+                .flat_map(|verdict| places(points, verdict, &names)),
+        );
+        sentences.extend(crossings(points, &names));
+        sentences.extend(open(points));
+    }
+    for configuration in &comparison.configurations {
+        sentences.extend(broken(configuration));
+        sentences.extend(lacks(comparison, &configuration.name));
+    }
+    sentences
+}
+
+fn with(points: &[PointComparison], verdict: Verdict) -> impl Iterator<Item = &PointComparison> {
+    points.iter().filter(move |point| point.verdict == verdict)
+}
+
+fn too_few(points: &[PointComparison]) -> [String; 2] {
+    let PointComparison { baseline, candidate, .. } = &points[0];
+    let speedups = stats::sorted(&Vec::from_iter(points.iter().map(|point| point.speedup)));
+    let ratio = |speedup: f64| crate::render::text::significant(speedup, 3);
+    let range = match speedups[..] {
+        [least, .., most] => format!("{} to {}", ratio(least), ratio(most)),
+        _ => ratio(speedups[0]),
+    };
+    let missing = points.iter().filter_map(|point| point.more_launches).min().unwrap_or(0);
+    let have = MIN_LAUNCHES.saturating_sub(missing);
+    let why = if have == 1 {
+        "one launch a side cannot show how much the next launch would differ".into()
+    } else {
+        format!("{} a side cannot tell a difference from chance", launches(have))
+    };
+    [
+        format!(
+            "{candidate} ran at {range} times the speed of {baseline}, which is inconclusive: {why}."
+        ),
+        format!(
+            "A verdict needs at least {MIN_LAUNCHES} launches a side; `linkgauge campaign` runs them."
+        ),
+    ]
+}
+
+fn tally(points: &[PointComparison], threshold: f64) -> String {
+    let PointComparison { baseline, candidate, .. } = &points[0];
+    let same = format!("the same within {}%", (threshold * 1e6).round() / 1e4);
+    let mut parts = vec![
+        ("faster", with(points, Verdict::Faster).count()),
+        ("slower", with(points, Verdict::Slower).count()),
+        (&same, with(points, Verdict::Same).count()),
+        ("inconclusive", with(points, Verdict::Inconclusive).count()),
+    ];
+    let lead = match (parts[0].1, parts[1].1) {
+        (0, 0) => format!("No difference between {candidate} and {baseline} was shown"),
+        (_, 0) => format!("{candidate} beats {baseline}"),
+        (0, _) => format!("{baseline} beats {candidate}"),
+        _ => format!("Neither {candidate} nor {baseline} wins everywhere"),
+    };
+    parts.retain(|&(_, number)| number > 0);
+    let parts: Vec<_> = parts.iter().map(|(word, number)| format!("{word} at {number}")).collect();
+    format!("{lead}: of {}, {candidate} is {}.", count(points.len(), "point"), parts.join(", "))
+}
+
+/// Where the candidate has this verdict, and by how much.
+fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option<String> {
+    let distance = |point: &&PointComparison| point.speedup.ln().abs();
+    let mut found: Vec<_> = with(points, verdict).collect();
+    found.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+    let (least, most) = (found.first()?, found.last()?);
+    let (key, candidate) = (&most.key, &most.candidate);
+    let peak =
+        format!("{} {} at {}", key.benchmark, names.curve(key), size::format(key.size_bytes));
+    if found.len() == 1 {
+        return Some(format!("{candidate} is {} {verdict} in {peak}.", factor(most.speedup)));
+    }
+    let mut stretches = Places::default();
+    for curve in curves(points) {
+        let runs =
+            curve.chunk_by(|a, b| a.verdict == b.verdict).filter(|r| r[0].verdict == verdict);
+        let ranges: Vec<_> = runs.map(|r| names::sizes(&r[0].key, &r[r.len() - 1].key)).collect();
+        let number = with(curve, verdict).count();
+        let place = match ranges.len() {
+            0 => continue,
+            _ if number == curve.len() && number > 1 => "at every size compared".into(),
+            1 | 2 => format!("at {}", ranges.join(" and ")),
+            _ => "at scattered sizes".into(),
+        };
+        stretches.add(&curve[0], place, number, names);
+    }
+    Some(format!(
+        "{candidate} is {} to {} {verdict} (median {}, most in {peak}): {}.",
+        factor(least.speedup),
+        factor(most.speedup),
+        factor(found[found.len() / 2].speedup),
+        stretches.words()
+    ))
+}
+
+/// Sizes between which a verdict turns into its opposite.
+fn crossings(points: &[PointComparison], names: &Names) -> Option<String> {
+    let mut crossings = Places::default();
+    for curve in curves(points) {
+        let decided = |p: &&PointComparison| matches!(p.verdict, Verdict::Faster | Verdict::Slower);
+        let decided: Vec<_> = curve.iter().filter(decided).collect();
+        for pair in decided.windows(2).filter(|pair| pair[0].verdict != pair[1].verdict) {
+            let [below, above] = [pair[0], pair[1]].map(|point| size::format(point.key.size_bytes));
+            let winner = if pair[1].speedup > 1.0 { &pair[1].candidate } else { &pair[1].baseline };
+            let place = format!("between {below} and {above}, where {winner} takes the lead");
+            crossings.add(pair[0], place, 1, names);
+        }
+    }
+    (!crossings.0.is_empty()).then(|| format!("The curves cross: {}.", crossings.words()))
+}
+
+fn open(points: &[PointComparison]) -> Option<String> {
+    let mut more: Vec<usize> = points.iter().filter_map(|point| point.more_launches).collect();
+    more.sort_unstable();
+    let about = |number: usize| match number {
+        0..=HOPELESS => format!("about {number}"),
+        _ => format!("over {HOPELESS}"),
+    };
+    let (all, half) = (about(*more.last()?), about(more[(more.len() - 1) / 2]));
+    let whose = format!("{} of {}", count(more.len(), "open point"), points[0].candidate);
+    let settled = if all == half {
+        format!("the {whose} would need {all} more launches a side")
+    } else {
+        format!("half of the {whose} would need {half} more launches a side, and all {all}")
+    };
+    Some(format!("If speedups and noise stay as seen, {settled}."))
+}
+
+pub fn broken(configuration: &Configuration) -> Option<String> {
+    let Configuration { name, broken_launches: broken, .. } = configuration;
+    let all = launches(configuration.launches);
+    (*broken > 0).then(|| format!("{name} failed or was cut short in {broken} of {all}."))
+}
+
+fn lacks(comparison: &Comparison, name: &str) -> Option<String> {
+    let part = |lack: Lack| {
+        let gaps = comparison.gaps.iter().filter(|g| g.configuration == name && g.status == lack);
+        let number = Some(gaps.count()).filter(|&number| number > 0)?;
+        Some(format!("{} {lack}", count(number, "point")))
+    };
+    let parts: Vec<_> =
+        [Lack::Failed, Lack::Waived, Lack::Missing].into_iter().flat_map(part).collect();
+    (!parts.is_empty())
+        .then(|| format!("{name} has, in some launches or all, {}.", parts.join(", ")))
+}
+
+fn curves(points: &[PointComparison]) -> impl Iterator<Item = &[PointComparison]> {
+    points.chunk_by(|a, b| a.unit == b.unit && same_curve(&a.key, &b.key))
+}
+
+/// For each benchmark and stretch of sizes, its curves and their number of points.
+#[derive(Default)]
+struct Places(IndexMap<(String, String), (Vec<String>, usize)>);
+
+impl Places {
+    fn add(&mut self, curve: &PointComparison, place: String, points: usize, names: &Names) {
+        let entry = self.0.entry((curve.key.benchmark.clone(), place)).or_default();
+        entry.0.push(names.curve(&curve.key));
+        entry.1 += points;
+    }
+
+    /// The largest first.
+    fn words(mut self) -> String {
+        self.0.sort_by(|_, a, _, b| b.1.cmp(&a.1));
+        let named = self.0.iter().take(MOST).map(|((benchmark, place), (curves, _))| {
+            format!("{benchmark} {} {place}", some_of(curves, MOST))
+        });
+        let rest = (self.0.len() > MOST).then(|| "and elsewhere".into());
+        named.chain(rest).collect::<Vec<_>>().join("; ")
+    }
+}
