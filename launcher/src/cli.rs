@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{check, list, output, rank, run, show};
+use crate::{campaign, check, compare, list, output, rank, run, show};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,10 @@ enum Command {
     Check(check::Args),
     #[command(hide = true)]
     Rank(rank::Args),
+    /// Launch several configurations in shuffled blocks, then compare them
+    Campaign(campaign::Args),
+    /// Say from saved results whether one configuration really beats another
+    Compare(compare::Args),
     /// Print a saved result, or another tool's log
     Show(show::Args),
     /// Name the benchmarks and transports, and say which can run here
@@ -56,6 +60,8 @@ pub fn execute() -> Result<Exit> {
         Command::Run(args) => run::execute(&args),
         Command::Check(args) => check::execute(&args),
         Command::Rank(args) => rank::execute(&args),
+        Command::Campaign(args) => campaign::execute(&args),
+        Command::Compare(args) => compare::execute(&args),
         Command::Show(args) => show::execute(&args),
         Command::List(args) => list::execute(&args),
     }

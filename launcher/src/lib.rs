@@ -1,8 +1,10 @@
 //! The `linkgauge` command. It links no MPI: measuring is left to `linkgauge-worker`.
 
+mod campaign;
 mod check;
 pub mod cli;
 mod clock;
+mod compare;
 mod cores;
 pub mod exit;
 pub mod job;

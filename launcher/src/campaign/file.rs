@@ -1,0 +1,259 @@
+//! The campaign file. All of it is checked, with `run`'s own parser, before anything is launched.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytes;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use toml::{Spanned, Value};
+
+use crate::exit::Usage;
+use crate::job::Launch;
+use crate::{run, worker};
+
+const DEFAULT_LAUNCHES: usize = 10;
+const MAX_LAUNCHES: usize = 10_000;
+const MAX_BYTES: usize = 1 << 20;
+
+pub struct Campaign {
+    pub launches: usize,
+    pub configurations: Vec<Configuration>,
+    /// Of the file's text, which is not copied to the results: its variables may hold secrets.
+    pub digest: String,
+}
+
+pub struct Configuration {
+    pub name: String,
+    /// One for each line of `run`. Together they make one launch.
+    pub commands: Vec<Launch>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    launches: Option<Spanned<i64>>,
+    run: Spanned<Vec<Spanned<String>>>,
+    #[serde(default)]
+    config: Vec<WrittenConfig>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenConfig {
+    name: Spanned<String>,
+    args: Option<Spanned<String>>,
+    #[serde(default)]
+    env: BTreeMap<String, Spanned<Value>>,
+    launcher: Option<Spanned<String>>,
+    worker: Option<Spanned<String>>,
+}
+
+struct Source<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl Campaign {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let limit = MAX_BYTES as u64 + 1;
+        File::open(path)
+            .and_then(|file| DecodeReaderBytes::new(file).take(limit).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let refuse = |why: &str| Usage(format!("{} {why}", path.display()));
+        if bytes.len() > MAX_BYTES {
+            return Err(refuse("is over 1 MiB, so it is no campaign file").into());
+        }
+        let text =
+            str::from_utf8(&bytes).map_err(|_| refuse("is not UTF-8 text, as TOML must be"))?;
+        let campaign = Source { path, text }.parse()?;
+        for command in campaign.configurations.iter().flat_map(|config| &config.commands) {
+            worker::find(command.worker.as_deref())?;
+        }
+        Ok(campaign)
+    }
+}
+
+impl Source<'_> {
+    fn line(&self, span: Range<usize>) -> usize {
+        self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
+    }
+
+    fn fault<T>(&self, at: &Spanned<T>, problem: impl Display) -> Usage {
+        Usage(format!("{}, line {}: {problem}", self.path.display(), self.line(at.span())))
+    }
+
+    fn parse(&self) -> Result<Campaign, Usage> {
+        let written: Written = toml::from_str(self.text).map_err(|error| {
+            Usage(format!("{}: {}", self.path.display(), error.to_string().trim_end()))
+        })?;
+        let launches = match &written.launches {
+            None => DEFAULT_LAUNCHES,
+            Some(launches) => usize::try_from(*launches.get_ref())
+                .ok()
+                .filter(|launches| (1..=MAX_LAUNCHES).contains(launches))
+                .ok_or_else(|| {
+                    self.fault(launches, format!("launches must be 1 to {MAX_LAUNCHES}"))
+                })?,
+        };
+        if written.run.get_ref().is_empty() {
+            return Err(self.fault(&written.run, "run names nothing to measure"));
+        }
+        let mut lines = HashMap::new();
+        let mut configurations = Vec::new();
+        for config in &written.config {
+            let name = config.name.get_ref().trim();
+            if name.is_empty() {
+                return Err(self.fault(&config.name, "the name is empty"));
+            } else if let Some(first) = lines.insert(name, self.line(config.name.span())) {
+                let problem = format!("the name {name:?} is repeated from line {first}");
+                return Err(self.fault(&config.name, problem));
+            }
+            let commands = written.run.get_ref().iter().map(|line| self.command(line, config));
+            let commands = commands.collect::<Result<_, _>>()?;
+            configurations.push(Configuration { name: name.into(), commands });
+        }
+        if configurations.len() < 2 {
+            let path = self.path.display();
+            return Err(Usage(format!("{path} needs two [[config]] tables or more to compare")));
+        }
+        let digest = Sha256::digest(self.text).iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(Campaign { launches, configurations, digest })
+    }
+
+    /// Splits as a shell would, and expands nothing.
+    fn words(&self, text: &Spanned<String>) -> Result<Vec<String>, Usage> {
+        if text.get_ref().contains('\0') {
+            return Err(self.fault(text, "no argument can hold a NUL character"));
+        }
+        shell_words::split(text.get_ref()).map_err(|error| self.fault(text, error))
+    }
+
+    fn command(&self, line: &Spanned<String>, config: &WrittenConfig) -> Result<Launch, Usage> {
+        let own = self.words(line)?;
+        let args = config.args.as_ref().map(|args| self.words(args)).transpose()?;
+        let words = [own.clone(), args.unwrap_or_default()].concat();
+        let mut launch = parse(&words).map_err(|problem| {
+            // The line to blame is the configuration's, unless the run line has this fault alone.
+            match config.args.as_ref().filter(|_| parse(&own).err().as_ref() != Some(&problem)) {
+                Some(args) => {
+                    let with = self.line(line.span());
+                    self.fault(args, format!("{problem} (with the run on line {with})"))
+                }
+                None => self.fault(line, problem),
+            }
+        })?;
+        launch.label = config.name.get_ref().trim().into();
+        launch.progress = false;
+        if let Some(launcher) = &config.launcher {
+            let words = Some(self.words(launcher)?).filter(|words| !words.is_empty());
+            launch.launcher = Some(words.ok_or_else(|| self.fault(launcher, "launcher is empty"))?);
+        }
+        if let Some(named) = &config.worker {
+            let path = self.path.parent().unwrap_or(self.path).join(named.get_ref());
+            launch.worker = Some(worker::find(Some(&path)).map_err(|e| self.fault(named, e))?);
+        }
+        for (name, written) in &config.env {
+            let value = match written.get_ref() {
+                Value::String(text) => text.clone(),
+                Value::Integer(number) => number.to_string(),
+                _ => return Err(self.fault(written, format!("put the value of {name} in quotes"))),
+            };
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                return Err(self.fault(written, format!("{name:?} cannot be set to that")));
+            }
+            launch.env.insert(name.clone(), value);
+        }
+        Ok(launch)
+    }
+}
+
+fn parse(words: &[String]) -> Result<Launch, String> {
+    const OURS: [&str; 6] = ["--output", "--force", "--format", "--label", "--help", "-h"];
+    let name =
+        |word: &String| word.split('=').next().and_then(|w| OURS.into_iter().find(|f| *f == w));
+    if let Some(flag) = words.iter().find_map(name) {
+        return Err(format!("{flag} has no place here: a campaign names and saves its launches"));
+    }
+    run::parse(words).map_err(|error| {
+        // clap goes on to the usage of `run`, which is not what the user typed.
+        let text = error.to_string();
+        let parts =
+            text.split("\n\n").filter(|p| !p.starts_with("Usage:") && !p.starts_with("For more"));
+        let words = parts.flat_map(str::split_whitespace).skip_while(|&word| word == "error:");
+        words.collect::<Vec<_>>().join(" ")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = r#"run = [
+    "put-bw -e 1K --window 4",
+    "atomic-lat",
+]
+[[config]]
+name = "a"
+[[config]]
+name = "b"
+args = "--window 8"
+env = { N = 3, TEXT = "$(id) *" }
+launcher = "mpirun -x 'A=$HOME b'"
+"#;
+
+    fn parsed(text: &str) -> Result<Campaign, Usage> {
+        Source { path: Path::new("c.toml"), text }.parse()
+    }
+
+    #[test]
+    fn a_configuration_overrides_the_run_line_and_nothing_is_expanded() {
+        let Campaign { launches: 10, configurations, .. } = parsed(FILE).unwrap() else { panic!() };
+        let [a, b] = [0, 1].map(|index| &configurations[index].commands[0]);
+        assert_eq!((a.request.window, b.request.window), (Some(4), Some(8)));
+        assert!(a.env.is_empty() && a.launcher.is_none());
+        assert_eq!(Vec::from_iter(b.env.values()), ["3", "$(id) *"]);
+        assert_eq!(b.launcher.as_deref().unwrap(), ["mpirun", "-x", "A=$HOME b"]);
+    }
+
+    #[test]
+    fn each_fault_is_refused_with_its_line() {
+        for (good, bad, line, words) in [
+            ("args =", "arguments =", 9, "unknown field `arguments`"),
+            ("run =", "lunches = 3\nrun =", 1, "unknown field `lunches`"),
+            ("run =", "launches = 0\nrun =", 1, "launches must be"),
+            ("\"b\"", "\"a \"", 8, "repeated from line 6"),
+            ("\"b\"", "\"\"", 8, "empty"),
+            ("atomic-lat", "atomic-late", 3, "invalid value 'atomic-late'"),
+            ("-e 1K", "-e 1X", 2, "1X"),
+            ("--window 8", "-b 2K", 9, "with the run on line 2"),
+            ("--window 8", "--output=x", 9, "--output has no place"),
+            ("b'\"", "b\"", 11, "quote"),
+            ("N = 3", "N = true", 10, "in quotes"),
+            ("N = 3", "'N=' = 3", 10, "cannot be set"),
+            ("launcher =", "worker =", 11, "no worker at"),
+        ] {
+            let Err(Usage(message)) = parsed(&FILE.replace(good, bad)) else { panic!("{bad}") };
+            let at = format!("line {line}");
+            assert!(message[..45.min(message.len())].contains(&at), "{bad}: {message}");
+            assert!(message.contains(words), "{bad}: {message}");
+        }
+    }
+
+    #[test]
+    fn the_shipped_examples_are_valid() {
+        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/examples");
+        for name in ["ucx-shared-memory-vs-tcp", "openmpi-vs-mpich", "nvshmem-vs-cuda-ipc"] {
+            let text = std::fs::read_to_string(examples.join(name).with_extension("toml")).unwrap();
+            // The workers for two MPIs are for the reader to build.
+            let campaign = parsed(&text.replace("\nworker =", "\n# worker ="));
+            assert_eq!(campaign.unwrap().configurations.len(), 2, "{name}");
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Turns the files and folders that `compare` is given into named configurations.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use results::compare::{Order, Side};
+use results::logs::LogError;
+use results::store::ReadError;
+use results::{OpenError, Report};
+
+use super::Gathered;
+use crate::campaign::Folder;
+use crate::exit::Usage;
+
+/// A file with one of these endings and no measurement is a launch that died early.
+const LAUNCH_EXTENSIONS: [&str; 4] = ["jsonl", "json", "log", "out"];
+
+pub fn gather(paths: &[PathBuf]) -> Result<Gathered> {
+    let mut all = Gathered { sides: Vec::new(), order: Order::Unknown, warnings: Vec::new() };
+    let mut origins = Vec::new();
+    for path in paths {
+        if let Some(campaign) = Folder::existing(path)? {
+            let mut campaign = campaign.gather()?;
+            if paths.len() == 1 {
+                return Ok(campaign);
+            }
+            origins
+                .extend(campaign.sides.iter().map(|s| format!("{} in {}", s.name, path.display())));
+            all.sides.append(&mut campaign.sides);
+            all.warnings.append(&mut campaign.warnings);
+            continue;
+        }
+        let launches = if path.is_dir() {
+            folder(path, &mut all.warnings)?
+        } else {
+            results::open(path).with_context(|| cannot_read(path))?
+        };
+        origins.push(path.display().to_string());
+        all.sides.push(Side { name: name(path, &launches), launches });
+    }
+    if all.sides.len() < 2 {
+        bail!(Usage(format!(
+            "{} is no campaign's folder, so it is one configuration: name another to compare it with",
+            paths[0].display()
+        )));
+    }
+    if repeats(all.sides.iter().map(|side| &side.name)) {
+        let numbered = repeats(origins.iter());
+        for ((side, origin), number) in all.sides.iter_mut().zip(origins).zip(1..) {
+            side.name = if numbered { format!("{origin} ({number})") } else { origin };
+        }
+    }
+    Ok(all)
+}
+
+fn repeats<'a>(mut names: impl Iterator<Item = &'a String>) -> bool {
+    let mut seen = HashSet::new();
+    !names.all(|name| seen.insert(name))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+/// The label that all its launches have, or else the file's name.
+fn name(path: &Path, launches: &[Report]) -> String {
+    let measured = launches.iter().filter(|launch| !launch.points.is_empty());
+    let labels: HashSet<_> = measured.map(|launch| &launch.run.label).collect();
+    let own = if path.is_dir() { path.file_name() } else { path.file_stem() };
+    match labels.iter().next() {
+        Some(&label) if labels.len() == 1 && !label.is_empty() => label.clone(),
+        _ => own.unwrap_or(path.as_os_str()).display().to_string(),
+    }
+}
+
+fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|e| Ok(e?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.with_context(|| cannot_read(path))?;
+    let hidden = |file: &Path| file.file_name().is_some_and(|n| n.as_encoded_bytes()[0] == b'.');
+    files.retain(|file| !hidden(file));
+    files.sort();
+    let (mut launches, mut skipped) = (Vec::new(), Vec::new());
+    for file in files {
+        // Opening a pipe would wait for ever. A broken link is an error, which `open` gives.
+        if file.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            skipped.push(file.display().to_string());
+            continue;
+        }
+        match results::open(&file) {
+            Ok(reports) => launches.extend(reports),
+            Err(
+                error @ (OpenError::Result(ReadError::Empty)
+                | OpenError::Log(LogError::Unrecognised | LogError::NothingMeasured(_))),
+            ) => {
+                if LAUNCH_EXTENSIONS.iter().any(|ending| file.extension() == Some(ending.as_ref()))
+                {
+                    let errors = vec![format!("{}: {error}", file.display())];
+                    launches.push(Report { errors, ..Report::default() });
+                } else {
+                    skipped.push(file.display().to_string());
+                }
+            }
+            Err(error) => return Err(error).with_context(|| cannot_read(&file)),
+        }
+    }
+    ensure!(!launches.is_empty(), "{} holds no result and no log", path.display());
+    if !skipped.is_empty() {
+        let files = results::render::text::some_of(skipped, 5);
+        warnings.push(format!("Not read, as they are no results or logs: {files}."));
+    }
+    Ok(launches)
+}
