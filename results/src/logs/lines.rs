@@ -51,17 +51,22 @@ pub fn for_each(
         }
         let text = String::from_utf8_lossy(&bytes);
         let text = if text.contains('\x1b') { COLOUR.replace_all(&text, "") } else { text };
-        let text = text.trim_end();
-        let (rank, text) = match LABEL.captures(text) {
-            Some(label) => {
-                let rank = label.iter().skip(1).flatten().next().map_or("", |rank| rank.as_str());
-                (rank, &text[label[0].len()..])
-            }
-            None => ("", text),
-        };
-        visit(&Line { number, rank, text: text.trim_start(), unfinished })?;
+        // Logs that were pasted from a web page have no-break spaces.
+        let text = text.replace('\u{a0}', " ");
+        // A progress bar leaves bare carriage returns, and the next line may follow one.
+        let mut parts = text.trim_end().split('\r').peekable();
+        while let Some(part) = parts.next() {
+            let (rank, text) = unlabelled(part.trim_end());
+            visit(&Line { number, rank, text, unfinished: unfinished && parts.peek().is_none() })?;
+        }
     }
     Ok(())
+}
+
+fn unlabelled(line: &str) -> (&str, &str) {
+    let Some(label) = LABEL.captures(line) else { return ("", line.trim_start()) };
+    let rank = label.iter().skip(1).flatten().next().map_or("", |rank| rank.as_str());
+    (rank, line[label[0].len()..].trim_start())
 }
 
 fn skip_line(source: &mut impl BufRead) -> io::Result<u64> {

@@ -156,7 +156,10 @@ impl Perftest {
         });
         match version {
             _ if unit == Unit::Microseconds => {}
-            Some(version) if version[..] <= [3, 1, 7][..] => table.scale = f64::from(1 << 30) / 1e9,
+            Some(version) if version[..] <= [3, 1, 7][..] => {
+                table.scale = f64::from(1 << 30) / 1e9;
+                found.note("This perftest's GB is 2^30 bytes, and was converted to 10^9.");
+            }
             Some(_) => {}
             None => found.note(
                 "perftest's GB is taken as 10^9 bytes. Up to NVSHMEM 3.1.7 it was 2^30, which is \

@@ -189,7 +189,8 @@ proptest! {
     fn labels_noise_and_line_ends_change_nothing(
         log in proptest::sample::select(&LOGS[..]),
         label in proptest::sample::select(&["", "0: ", " 0: ", "[1,0]<stdout>:", "[0] "][..]),
-        end in proptest::sample::select(&["\n", "\r\n"][..]),
+        end in proptest::sample::select(&["\n", "\r\n", "\r"][..]),
+        space in proptest::sample::select(&[" ", "\u{a0}"][..]),
         noise in proptest::collection::vec((0..48_usize, proptest::sample::select(&NOISE[..])), 0..9),
     ) {
         let mut lines: Vec<String> = log.lines().map(|line| format!("{label}{line}")).collect();
@@ -198,7 +199,7 @@ proptest! {
             // Another rank's numbers belong to no table of rank 0.
             lines.insert(at % lines.len(), "1: 99999999 12.50".into());
         }
-        prop_assert_eq!(only(&(lines.join(end) + end)), only(log));
+        prop_assert_eq!(only(&(lines.join(end) + end).replace(' ', space)), only(log));
     }
 
     #[test]
