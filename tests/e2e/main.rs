@@ -1,3 +1,5 @@
 //! End-to-end tests, a module for each topic. They share one program, which links only once.
 
 mod bad_input;
+mod campaigns;
+mod comparing;
