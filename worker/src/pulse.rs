@@ -16,6 +16,7 @@ const INTERVAL: Duration = Duration::from_millis(250);
 static PHASE: Mutex<Phase> = Mutex::new(Phase::StartUp);
 static PROGRESS: AtomicU64 = AtomicU64::new(0);
 static WAITING: AtomicBool = AtomicBool::new(false);
+static POLLED: AtomicBool = AtomicBool::new(false);
 static EXPECTED_SECONDS: AtomicU64 = AtomicU64::new(0);
 
 pub fn start() {
@@ -33,7 +34,7 @@ fn beat() {
     wire::send(Event::Beat(Beat {
         phase: *phase,
         progress: PROGRESS.load(Relaxed),
-        waiting: WAITING.load(Relaxed),
+        waiting: POLLED.swap(false, Relaxed) || WAITING.load(Relaxed),
         expected_seconds: f64::from_bits(EXPECTED_SECONDS.load(Relaxed)),
     }));
 }
@@ -51,6 +52,13 @@ pub fn enter(phase: Phase) {
     if matches!(phase, Phase::SetUp | Phase::ShutDown) {
         beat();
     }
+}
+
+/// One turn of a wait for other ranks. A rank that is stuck inside the library stops saying so,
+/// which tells it from those that wait for it.
+#[inline]
+pub fn polled() {
+    POLLED.store(true, Relaxed);
 }
 
 /// Runs `wait`, which returns only when other ranks have done their part.

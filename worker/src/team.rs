@@ -14,12 +14,11 @@ use crate::pulse;
 pub struct Team(SimpleCommunicator);
 
 fn finish<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>, idle: &mut dyn FnMut()) {
-    pulse::waiting(|| {
-        while let Err(pending) = request.test() {
-            request = pending;
-            idle();
-        }
-    });
+    while let Err(pending) = request.test() {
+        request = pending;
+        pulse::polled();
+        idle();
+    }
 }
 
 fn finish_napping<'a, D: ?Sized, S: Scope<'a>>(request: Request<'a, D, S>) {
