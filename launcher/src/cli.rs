@@ -32,7 +32,7 @@ enum Command {
     Run(Box<run::Args>),
     /// Run pass/fail cases on each PE's GPU
     Check(check::Args),
-    #[command(hide = true)]
+    #[command(name = rank::COMMAND, hide = true)]
     Rank(rank::Args),
     /// Launch several configurations in shuffled blocks, then compare them
     Campaign(campaign::Args),

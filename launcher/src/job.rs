@@ -1,8 +1,8 @@
 //! One launch: starting or joining a job, and collecting what it measures.
 //!
 //! ```text
-//! linkgauge run ── mpirun ─┬─ linkgauge rank ── linkgauge-worker     started alone
-//!                          └─ linkgauge rank ── linkgauge-worker
+//! linkgauge run ── mpirun ─┬─ linkgauge ─────── linkgauge-worker     started alone
+//!                          └─ linkgauge ─────── linkgauge-worker
 //!
 //!                  mpirun ─┬─ linkgauge run ─── linkgauge-worker     joined
 //!                          └─ linkgauge run ─── linkgauge-worker

@@ -20,7 +20,7 @@ pub struct Order {
     pub env: BTreeMap<String, String>,
     /// The ranks are to divide the cores that they inherit among themselves.
     pub bind: bool,
-    /// Rank 0 is to read what is already done from its standard input.
+    /// Rank 0 must wait to learn from its standard input what is already done.
     pub resume: bool,
 }
 

@@ -50,7 +50,13 @@ impl Place {
 
 /// Whether this process says what every rank of its job would say.
 pub fn speaks() -> bool {
-    Place::here().is_none_or(|place| place.rank == 0)
+    // In `mpirun A : B`, each part has arguments of its own, and its first rank speaks for it.
+    let parts = std::env::var("OMPI_APP_CTX_NUM_PROCS").unwrap_or_default();
+    let mut firsts = parts.split(' ').scan(0, |next, ranks| {
+        *next += ranks.parse::<u32>().ok()?;
+        Some(*next)
+    });
+    Place::here().is_none_or(|place| place.rank == 0 || firsts.any(|first| first == place.rank))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Child processes that never outlive the launcher.
+//! Child processes: starting them, reading them, and saying how they ended.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -11,19 +11,22 @@ use shared_child::SharedChild;
 
 use crate::signals;
 
-/// Starts `command`, which gets `parting` when the calling thread ends, however it ends.
-pub fn spawn(command: &mut Command, parting: i32) -> Result<Arc<SharedChild>> {
+pub fn spawn(command: &mut Command) -> Result<Arc<SharedChild>> {
+    let child = SharedChild::spawn(command).map(Arc::new);
+    child.with_context(|| format!("cannot start {}", Path::new(command.get_program()).display()))
+}
+
+/// The child will be killed when the calling thread ends, however that ends.
+pub fn tie_to_this_thread(command: &mut Command) {
     let parent = std::process::id();
     // SAFETY: prctl and getppid are plain system calls, which is all that may follow a fork.
     unsafe {
         command.pre_exec(move || {
-            libc::prctl(libc::PR_SET_PDEATHSIG, parting as libc::c_ulong);
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
             let orphan = libc::getppid() as u32 != parent;
             if orphan { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
         });
     }
-    let child = SharedChild::spawn(command).map(Arc::new);
-    child.with_context(|| format!("cannot start {}", Path::new(command.get_program()).display()))
 }
 
 /// The lines of a pipe, until it ends or fails.

@@ -5,12 +5,14 @@
 
 mod channel;
 mod follower;
+mod hydra;
 mod leader;
 mod mismatch;
 mod pe;
 mod watch;
 
-use std::io::{self, BufRead};
+use std::sync::mpsc::{self, Receiver};
+use std::{io, thread};
 
 use anyhow::{Context, Result};
 use results::protocol::Done;
@@ -21,7 +23,10 @@ use crate::exit::Exit;
 use crate::news::{Ending, News, Order};
 use crate::output::{self, say};
 use crate::place::Place;
-use crate::{cores, signals};
+use crate::{cores, process, signals};
+
+/// The hidden subcommand, named so that no slip of the fingers gets it suggested.
+pub const COMMAND: &str = "be-a-rank-of-a-job";
 
 /// Set for an `mpirun` that linkgauge starts, and hidden from the workers. The launchers have
 /// reported a fault and ended their workers before Open MPI hears of it, so it need neither
@@ -34,7 +39,7 @@ pub struct Args {
     order: String,
 }
 
-/// `linkgauge rank`: one rank of a job that another linkgauge has started and is listening to.
+/// One rank of a job that another linkgauge has started and is listening to.
 pub fn execute(args: &Args) -> Result<Exit> {
     let order: Order = serde_json::from_str(&args.order)
         .context("this rank cannot read its order: is linkgauge the same on every host?")?;
@@ -56,7 +61,14 @@ pub fn execute(args: &Args) -> Result<Exit> {
     if place.rank != 0 {
         return follow(place, &order, |ending| relay(News::Ended(ending)));
     }
-    let done = if order.resume { read_done()? } else { Done::default() };
+    let line = watch_listener();
+    let done = match order.resume {
+        true => {
+            line.recv_timeout(order.timeout).ok().and_then(|line| serde_json::from_str(&line).ok())
+        }
+        false => Some(Done::default()),
+    };
+    let done = done.context("the launcher does not pass its standard input to rank 0")?;
     let (ending, crew) = lead(place, &order, done, relay)?;
     // The listener works out the exit code. Anything but 0 here only makes mpirun clear up.
     let exit = if crew.left_in_order { Exit::Success } else { Exit::Failed };
@@ -64,10 +76,17 @@ pub fn execute(args: &Args) -> Result<Exit> {
     Ok(crew.dismiss(exit))
 }
 
-fn read_done() -> Result<Done> {
-    let mut line = String::new();
-    io::stdin().lock().read_line(&mut line)?;
-    serde_json::from_str(&line).context("the launcher does not pass its standard input to rank 0")
+/// The listener writes one line to standard input and keeps that open, so its end means that the
+/// listener was killed. Gives the line, which never comes under a launcher that passes no input.
+fn watch_listener() -> Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut lines = process::lines(io::stdin());
+        let _ = sender.send(lines.next()?);
+        lines.for_each(drop);
+        signal_hook::low_level::raise(libc::SIGTERM).ok()
+    });
+    receiver
 }
 
 /// What a follower does with a fault that it cannot hand to rank 0, when no one is listening.

@@ -44,7 +44,7 @@ struct Attempt<'a> {
 /// Runs `mpirun` until the job has ended and none of it is left.
 pub fn run(mut mpirun: Command, order: &Order, collector: &mut Collector) -> Ending {
     let mut inbox = Inbox::default();
-    let child = match start(&mut mpirun, order.resume.then(|| collector.done()), inbox.sender()) {
+    let child = match start(&mut mpirun, &collector.done(), inbox.sender()) {
         Ok(child) => child,
         Err(error) => return Ending::Failed(format!("{error:#}")),
     };
@@ -75,20 +75,18 @@ pub fn run(mut mpirun: Command, order: &Order, collector: &mut Collector) -> End
     attempt.ending.expect("the first loop ends with one")
 }
 
-fn start(mpirun: &mut Command, done: Option<Done>, to: Sender<Input>) -> Result<Arc<SharedChild>> {
+fn start(mpirun: &mut Command, done: &Done, to: Sender<Input>) -> Result<Arc<SharedChild>> {
     mpirun.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // In our process group it would get Ctrl-C as well as our SIGTERM, and after two signals in
     // quick succession Open MPI leaves at once, without removing its shared-memory files.
-    let child = process::spawn(mpirun.process_group(0), SIGTERM)?;
+    let child = process::spawn(mpirun.process_group(0))?;
     let pipes = child.take_stdin().zip(child.take_stdout()).zip(child.take_stderr());
-    let ((mut stdin, stdout), stderr) = pipes.expect("all three are piped");
-    if let Some(done) = done {
-        let line = serde_json::to_string(&done)? + "\n";
-        thread::spawn(move || stdin.write_all(line.as_bytes()));
-    }
-    let waited = child.clone();
+    let ((stdin, stdout), stderr) = pipes.expect("all three are piped");
+    let (line, waited) = (serde_json::to_string(done)? + "\n", child.clone());
     thread::spawn(move || {
+        // Standard input stays open to the end, and rank 0 ends the job if it closes.
         thread::scope(|scope| {
+            scope.spawn(|| (&stdin).write_all(line.as_bytes()));
             scope.spawn(|| process::lines(stdout).try_for_each(|l| to.send(Input::Stdout(l))));
             scope.spawn(|| process::lines(stderr).try_for_each(|l| to.send(Input::Stderr(l))));
         });

@@ -170,8 +170,9 @@ impl Collector {
                 self.fail_under_way(&fault);
             }
             self.record(Record::Error { text });
+        } else {
+            self.fail_under_way("the worker began this and never reported on it");
         }
-        self.fail_under_way("the worker began this and never reported on it");
         self.note_write_fault();
         self.record(Record::End { complete: self.delivered_all });
         self.note_write_fault();

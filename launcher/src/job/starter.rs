@@ -10,10 +10,10 @@ use anyhow::{Context, Result, bail};
 use results::protocol::{Mpi, MpiFamily};
 
 use super::Launch;
-use crate::cores;
 use crate::exit::Usage;
 use crate::news::Order;
 use crate::worker::{self, Detail};
+use crate::{cores, rank};
 
 /// More PEs than this on one host, and more than it has CPUs, can only be a slip.
 const MAX_OVERSUBSCRIBED: u32 = 64;
@@ -129,9 +129,13 @@ impl Starter {
     pub fn command(&self, order: &Order) -> Result<Command> {
         let (program, flags) = self.words.split_first().context("the launcher command is empty")?;
         let mut command = Command::new(program);
-        command.args(flags).arg(env::current_exe()?).arg("rank").arg(serde_json::to_string(order)?);
+        command
+            .args(flags)
+            .arg(env::current_exe()?)
+            .arg(rank::COMMAND)
+            .arg(serde_json::to_string(order)?);
         // Labels would be put in the middle of long lines.
-        command.envs(crate::rank::MPIRUN_VARIABLES).envs(&self.env).env_remove("SLURM_LABELIO");
+        command.envs(rank::MPIRUN_VARIABLES).envs(&self.env).env_remove("SLURM_LABELIO");
         Ok(command)
     }
 }

@@ -19,7 +19,7 @@ use crate::exit::Exit;
 use crate::news::Ending;
 
 /// How long each step of connecting may take.
-pub const CONNECT: Duration = Duration::from_secs(3);
+pub const CONNECT: Duration = Duration::from_secs(2);
 
 const MAX_MESSAGE_BYTES: u64 = 1 << 16;
 

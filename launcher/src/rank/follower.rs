@@ -7,6 +7,7 @@ use anyhow::Result;
 use results::protocol::{Done, Event, Phase};
 
 use super::channel::{self, Answer, Fault, Reply, Update};
+use super::hydra;
 use super::pe::{Meaning, Pe, REAPING, Sign};
 use super::watch::{self, DEFERENCE, Watch};
 use crate::clock::Inbox;
@@ -73,6 +74,7 @@ pub fn follow(place: Place, order: &Order, complain: impl FnOnce(Ending)) -> Res
         (None, Some((Ending::Interrupted(_), _))) => Exit::Failed,
         (None, Some((ending, _))) => {
             complain(ending);
+            hydra::abort(place, Exit::Failed);
             Exit::Failed
         }
     })

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use results::protocol::{Done, Event};
 
 use super::channel::{self, CONNECT, Fault, Heard, Link, Reply, Update};
+use super::hydra;
 use super::pe::{Meaning, Pe, REAPING, Sign};
 use super::watch::{self, Watch};
 use crate::clock::Inbox;
@@ -24,6 +25,7 @@ enum Input {
 
 /// The followers, which stay until rank 0 has reported.
 pub struct Crew {
+    place: Place,
     links: BTreeMap<u32, Link>,
     /// Every worker has shut MPI down.
     pub left_in_order: bool,
@@ -31,6 +33,9 @@ pub struct Crew {
 
 impl Crew {
     pub fn dismiss(self, exit: Exit) -> Exit {
+        if !self.left_in_order {
+            hydra::abort(self.place, exit);
+        }
         self.tell(&Reply::Dismissed(exit));
         exit
     }
@@ -43,7 +48,6 @@ impl Crew {
 
 struct Leader<'a, Report> {
     pe: Pe<'a>,
-    ranks: u32,
     crew: Crew,
     watch: Watch,
     report: Report,
@@ -68,8 +72,7 @@ pub fn lead(
         channel::listen(place.one_host, hear).context("cannot listen for the other ranks")?;
     let mut leader = Leader {
         pe: Pe::start(place, order, contact, done, move |sign| drop(own.send(Input::Own(sign))))?,
-        ranks: place.ranks,
-        crew: Crew { links: BTreeMap::new(), left_in_order: false },
+        crew: Crew { place, links: BTreeMap::new(), left_in_order: false },
         watch: Watch::new(0, order.timeout),
         report,
         roll_call: None,
@@ -108,8 +111,8 @@ impl<Report: FnMut(News)> Leader<'_, Report> {
             Input::Own(sign) => match self.pe.interpret(sign, &mut self.watch, now) {
                 Meaning::Update(update) => self.update(0, update, now),
                 Meaning::Event(Event::Joined { .. }) => {
-                    let unheard =
-                        (1..self.ranks).filter(|rank| !self.crew.links.contains_key(rank));
+                    let unheard = (1..self.crew.place.ranks)
+                        .filter(|rank| !self.crew.links.contains_key(rank));
                     self.watch.add(unheard);
                     self.roll_call = Some(now + 2 * CONNECT);
                 }
@@ -152,7 +155,7 @@ impl<Report: FnMut(News)> Leader<'_, Report> {
             return;
         }
         let absent: Vec<u32> =
-            (1..self.ranks).filter(|r| !self.crew.links.contains_key(r)).collect();
+            (1..self.crew.place.ranks).filter(|r| !self.crew.links.contains_key(r)).collect();
         if !absent.is_empty() {
             let who = watch::list(&absent);
             let text = format!(

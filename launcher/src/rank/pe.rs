@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGTERM};
 use results::protocol::{Done, EXIT_REFUSED, Event, Job, Phase};
 use shared_child::SharedChild;
 
@@ -62,7 +62,9 @@ impl<'a> Pe<'a> {
         let job = Job { version: VERSION.into(), request, ranks, contact, done };
         let line = serde_json::to_string(&job)? + "\n";
         let mut command = command(order);
-        let child = process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()), SIGKILL)?;
+        // A worker that has been stopped would not notice its input closing.
+        process::tie_to_this_thread(&mut command);
+        let child = process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         let pipes = child.take_stdin().map(Arc::new).zip(child.take_stdout());
         let (stdin, stdout) = pipes.expect("both are piped");
 
