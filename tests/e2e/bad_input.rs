@@ -1,8 +1,75 @@
 //! Bad arguments get one clear message and exit 64, before anything is launched.
 
-use linkgauge_tests::{Execute, linkgauge};
+use linkgauge_tests::{Execute, command, launcher_path, linkgauge, on_both_mpis};
 
 #[test]
-fn an_unknown_command_is_not_mistaken_for_a_waiver() {
-    linkgauge("rnu").finish().exits(64).says("rnu");
+fn each_bad_argument_is_named_before_the_worker_is_even_looked_for() {
+    for (arguments, message) in [
+        ("run -f 1", "--step multiplies"),
+        ("run -n 0", "--iters must be from 1"),
+        ("run -n 1T", "--iters must be from 1 to 1000000000"),
+        ("run -b 0", "--min-size must be at least 1"),
+        ("run -b 8K -e 1K", "--min-size (8 KiB) is above --max-size (1 KiB)"),
+        ("run -e 2X", "'2X' for '--max-size"),
+        ("run -b -1", "'-1' for '--min-size"),
+        ("run -n -1", "'-1' for '--iters"),
+        ("run -e 99999999999T", "64 bits"),
+        ("run -e 2048T", "cannot fit in memory"),
+        ("run -e 1T -n 900M", "more bytes than 64 bits can count"),
+        ("run -a add,nand", "'nand'"),
+        ("run -a add,", "--atomic-op"),
+        ("run atomic-bandwidth", "'atomic-bw'"),
+        ("run atomic-bw -e 4", "less than one 8-byte word"),
+        ("run --transport tcp", "'tcp'"),
+        ("run --width 16", "'16'"),
+        ("run -t 1025", "--threads-per-cta must be from 1 to 1024"),
+        ("run -c 0", "--ctas must be from 1"),
+        ("run --window 0", "--window must be from 1 to 65536"),
+        ("run --window 65537", "--window must be from 1 to 65536"),
+        ("run --np 0", "--np"),
+        ("run --np 1000000", "--np"),
+        ("run --np 1", "runs between two PEs"),
+        ("run --timeout 0", "seconds from 1"),
+        ("run --timeout nan", "seconds from 1"),
+        ("run --budget -1", "seconds from 0.001"),
+        ("run --gpus 0,x", "'x'"),
+        ("run --incast --bidir", "cannot be used with"),
+        ("run --incast --concurrent", "cannot be used with"),
+        ("run --incast --pairs all", "cannot be used with"),
+        ("run --transport shm --memory gpu", "shm cannot use --memory gpu"),
+        ("run --transport nvshmem --memory host", "nvshmem cannot use --memory host"),
+        ("run -o result.json", "'result.json'"),
+        ("check atomics", "'atomics'"),
+        ("check --format nvshmem", "'nvshmem'"),
+        ("rnu", "'rnu'"),
+    ] {
+        let refused = linkgauge(arguments).args(["--worker", "/absent"]).finish();
+        let refused = refused.exits(64).says(message);
+        assert_eq!(
+            (refused.stderr.matches("error:").count(), &*refused.stdout),
+            (1, ""),
+            "{refused}"
+        );
+    }
+}
+
+#[test]
+fn a_sweep_of_a_billion_points_is_refused_under_a_memory_cap() {
+    let mut capped =
+        command("sh", "-c 'ulimit -v 100000 && exec \"$0\" run --np 2000 --pairs all'");
+    capped.arg(launcher_path()).finish().exits(64).says("points, and the limit is 2000000");
+}
+
+#[test]
+fn more_pes_than_a_host_could_bear_are_not_started() {
+    linkgauge("run put-lat -e 1 --np 60000").finish().exits(64).says("--np 60000 is too many");
+}
+
+on_both_mpis! {
+    fn under_mpirun_one_rank_speaks(mpi) {
+        for (arguments, message) in [("run -e 2X", "'2X'"), ("run --np 2", "started with 3")] {
+            let refused = mpi.mpirun("-np 3", arguments).finish().exits(64);
+            assert_eq!(refused.stderr.matches(message).count(), 1, "{refused}");
+        }
+    }
 }

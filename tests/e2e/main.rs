@@ -3,3 +3,6 @@
 mod bad_input;
 mod campaigns;
 mod comparing;
+mod faults;
+mod launching;
+mod slurm;

@@ -1,54 +1,75 @@
 //! Two hosts on one machine: network namespaces joined by a veth pair.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{fmt, fs};
 
 use tempfile::TempDir;
 
 use crate::{Mpi, command, launcher_path, need_program, need_root, skip, wait_until};
 
+/// A network namespace with its loopback device up. It is displayed as its name.
+pub(crate) struct Namespace(String);
+
+impl Namespace {
+    /// The folder lends it a name that nothing else has.
+    pub(crate) fn new(folder: &TempDir, suffix: &str) -> Option<Self> {
+        need_root()?;
+        need_program("ip")?;
+        let name = format!("{}-{suffix}", folder.path().file_name().unwrap().display());
+        if !command("ip", &format!("netns add {name}")).status().unwrap().success() {
+            return skip("network namespaces cannot be made here");
+        }
+        run("ip", &format!("-n {name} link set lo up"));
+        Some(Self(name))
+    }
+}
+
+impl fmt::Display for Namespace {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        let _ = command("ip", &format!("netns delete {self}")).output();
+    }
+}
+
 /// Hosts `host1` (10.77.0.1) and `host2` (10.77.0.2), each with `eth0` and its own `/dev/shm`.
 pub struct TwoHosts {
+    namespaces: [Namespace; 2],
     folder: TempDir,
 }
 
 impl TwoHosts {
     pub fn new() -> Option<Self> {
-        need_root()?;
-        need_program("ip")?;
         need_program("tc")?;
-        let hosts = Self { folder: TempDir::with_prefix("linkgauge-").unwrap() };
-        let [first, second] = [1, 2].map(|host| hosts.namespace(host));
-        if !command("ip", &format!("netns add {first}")).status().unwrap().success() {
-            return skip("network namespaces cannot be made here");
-        }
-        run("ip", &format!("netns add {second}"));
+        let folder = TempDir::with_prefix("linkgauge-").unwrap();
+        let namespaces = [Namespace::new(&folder, "1")?, Namespace::new(&folder, "2")?];
+        let hosts = Self { namespaces, folder };
+        let [first, second] = &hosts.namespaces;
         run("ip", &format!("-n {first} link add eth0 type veth peer name eth0 netns {second}"));
-        for (number, namespace) in [(1, &first), (2, &second)] {
+        for (number, namespace) in [(1, first), (2, second)] {
             run("ip", &format!("-n {namespace} link set eth0 addrgenmode none"));
             run("ip", &format!("-n {namespace} address add 10.77.0.{number}/24 dev eth0"));
-            run("ip", &format!("-n {namespace} link set lo up"));
             run("ip", &format!("-n {namespace} link set eth0 up"));
         }
-        for namespace in [&first, &second] {
+        for namespace in [first, second] {
             let state = || run("ip", &format!("-n {namespace} link show eth0"));
             wait_until("the link", || state().contains("state UP").then_some(()));
         }
         // Stands in for ssh: `remote-shell ADDRESS WORDS...`.
-        let stem = first.strip_suffix('1').unwrap();
+        let stem = first.0.strip_suffix('1').unwrap();
         let script = format!(
             "#!/bin/sh\nn=${{1##*.}}\nshift\nexec ip netns exec {stem}$n unshare --uts \
-             sh -c \"hostname host$n && mount -t tmpfs tmpfs /dev/shm && exec env $*\"\n"
+             sh -c \"hostname host$n && mount -t tmpfs tmpfs /dev/shm || exit; $*\"\n"
         );
         fs::write(hosts.remote_shell(), script).unwrap();
         fs::set_permissions(hosts.remote_shell(), fs::Permissions::from_mode(0o755)).unwrap();
         Some(hosts)
-    }
-
-    fn namespace(&self, host: u32) -> String {
-        format!("{}-{host}", self.folder.path().file_name().unwrap().display())
     }
 
     fn remote_shell(&self) -> PathBuf {
@@ -57,7 +78,7 @@ impl TwoHosts {
 
     /// Limits each direction to `rate`, such as `100mbit`. TCP's payload is 1448/1514 of that.
     pub fn shape(&self, rate: &str) {
-        for namespace in [1, 2].map(|host| self.namespace(host)) {
+        for namespace in &self.namespaces {
             let limit = format!("tbf rate {rate} burst 64kb latency 100ms");
             run("tc", &format!("-n {namespace} qdisc replace dev eth0 root {limit}"));
         }
@@ -65,7 +86,7 @@ impl TwoHosts {
 
     /// Drops every packet from now on, and tells neither host.
     pub fn cut(&self) {
-        for namespace in [1, 2].map(|host| self.namespace(host)) {
+        for namespace in &self.namespaces {
             run("tc", &format!("-n {namespace} qdisc replace dev eth0 root pfifo limit 0"));
         }
     }
@@ -84,7 +105,7 @@ impl TwoHosts {
         let enter = format!(
             "ip netns exec {} unshare --uts sh -c \
              'hostname host1 && mount -t tmpfs tmpfs /dev/shm && exec \"$@\"' sh env UCX_TLS=tcp,self",
-            self.namespace(1)
+            self.namespaces[0]
         );
         let mut words = shell_words::split(&enter).unwrap();
         words.push(mpi.mpirun.display().to_string());
@@ -104,15 +125,7 @@ impl TwoHosts {
     }
 }
 
-impl Drop for TwoHosts {
-    fn drop(&mut self) {
-        for host in [1, 2] {
-            let _ = command("ip", &format!("netns delete {}", self.namespace(host))).output();
-        }
-    }
-}
-
-fn run(program: &str, arguments: &str) -> String {
+pub(crate) fn run(program: &str, arguments: &str) -> String {
     let output = command(program, arguments).output().unwrap();
     assert!(output.status.success(), "{program} {arguments}: {output:?}");
     String::from_utf8(output.stdout).unwrap()

@@ -13,6 +13,7 @@ mod mpi;
 mod needs;
 mod process;
 mod programs;
+mod slurm;
 
 pub use cores::{Cores, share_cores};
 pub use hosts::TwoHosts;
@@ -20,3 +21,4 @@ pub use mpi::Mpi;
 pub use needs::{need_program, need_root, skip};
 pub use process::{Execute, Finished, Running, wait_until};
 pub use programs::{command, launcher_path, linkgauge, repository, worker_path};
+pub use slurm::Slurm;

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::Cores;
 
 /// Far beyond what any test needs, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A variable that all of a command's descendants inherit, whoever their parent becomes.
 const MARK: &str = "LINKGAUGE_TEST_MARK";

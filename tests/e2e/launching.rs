@@ -1,0 +1,125 @@
+//! Starting a job or joining one, and what comes out of it.
+
+use std::fs;
+
+use linkgauge_tests::{
+    Execute, TwoHosts, command, launcher_path, linkgauge, need_program, on_both_mpis,
+};
+use serde_json::Value;
+
+use crate::faults::{Saved, points};
+
+const QUICK: &str = "run atomic-bw -a add -e 16 --budget 0.005";
+
+fn cpus(report: &Value) -> Vec<&str> {
+    report["run"]["pes"].as_array().unwrap().iter().map(|pe| pe["cpus"].as_str().unwrap()).collect()
+}
+
+on_both_mpis! {
+    fn alone_or_under_mpirun_one_result_is_printed_and_saved(mpi) {
+        let saved = Saved::new();
+        let arguments = format!("{QUICK} --label 'a \"b\"' --format json --force {}", saved.flag());
+        for mut job in [mpi.alone(&arguments), mpi.mpirun("-np 2", &arguments)] {
+            let ended = job.finish().exits(0);
+            assert_eq!(ended.stderr, "[1/2] atomic-bw add 8 B, PE 0 to PE 1\n");
+            let report = ended.json();
+            assert_eq!((points(&report, "ok").len(), cpus(&report).len()), (2, 2));
+            assert_eq!((&report["complete"], &report["run"]["label"]), (&true.into(), &"a \"b\"".into()));
+            assert_eq!(report["run"]["arguments"][1], "atomic-bw");
+            assert_eq!(saved.report(), report);
+        }
+    }
+
+    fn a_waiver_exits_2_with_its_reason_unless_strict(mpi) {
+        let waived = "run atomic-lat -a add --transport cuda-ipc";
+        let strict = format!("{waived} --strict");
+        for (mut job, code) in
+            [(mpi.alone(waived), 2), (mpi.mpirun("-np 2", waived), 2), (mpi.alone(&strict), 1)]
+        {
+            job.env("CUDA_VISIBLE_DEVICES", "").finish().exits(code).says("waived: ");
+        }
+    }
+
+    fn more_pes_than_cores_stay_within_taskset(mpi) {
+        let job = mpi.alone(&format!("{QUICK} --np 3 --pairs ring --format json"));
+        let mut confined = command("taskset", "-c 0");
+        let report = confined.arg(job.get_program()).args(job.get_args()).finish().exits(0).json();
+        assert_eq!((cpus(&report), points(&report, "ok").len()), (vec!["0"; 3], 6));
+    }
+
+    fn a_job_spans_two_hosts(mpi) {
+        let Some(hosts) = TwoHosts::new() else { return };
+        let arguments = "run put-lat -e 1 --budget 0.005 --timeout 8 --format json";
+        let ended = hosts.mpirun(mpi, "", arguments).env("OMPI_MCA_osc", "pt2pt").finish();
+        // Over TCP, MPICH 4.0 hangs in MPI_Finalize about one time in ten, even in an empty program.
+        let its_own_hang = !mpi.is_open_mpi() && ended.stderr.contains("progress in shut-down");
+        let report = ended.exits(its_own_hang.into()).json();
+        assert_eq!(points(&report, "ok").len(), 1);
+        assert_eq!(report["run"]["pes"][1]["host"], "host2");
+        assert!(!report["notes"].to_string().contains("has not heard from"), "{report}");
+    }
+
+    fn no_planted_secret_is_saved(mpi) {
+        let saved = Saved::new();
+        let mut job = mpi.alone(&format!("{QUICK} --format json {}", saved.flag()));
+        for name in [
+            "AWS_SECRET_ACCESS_KEY",
+            "DATABASE_URL",
+            "OMPI_MCA_api_token",
+            "OMPI_JOB_SECRET",
+            "PMIX_MCA_password",
+            "PMIX_CREDENTIAL",
+            "SLURM_JWT",
+            "UCX_AUTH_KEY",
+            "NVSHMEM_LICENSE_KEY",
+        ] {
+            job.env(name, "hunter2");
+        }
+        let ended = job.env("NVSHMEM_DISABLE_P2P", "0").finish().exits(0);
+        assert_eq!(ended.json()["run"]["environment"]["NVSHMEM_DISABLE_P2P"], "0");
+        for text in [ended.stdout, fs::read_to_string(&saved.path).unwrap()] {
+            for secret in ["hunter2", "precondition_transports", "leader_token"] {
+                assert!(!text.contains(secret), "{secret} in {text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn pes_get_cores_of_their_own() {
+    let report = linkgauge(QUICK).arg("--format=json").finish().exits(0).json();
+    let several = std::thread::available_parallelism().unwrap().get() > 1;
+    assert!(!several || cpus(&report)[0] != cpus(&report)[1], "{:?}", cpus(&report));
+}
+
+#[test]
+fn a_perftest_job_script_carries_over() {
+    let mut job = linkgauge("run atomic-bw -b 4 --max_size 16 -n 10 -w 5 -a inc -s thread");
+    let ended = job.env("NVSHMEM_MACHINE_READABLE_OUTPUT", "1").finish().exits(0);
+    let ended = ended.says("first whole word").says("--scope has no effect");
+    assert_eq!(ended.stdout.matches("&&&& PERF").count(), 2, "{ended}");
+}
+
+#[test]
+fn without_a_gpu_checks_are_waived_in_junit_too() {
+    let mut job = linkgauge("check memset --np 1 --format junit");
+    job.env("CUDA_VISIBLE_DEVICES", "").finish().exits(2).prints("<skipped").says("waived: ");
+}
+
+#[test]
+fn list_says_what_can_run_and_why_the_rest_cannot() {
+    let listed = linkgauge("list").env("CUDA_VISIBLE_DEVICES", "").finish().exits(0);
+    listed.prints("shm         can run").prints("cuda-ipc    cannot run").prints("(no ");
+}
+
+#[test]
+fn a_terminal_gets_a_bar() {
+    let Some(script) = need_program("script") else { return };
+    let mut terminal = command(script, "--quiet --return /dev/null --command");
+    terminal.arg(format!(
+        "stty cols 100 rows 40; '{}' run atomic-bw -a add -e 256",
+        launcher_path().display()
+    ));
+    let ended = terminal.env("TERM", "xterm").env_remove("NO_COLOR").finish().exits(0).prints("=>");
+    assert!(!ended.stdout.contains("[1/6]"), "{ended}");
+}

@@ -1,0 +1,94 @@
+//! Every way to start linkgauge under a real Slurm.
+
+use std::fs;
+
+use linkgauge_tests::{Execute, Finished, Mpi, Slurm, on_both_mpis, repository};
+
+use crate::faults::{LONG, Saved, points};
+
+const QUICK: &str = "run atomic-lat -a add --budget 0.005 --format json";
+
+fn plugin(mpi: &Mpi) -> &str {
+    if mpi.is_open_mpi() { "pmix" } else { "pmi2" }
+}
+
+fn linkgauge(slurm: &Slurm, mpi: &Mpi, starter: &str, arguments: &str) -> std::process::Command {
+    let mut job = slurm.command(&format!("{starter} linkgauge {arguments} --worker"));
+    job.arg(&mpi.worker);
+    job
+}
+
+fn is_one_job_of_two_pes(ended: Finished) {
+    let report = ended.exits(0).json();
+    assert_eq!(
+        (points(&report, "ok").len(), report["run"]["pes"].as_array().unwrap().len()),
+        (1, 2)
+    );
+    assert_eq!(report["run"]["slurm"]["nodes"], "node1");
+}
+
+on_both_mpis! {
+    fn srun_mpirun_and_plain_linkgauge_all_work(mpi) {
+        let Some(slurm) = Slurm::new() else { return };
+        let run = |starter: &str, arguments| linkgauge(&slurm, mpi, starter, arguments).finish();
+        let srun = format!("srun -N1 -n2 --mpi={}", plugin(mpi));
+        let mpirun = format!("salloc -N1 -n2 {} -np 2", mpi.mpirun.display());
+        let root = "env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1";
+        for starter in [&srun, &format!("{root} {mpirun}"), "salloc -N1 -n2", "salloc -n1"] {
+            is_one_job_of_two_pes(run(starter, QUICK));
+        }
+
+        let refused = run(&srun, "run -f 1").exits(64);
+        assert_eq!(refused.stderr.matches("--step").count(), 1, "{refused}");
+        run(&format!("env CUDA_VISIBLE_DEVICES= {srun}"), "run memset").exits(2);
+
+        let other = if mpi.is_open_mpi() { "pmi2" } else { "pmix" };
+        for wrong in ["none", other] {
+            let ended = run(&format!("srun -N1 -n2 --mpi={wrong}"), QUICK);
+            let ended = ended.exits(64).says(&format!("`srun --mpi={} linkgauge", plugin(mpi)));
+            assert_eq!((ended.stderr.matches("mismatch").count(), &*ended.stdout), (1, ""), "{ended}");
+        }
+    }
+
+    // scancel sends the signals that the time limit sends, without a minute's wait.
+    fn sigterm_from_slurm_keeps_the_table_and_the_file(mpi) {
+        let Some(slurm) = Slurm::new() else { return };
+        for starter in [String::new(), format!("srun --mpi={}", plugin(mpi))] {
+            let (saved, worker) = (Saved::new(), mpi.worker.display());
+            let script = format!("exec {starter} linkgauge {LONG} {} --worker {worker}", saved.flag());
+            let mut batch = slurm.command("sbatch -N1 -n2 --output=job.log --parsable --wrap");
+            let submitted = batch.arg(script).start();
+            saved.under_way(&submitted);
+            slurm.ask("scancel --user=root");
+            submitted.finish().exits(0);
+            let log = fs::read_to_string(slurm.folder().join("job.log")).unwrap();
+            assert!(log.contains("interrupted by SIGTERM") && log.contains("GB/s"), "{log}");
+            assert_eq!(saved.records("end")[0]["complete"], false);
+        }
+    }
+}
+
+#[test]
+fn the_shipped_scripts_run() {
+    let Some(slurm) = Slurm::new() else { return };
+    for (script, nodes) in [("one-node", "node1"), ("two-nodes", "node[1-2]")] {
+        let mut batch = slurm.command("sbatch --wait --parsable --output=job.log");
+        batch.arg(repository().join(format!("docs/examples/{script}.sbatch")));
+        // The two nodes share this machine's name and memory, which only TCP does not mind.
+        batch.envs([
+            ("OMPI_MCA_pml", "ob1"),
+            ("OMPI_MCA_btl", "self,tcp"),
+            ("OMPI_MCA_osc", "pt2pt"),
+        ]);
+        batch.envs([("OMPI_MCA_btl_tcp_if_include", "lo"), ("UCX_TLS", "self,tcp")]);
+        let ended = batch.args(["-a", "add", "-e", "8", "--budget", "0.005"]).finish();
+        let log = fs::read_to_string(slurm.folder().join("job.log")).unwrap_or_default();
+        assert!(ended.status.success(), "{ended}\n{log}");
+        let id = ended.stdout;
+        let shown =
+            slurm.ask(&format!("linkgauge show --format json linkgauge-{}.jsonl", id.trim()));
+        let report: serde_json::Value = serde_json::from_str(&shown).expect(&log);
+        assert!(report["complete"] == true && !points(&report, "ok").is_empty(), "{log}");
+        assert_eq!(report["run"]["slurm"], serde_json::json!({"id": id.trim(), "nodes": nodes}));
+    }
+}
