@@ -119,7 +119,11 @@ pub fn series(key: &Key) -> String {
 
 /// A whole key.
 pub fn key(key: &Key) -> String {
-    format!("{}, {}", series(key), size::format(key.size_bytes))
+    match key.size_bytes {
+        // A whole series is waived as one point of no size.
+        0 => series(key),
+        bytes => format!("{}, {}", series(key), size::format(bytes)),
+    }
 }
 
 /// One line that cannot move a terminal's cursor, change its colours or reorder what follows.

@@ -8,6 +8,7 @@ use linkgauge_results::{Record, Report, Status};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
+use serde_json::Value;
 use strum::VariantArray;
 
 use crate::made_up::*;
@@ -37,7 +38,7 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Report, ReadError> {
 #[test]
 fn both_forms_read_back_however_they_were_saved() {
     let (journal, document) = (journal(&sample()), rendered(&sample(), Format::Json));
-    let sorted: serde_json::Value = serde_json::from_str(&document).unwrap();
+    let sorted: Value = serde_json::from_str(&document).unwrap();
     for text in [journal, document, sorted.to_string(), format!("{sorted:#}")] {
         let windows = format!("\u{feff}\r\n{}", text.trim_end().replace('\n', "\r\n"));
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -170,4 +171,49 @@ proptest! {
             rendered(&report, format);
         }
     }
+}
+
+/// The fixture is a real run's. It is never written anew: whatever comes later must still read it.
+#[test]
+fn format_1_is_read_whole() {
+    let text = include_str!("../fixtures/format-1.jsonl");
+    let document: Value = serde_json::from_str(&rendered(&read(text).unwrap(), Format::Json)).unwrap();
+    let records: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let all = |kind: &'static str| records.iter().filter(move |record| record["record"] == kind);
+    assert!(holds(&document["run"], all("run").next_back().unwrap()));
+    assert!(holds(&document["points"], &all("point").cloned().collect()));
+    for (kind, list) in [("note", "notes"), ("warning", "warnings"), ("error", "errors")] {
+        assert_eq!(document[list], all(kind).map(|record| record["text"].clone()).collect::<Value>());
+    }
+    assert_eq!(document["complete"], true);
+}
+
+/// Whether `read` has all that `stored` has. It may have more fields.
+fn holds(read: &Value, stored: &Value) -> bool {
+    match (read, stored) {
+        (Value::Object(read), Value::Object(stored)) => stored.iter().all(|(name, stored)| {
+            name == "record" || read.get(name).is_some_and(|read| holds(read, stored))
+        }),
+        (Value::Array(read), Value::Array(stored)) => {
+            read.len() == stored.len() && read.iter().zip(stored).all(|(a, b)| holds(a, b))
+        }
+        _ => read == stored,
+    }
+}
+
+#[test]
+fn every_stored_field_is_documented() {
+    fn check(value: &Value) {
+        value.as_array().into_iter().flatten().for_each(check);
+        for (name, value) in value.as_object().into_iter().flatten() {
+            assert!(include_str!("../../../docs/results.md").contains(&format!("`{name}`")), "{name}");
+            check(value);
+        }
+    }
+    let mut report = sample();
+    report.run.libraries.push(Default::default());
+    report.run.slurm = Some(Default::default());
+    report.run.pes[0].gpu = Some(Default::default());
+    report.run.pes[0].nics.push(Default::default());
+    journal(&report).lines().for_each(|line| check(&serde_json::from_str(line).unwrap()));
 }

@@ -44,11 +44,13 @@ fn failed_waived_and_noisy_points_are_told_from_good_ones() {
             ("fetch_or", _) => *point = point.clone().failed("word 0 holds 1, not 3"),
             ("set" | "swap", _) => *point = point.clone().waived("load gdrdrv"),
             ("inc", 0x40_0000) => point.noisy = true,
+            ("add", 0x40_0000) => point.warnings.push("too good".into()),
             _ => {}
         }
     }
     let text = table(&report);
-    says(&text, "4 MiB ~0.500 0.510 0.520 0.530 0.540 0.550 0.560 FAILED 0.580 0.590 0.620");
+    says(&text, "4 MiB ~0.500 0.510 !0.520 0.530 0.540 0.550 0.560 FAILED 0.580 0.590 0.620");
+says(&text, "atomic-bw add, PE 0 -> 1, 4 MiB: too good");
     says(&text, "fetch_or, PE 0 -> 1, 20 sizes from 8 B to 4 MiB. At 8 B: word 0 holds 1, not 3");
     says(&text, "atomic-bw set, swap (40 points): load gdrdrv");
     says(&text, "!! Result: 260 points: 200 verified, 20 FAILED, 40 waived.");

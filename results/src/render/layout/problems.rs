@@ -1,5 +1,7 @@
 //! Warnings, and the points that failed or were waived.
 
+use std::collections::HashSet;
+
 use bench_defs::size;
 
 use super::group_by;
@@ -12,6 +14,8 @@ const MOST_LINES: usize = 30;
 
 pub fn warnings(report: &Report) -> Vec<String> {
     let of_points = report.points.iter().flat_map(|p| p.warnings.iter().map(move |text| (text, p)));
+    let said: HashSet<_> = report.warnings.iter().collect();
+    let of_points = of_points.filter(|(text, _)| !said.contains(text));
     let lines = group_by(of_points, |&(text, _)| text).into_iter().map(|(text, warned)| {
         let points: Vec<_> = warned.into_iter().map(|(_, point)| point).collect();
         format!("{}: {text}", which(&points))

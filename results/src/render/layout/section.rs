@@ -119,7 +119,10 @@ impl<'a> Section<'a> {
             line += &format!(" Settings: {shared}.");
         }
         if self.points.iter().any(|point| point.noisy) {
-            line += " ~ marks a noisy point, whose 95% interval stayed wider than 1%.";
+            line += " ~ is noisy: its 95% interval is over 1%.";
+        }
+        if self.points.iter().any(|point| !point.warnings.is_empty()) {
+            line += " ! has a warning above.";
         }
         page.push(Block::Text(line));
     }
@@ -177,7 +180,8 @@ pub fn cell(point: Option<&Point>) -> String {
 }
 
 pub fn marked(point: &Point, number: String) -> String {
-    if point.noisy { format!("~{number}") } else { number }
+    let warned = if point.warnings.is_empty() { "" } else { "!" };
+    format!("{warned}{}{number}", if point.noisy { "~" } else { "" })
 }
 
 pub fn settings(point: &Point) -> String {
