@@ -84,7 +84,9 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
     let all: Vec<usize> = (0..names.len()).collect();
     if width(&names, &all, 2) > WIDTH {
         for (name, &cells) in names.iter_mut().zip(&cell_widths) {
-            if let Some(at) = name.find(['_', ' ', '-']).filter(|_| name.len() > cells) {
+            let breaks = name.match_indices(['_', ' ', '-']).map(|(at, _)| at);
+            let middle = breaks.min_by_key(|at| at.abs_diff(name.len() / 2));
+            if let Some(at) = middle.filter(|_| name.len() > cells) {
                 *name = format!("{}\n{}", name[..=at].trim_end(), &name[at + 1..]);
             }
         }

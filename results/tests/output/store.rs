@@ -177,13 +177,18 @@ proptest! {
 #[test]
 fn format_1_is_read_whole() {
     let text = include_str!("../fixtures/format-1.jsonl");
-    let document: Value = serde_json::from_str(&rendered(&read(text).unwrap(), Format::Json)).unwrap();
-    let records: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let document: Value =
+        serde_json::from_str(&rendered(&read(text).unwrap(), Format::Json)).unwrap();
+    let records: Vec<Value> =
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let all = |kind: &'static str| records.iter().filter(move |record| record["record"] == kind);
     assert!(holds(&document["run"], all("run").next_back().unwrap()));
     assert!(holds(&document["points"], &all("point").cloned().collect()));
     for (kind, list) in [("note", "notes"), ("warning", "warnings"), ("error", "errors")] {
-        assert_eq!(document[list], all(kind).map(|record| record["text"].clone()).collect::<Value>());
+        assert_eq!(
+            document[list],
+            all(kind).map(|record| record["text"].clone()).collect::<Value>()
+        );
     }
     assert_eq!(document["complete"], true);
 }
@@ -206,7 +211,10 @@ fn every_stored_field_is_documented() {
     fn check(value: &Value) {
         value.as_array().into_iter().flatten().for_each(check);
         for (name, value) in value.as_object().into_iter().flatten() {
-            assert!(include_str!("../../../docs/results.md").contains(&format!("`{name}`")), "{name}");
+            assert!(
+                include_str!("../../../docs/results.md").contains(&format!("`{name}`")),
+                "{name}"
+            );
             check(value);
         }
     }

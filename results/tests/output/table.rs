@@ -50,7 +50,7 @@ fn failed_waived_and_noisy_points_are_told_from_good_ones() {
     }
     let text = table(&report);
     says(&text, "4 MiB ~0.500 0.510 !0.520 0.530 0.540 0.550 0.560 FAILED 0.580 0.590 0.620");
-says(&text, "atomic-bw add, PE 0 -> 1, 4 MiB: too good");
+    says(&text, "atomic-bw add, PE 0 -> 1, 4 MiB: too good");
     says(&text, "fetch_or, PE 0 -> 1, 20 sizes from 8 B to 4 MiB. At 8 B: word 0 holds 1, not 3");
     says(&text, "atomic-bw set, swap (40 points): load gdrdrv");
     says(&text, "!! Result: 260 points: 200 verified, 20 FAILED, 40 waived.");
@@ -112,6 +112,15 @@ fn a_new_benchmark_with_many_series_stays_compact() {
     let text = table(&report(points));
     fits(&text, 35);
     says(&text, "kind4 mode2 184 185 186 187 188 189");
+}
+
+#[test]
+fn a_sweeps_peak_is_not_set_beside_another_series_only_size() {
+    let mut points: Vec<_> =
+        (1..=40).map(|size| point("novel", "swept", size, size as f64)).collect();
+    points.push(point("novel", "single", 7, 3.0));
+    let text = table(&report(points));
+    says(&text, "swept 7 B 7.000 6.958 - 7.042 875.0 yes single 7 B 3.000");
 }
 
 #[test]

@@ -80,7 +80,9 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
     document.parts.push(verdicts::scoreboard(comparison));
     for section in &sections {
         document.add(|page| page.push(Block::Heading(section.heading())));
-        document.parts.extend(plots(section, &lookup, comparison.threshold)?);
+        for part in section.parts() {
+            document.parts.extend(plots(&part, &lookup, comparison.threshold)?);
+        }
         document.add(|page| {
             page.blocks.extend(heat_maps(section, comparison, &lookup).map(Block::Matrix))
         });
@@ -133,7 +135,10 @@ fn plots<'a>(section: &Section<'a>, lookup: &Lookup<'a>, threshold: f64) -> io::
         curves.iter().map(panel).collect()
     };
     let levels = Sweeps {
-        caption: "The geometric mean over launches, with its 95% interval.".into(),
+        caption: format!(
+            "{}: the geometric mean over launches, with its 95% interval.",
+            section.shared()
+        ),
         quantity: section.unit.to_string(),
         legend,
         panels: panels(0, &|index, like| figures::mark(lookup.point(index, like)?)),

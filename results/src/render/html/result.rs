@@ -23,7 +23,9 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
     });
     for section in section::sections(&report.points) {
         document.add(|page| section.introduce(page));
-        document.parts.extend(plots(&section.by_place()[0])?);
+        for part in section.by_place()[0].parts() {
+            document.parts.extend(plots(&part)?);
+        }
         document.add(|page| layout::tables(page, report, &section, options));
     }
     document.add(|page| layout::closing(page, report, options));
@@ -45,10 +47,10 @@ fn plots(place: &Section) -> io::Result<Vec<Part>> {
     } else {
         arrange(place, &series)
     };
-    let pair = text::pair(&place.points[0].key);
+    let shared = place.shared();
     let caption = match place.points.iter().any(|point| point.ci_low.is_some()) {
-        true => format!("{pair}: the median and its 95% interval within this launch."),
-        false => pair,
+        true => format!("{shared}: the median and its 95% interval within this launch."),
+        false => shared,
     };
     let legend = if legend.len() > 1 { &legend[..] } else { &[] };
     let curves = Sweeps { caption, quantity: place.unit.to_string(), legend, panels, same: None };

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use bench_defs::Benchmark;
+use bench_defs::{Benchmark, size};
 
 use super::group_by;
 use crate::render::page::{Block, Column, Matrix, Page, Table};
 use crate::render::text::{self, AXES};
 use crate::{Key, Point, Status, Unit};
+
+const MOST_PARTS: usize = 4;
 
 pub struct Section<'a> {
     /// Never empty, and none is waived.
@@ -97,17 +99,40 @@ impl<'a> Section<'a> {
         }
     }
 
-    /// The benchmark, and what all its points have in common.
-    pub fn heading(&self) -> String {
+    /// Where some series sweep the size and others do not: those that do, and then everything at
+    /// each size of the others. Side by side, one's peak and another's only size would mislead.
+    pub fn parts(&self) -> Vec<Section<'a>> {
+        let (single, swept): (Vec<_>, Vec<_>) =
+            self.series().into_iter().partition(|points| points.len() == 1);
+        let sizes: BTreeSet<u64> = single.iter().map(|points| points[0].key.size_bytes).collect();
+        if swept.is_empty() && sizes.len() == 1 || sizes.is_empty() || sizes.len() > MOST_PARTS {
+            return vec![Self {
+                points: self.points.clone(),
+                unit: self.unit,
+                varying: self.varying.clone(),
+            }];
+        }
+        let at = |size| self.points.iter().copied().filter(|p| p.key.size_bytes == size).collect();
+        let parts = [swept.concat()].into_iter().chain(sizes.into_iter().map(at));
+        parts.filter(|points| !points.is_empty()).map(Self::new).collect()
+    }
+
+    /// What all its points have in common.
+    pub fn shared(&self) -> String {
         let key = &self.points[0].key;
         let axes = text::axes(key).into_iter().enumerate();
         let shared = axes.filter(|(axis, _)| !self.varying.contains(axis)).map(|(_, text)| text);
         let place = |p: &&Point| (p.key.origin, p.key.target) == (key.origin, key.target);
         let pair = self.points.iter().all(place).then(|| text::pair(key));
-        let about = key.benchmark.parse::<Benchmark>().map(|known| known.entry().summary);
-        let about = about.map(|about| format!(": {about}")).unwrap_or_default();
-        let shared = text::words(shared.chain(pair).chain([self.unit.to_string()]));
-        format!("{}{about} ({shared})", key.benchmark)
+        let size = (self.sizes() == [key.size_bytes]).then(|| size::format(key.size_bytes));
+        text::words(shared.chain(pair).chain(size))
+    }
+
+    pub fn heading(&self) -> String {
+        let name = &self.points[0].key.benchmark;
+        let about = name.parse::<Benchmark>().map(|known| format!(": {}", known.entry().summary));
+        let shared = text::words([self.shared(), self.unit.to_string()]);
+        format!("{name}{} ({shared})", about.unwrap_or_default())
     }
 
     pub fn introduce(&self, page: &mut Page) {

@@ -12,8 +12,21 @@ use crate::{Point, Unit};
 const GRID_COLUMNS: usize = 16;
 /// Beyond this many series, one of their axes goes across the page.
 pub const SERIES_ROWS: usize = 40;
+/// The characters that the values of that axis may take, beside the labels of the rows.
+const PIVOT_WIDTH: usize = 64;
 
 pub fn describe(page: &mut Page, section: &Section) {
+    let parts = section.parts();
+    for part in &parts {
+        if parts.len() > 1 {
+            let kind = if part.sizes().len() > 1 { "Sweeps" } else { "One size" };
+            page.push(Block::Text(format!("{kind} ({}):", part.shared())));
+        }
+        describe_part(page, part);
+    }
+}
+
+fn describe_part(page: &mut Page, section: &Section) {
     let (series, sizes) = (section.series(), section.sizes());
     let one_each = series.len() == 1 || (sizes.len() == 1 && series.len() <= SERIES_ROWS);
     if section.points.len() <= FEW_POINTS || one_each {
@@ -139,7 +152,8 @@ fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
     let values = |axis: usize| group_by(&standing, |(labels, _)| &labels[axis]);
     let others = |labels: &[String], axis: usize| [&labels[..axis], &labels[axis + 1..]].concat();
     let rows = |axis: usize| group_by(&standing, |(labels, _)| others(labels, axis));
-    let fitting = (0..section.varying.len()).filter(|&axis| values(axis).len() <= GRID_COLUMNS);
+    let width = |axis| values(axis).iter().map(|(value, _)| value.len().max(6) + 2).sum::<usize>();
+    let fitting = (0..section.varying.len()).filter(|&axis| width(axis) <= PIVOT_WIDTH);
     let Some(across) = fitting.min_by_key(|&axis| rows(axis).len()) else {
         return some_sizes(section, series, &section.sizes());
     };
@@ -153,11 +167,12 @@ fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
         row.extend(values.iter().map(|(value, _)| cell(member(value).map(|&&(_, point)| point))));
         row
     });
-    let which =
-        if section.unit == Unit::Microseconds { "at the smallest size" } else { "at the peak" };
-    let caption = format!(
-        "By {axis}, {} {which}. `--all-rows` shows every size and interval.",
-        section.quantity()
-    );
+    let which = match section.unit {
+        _ if section.sizes().len() == 1 => "",
+        Unit::GigabytesPerSecond => " at the peak",
+        Unit::Microseconds => " at the smallest size",
+    };
+    let quantity = section.quantity();
+    let caption = format!("By {axis}, {quantity}{which}. `--all-rows` shows every interval.");
     Table { caption, columns, rows: rows.collect() }
 }
