@@ -8,7 +8,7 @@ pub(super) mod routes;
 pub(super) mod section;
 pub(super) mod setup;
 mod slow;
-mod sweep;
+pub(super) mod sweep;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -19,7 +19,7 @@ use super::{Options, text};
 use crate::{Report, Status};
 
 /// Up to this many points, each gets a row.
-const FEW_POINTS: usize = 32;
+pub(super) const FEW_POINTS: usize = 32;
 
 /// Groups in the order of their first members, which is the order of measuring.
 pub(super) fn group_by<T, K: Clone + Eq + Hash>(
@@ -82,7 +82,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
     };
     let see_all = "`--all-rows` shows every point with its interval.";
     if options.all_rows || section.points.len() <= FEW_POINTS || section.repeats_a_key() {
-        sweep::rows(page, section);
+        page.push(Block::Table(sweep::rows(section)));
     } else if matrix_says_enough {
         page.push(Block::Text(see_all.into()));
     } else {

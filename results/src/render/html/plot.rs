@@ -106,7 +106,7 @@ impl Plot {
             .margin(10)
             .margin_right(32)
             .x_label_area_size(FONT * 5 / 2 + 4)
-            .y_label_area_size(y.label_length() * FONT * 6 / 10 + 14 + name_room)
+            .y_label_area_size(y.label_length() * FONT * 5 / 10 + 26 + name_room)
             .build_cartesian_2d(x.clone(), y.clone())?;
         chart
             .configure_mesh()

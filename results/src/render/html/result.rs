@@ -8,10 +8,12 @@ use super::figures::{self, Panel, Sweeps};
 use super::plot::STYLES;
 use super::{Document, Part};
 use crate::render::layout::section::{self, Section};
-use crate::render::layout::{self, group_by, setup};
+use crate::render::layout::{self, FEW_POINTS, group_by, setup, sweep};
 use crate::render::page::{Block, Column, Table};
 use crate::render::{Options, text};
 use crate::{Point, Report, Run};
+
+const MOST_FOLDED: usize = 5000;
 
 pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let mut document = Document::default();
@@ -27,6 +29,11 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
             document.parts.extend(plots(&part)?);
         }
         document.add(|page| layout::tables(page, report, &section, options));
+        // Whoever is sent the page may not have the file to ask for every row.
+        if !options.all_rows && (FEW_POINTS + 1..=MOST_FOLDED).contains(&section.points.len()) {
+            let caption = "Every point with its interval".into();
+            document.parts.push(Part::Folded(Table { caption, ..sweep::rows(&section) }));
+        }
     }
     document.add(|page| layout::closing(page, report, options));
     let tables = setup_tables(&report.run, "");
@@ -40,7 +47,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
 /// The curves and histograms of one pair or PE.
 fn plots(place: &Section) -> io::Result<Vec<Part>> {
     let series = place.series();
-    let (legend, panels) = if place.sizes().len() == 1 {
+    let (legend, panels) = if place.sizes().len() == 1 && series.len() <= FEW_POINTS {
         let row =
             |points: &Vec<&Point>| (place.label(&points[0].key), vec![figures::line(0, points)]);
         (Vec::new(), series.iter().map(row).collect())
@@ -68,13 +75,15 @@ fn plots(place: &Section) -> io::Result<Vec<Part>> {
     Ok(curves.into_iter().chain(histograms).collect())
 }
 
-/// The legend and the panels. Few series share one panel. Otherwise the lines are the axis with the
-/// most values that still have a style each, and the other axes make the panels.
+/// The legend and the panels. Few series share one panel. Otherwise one axis, with few enough values
+/// for a style each, makes the lines, and the others make as few panels as they can.
 fn arrange(place: &Section, series: &[Vec<&Point>]) -> (Vec<String>, Vec<Panel>) {
     let labels: Vec<_> = series.iter().map(|points| place.labels(&points[0].key)).collect();
     let values = |axis: usize| group_by(&labels, |&labels| &labels[axis]).len();
-    let across =
-        (0..place.varying.len()).filter(|&a| values(a) <= STYLES).max_by_key(|&a| values(a));
+    let panels = |&axis: &usize| {
+        group_by(&labels, |labels| [&labels[..axis], &labels[axis + 1..]].concat()).len()
+    };
+    let across = (0..place.varying.len()).filter(|&axis| values(axis) <= STYLES).min_by_key(panels);
     let named =
         series.iter().zip(labels.iter().cloned()).map(|(points, mut labels)| match across {
             _ if series.len() <= STYLES => (String::new(), place.label(&points[0].key), points),

@@ -30,7 +30,7 @@ fn describe_part(page: &mut Page, section: &Section) {
     let (series, sizes) = (section.series(), section.sizes());
     let one_each = series.len() == 1 || (sizes.len() == 1 && series.len() <= SERIES_ROWS);
     if section.points.len() <= FEW_POINTS || one_each {
-        rows(page, section);
+        page.push(Block::Table(rows(section)));
     } else if series.len() > SERIES_ROWS {
         page.push(Block::Table(pivot(section, &series)));
     } else {
@@ -49,10 +49,10 @@ fn describe_part(page: &mut Page, section: &Section) {
     }
 }
 
-pub fn rows(page: &mut Page, section: &Section) {
+pub fn rows(section: &Section) -> Table {
     let points: Vec<_> = section.by_place().iter().flat_map(Section::series).flatten().collect();
     let lines: Vec<_> = points.iter().map(|point| (*point, std::slice::from_ref(point))).collect();
-    page.push(Block::Table(in_full(section, "", &lines)));
+    in_full(section, "", &lines)
 }
 
 /// The point that stands for a series.
@@ -126,9 +126,13 @@ fn some_sizes(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table
     let labels: Vec<_> = series.iter().map(|points| section.labels(&points[0].key)).collect();
     let widest = |axis: usize| labels.iter().map(|label| label[axis].len() + 2).max().unwrap_or(0);
     let room = 98usize.saturating_sub((0..section.varying.len()).map(widest).sum());
-    let stride = (sizes.len() - 1).div_ceil((room / 9).max(3) - 1).max(1);
+    // Where only some series have every size, those that all have say the most.
+    let in_all = |size: &u64| series.iter().all(|points| at(points, *size).is_some());
+    let common: Vec<u64> = sizes.iter().copied().filter(in_all).collect();
+    let choice = if common.len() > 2 && common.last() == sizes.last() { &common } else { sizes };
+    let stride = (choice.len() - 1).div_ceil((room / 9).max(3) - 1).max(1);
     let mut shown: Vec<u64> =
-        sizes.iter().rev().step_by(stride).chain(&sizes[..1]).copied().collect();
+        choice.iter().rev().step_by(stride).chain(&sizes[..1]).copied().collect();
     shown.dedup();
     shown.reverse();
 
