@@ -11,7 +11,7 @@ use crate::{Case, FORMAT, Point, Report, Run};
 /// Writes each point on a line of its own: short enough for the reader, and fit for `grep`.
 pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let Report { format, complete, run, points, cases, warnings, notes, errors } = report;
-    write!(out, "{{\"format\":{format},\"complete\":{complete},\n\"run\":")?;
+    write!(out, "{{\"format\":{format},\"complete\":{complete},\"checksums\":true,\n\"run\":")?;
     serde_json::to_writer(&mut *out, run)?;
     write_list(out, "points", points.iter().map(Sealed::new))?;
     write_list(out, "cases", cases)?;
@@ -39,6 +39,8 @@ struct Document {
     #[serde(deserialize_with = "known_format")]
     format: u32,
     complete: bool,
+    #[serde(default)]
+    checksums: bool,
     run: Run,
     points: Vec<Sealed<Point>>,
     #[serde(default)]
@@ -58,10 +60,10 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
 }
 
 pub(super) fn read(input: impl Read) -> Result<Report, ReadError> {
-    let Document { format, complete, run, points, cases, warnings, notes, errors } =
+    let Document { format, complete, checksums, run, points, cases, warnings, notes, errors } =
         serde_json::from_reader(input).map_err(|error| {
             if error.is_io() { ReadError::Io(error.into()) } else { ReadError::Document(error) }
         })?;
-    let points = points.into_iter().map(Sealed::open).collect();
+    let points = points.into_iter().map(|point| point.open(checksums)).collect();
     Ok(Report { format, complete, run, points, cases, warnings, notes, errors })
 }

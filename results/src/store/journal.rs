@@ -21,6 +21,7 @@ pub enum WriteError {
 #[derive(Serialize)]
 #[serde(tag = "record", rename_all = "snake_case")]
 enum Checked<'a> {
+    Header { format: u32, checksums: bool },
     Point(Sealed<&'a Point>),
     End { complete: bool, results: u64 },
 }
@@ -48,7 +49,7 @@ impl Journal {
             Err(cause) => return Err(WriteError::Io { path, cause }),
         };
         let mut journal = Self { file, path, results: 0, torn: false };
-        let header = journal.write(&Record::Header { format: FORMAT });
+        let header = journal.write(&Checked::Header { format: FORMAT, checksums: true });
         if header.is_err() && !force {
             // Our empty file would only make the next try fail as well.
             let _ = std::fs::remove_file(&journal.path);

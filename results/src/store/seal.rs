@@ -21,10 +21,12 @@ impl<'a> Sealed<&'a Point> {
 
 impl Sealed<Point> {
     /// The point, or a failed one in its place if its numbers cannot be trusted.
-    pub(super) fn open(self) -> Point {
+    /// `promised` is whether the file says that its points have checksums.
+    pub(super) fn open(self, promised: bool) -> Point {
         let Self { point, checksum: stored } = self;
         let fault = match stored {
             Some(stored) if stored != checksum(&point) => Some("its checksum does not match"),
+            None if promised => Some("its checksum is missing"),
             None if !follows_samples(&point) => Some("its value does not follow from its samples"),
             _ => impossible(&point),
         };

@@ -84,6 +84,7 @@ fn an_edited_point_fails_and_the_others_stay() {
     let unsealed = serde_json::to_string(&sample()).unwrap();
     let edits = [
         (journal(&sample()), "4096", "4097"),
+        (journal(&sample()), "checksum\"", "checksun\""),
         (journal(&sample()), "GB/s", "us"),
         (rendered(&sample(), Format::Json), "122.5", "222.5"),
         (unsealed.clone(), "\"value\":0.98", "\"value\":0.981"),
