@@ -5,4 +5,5 @@ mod campaigns;
 mod comparing;
 mod faults;
 mod launching;
+mod show;
 mod slurm;

@@ -5,6 +5,7 @@ mod comparison;
 mod figures;
 mod plot;
 mod result;
+mod setup;
 mod verdicts;
 
 use std::io::{self, Write};
@@ -22,8 +23,8 @@ use super::text;
 #[derive(Serialize)]
 #[serde(tag = "kind", content = "body", rename_all = "lowercase")]
 enum Part {
-    /// The answer, in sentences.
-    Verdict(Vec<String>),
+    /// The answer: sentences in pieces, each with whether it is a configuration's name.
+    Verdict(Vec<Vec<(String, bool)>>),
     Figure(Figure),
     /// A table with a class of `style.css` for each cell.
     Shaded {

@@ -1,6 +1,7 @@
 //! Storing, reading and rendering one result, through the crate's public interface.
 
 mod formats;
+mod html;
 mod links;
 mod made_up;
 mod simulation;

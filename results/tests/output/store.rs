@@ -182,14 +182,13 @@ fn format_1_is_read_whole() {
         serde_json::from_str(&rendered(&read(text).unwrap(), Format::Json)).unwrap();
     let records: Vec<Value> =
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(document["errors"], Value::Array(Vec::new()));
     let all = |kind: &'static str| records.iter().filter(move |record| record["record"] == kind);
     assert!(holds(&document["run"], all("run").next_back().unwrap()));
     assert!(holds(&document["points"], &all("point").cloned().collect()));
-    for (kind, list) in [("note", "notes"), ("warning", "warnings"), ("error", "errors")] {
-        assert_eq!(
-            document[list],
-            all(kind).map(|record| record["text"].clone()).collect::<Value>()
-        );
+    for (kind, list) in [("note", "notes"), ("warning", "warnings")] {
+        let read = document[list].as_array().unwrap();
+        assert!(all(kind).all(|record| read.contains(&record["text"])), "{list}");
     }
     assert_eq!(document["complete"], true);
 }

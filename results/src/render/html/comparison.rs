@@ -7,7 +7,7 @@ use bench_defs::size;
 
 use super::figures::{self, Panel, Sweeps};
 use super::plot::{Line, Mark};
-use super::{Document, Part, result, verdicts};
+use super::{Document, Part, setup, verdicts};
 use crate::compare::{Comparison, PointComparison};
 use crate::render::layout::section::{self, Section};
 use crate::render::layout::{group_by, links, routes};
@@ -73,7 +73,8 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
         }
         [] => "Comparison".into(),
     };
-    let mut document = Document { title, parts: vec![Part::Verdict(comparison.summary.clone())] };
+    let mut document =
+        Document { title, parts: vec![verdicts::sentences(comparison, &lookup.names)] };
     document.add(|page| {
         comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())))
     });
@@ -91,11 +92,9 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
         page.push(Block::Heading("What differs between the set-ups".into()));
         page.push(differences(comparison, &lookup.names));
     });
-    for configuration in &comparison.configurations {
-        document
-            .parts
-            .extend(result::setup_tables(&configuration.run, &format!("{}: ", configuration.name)));
-    }
+    let runs: Vec<_> =
+        comparison.configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect();
+    document.parts.extend(setup::tables(&runs));
     document.add(|page| {
         page.list("Failed, waived and missing points", verdicts::gaps(comparison));
         page.list("Notes", comparison.notes.clone());

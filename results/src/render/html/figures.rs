@@ -104,7 +104,7 @@ fn panel_size(panels: &[Panel]) -> (u32, u32) {
     match across(panels) {
         1 => (1500, 620),
         2 => (900, 520),
-        _ => (600, 400),
+        _ => (600, 365),
     }
 }
 

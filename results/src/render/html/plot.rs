@@ -63,8 +63,9 @@ pub struct Plot {
     pub same: Option<f64>,
 }
 
-fn style(index: usize) -> (RGBColor, &'static [(i32, i32)]) {
-    (COLOURS[index % STYLES], SHAPES[(index + index / STYLES) % STYLES])
+fn style(index: usize) -> (RGBColor, Vec<(i32, i32)>) {
+    let corners = SHAPES[(index + index / STYLES) % STYLES].iter();
+    (COLOURS[index % STYLES], corners.map(|(x, y)| (x * 4 / 3, y * 4 / 3)).collect())
 }
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, plotters::coord::Shift>;
@@ -81,9 +82,9 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Drawn) -> io::Result<String
 /// A legend's sample of a line.
 pub fn swatch(index: usize) -> io::Result<String> {
     let (colour, shape) = style(index);
-    svg((44, 18), |area| {
-        area.draw(&PathElement::new([(0, 9), (44, 9)], colour.stroke_width(3)))?;
-        area.draw(&(EmptyElement::at((22, 9)) + Polygon::new(shape, colour)))
+    svg((44, 20), |area| {
+        area.draw(&PathElement::new([(0, 10), (44, 10)], colour.stroke_width(3)))?;
+        area.draw(&(EmptyElement::at((22, 10)) + Polygon::new(shape, colour)))
     })
 }
 
@@ -149,11 +150,16 @@ impl Plot {
                     chart
                         .draw_series([PathElement::new(middle.clone(), colour.stroke_width(2))])?;
                 }
-                let marked =
-                    if *kind == Kind::Steps { Vec::from_iter(peak(&middle)) } else { middle };
-                chart.draw_series(
-                    marked.into_iter().map(|at| EmptyElement::at(at) + Polygon::new(shape, colour)),
-                )?;
+                let marked = match kind {
+                    Kind::Steps => Vec::from_iter(peak(&middle)),
+                    // Lines take turns, so that one which lies under another still shows.
+                    _ if lines.len() > 2 && middle.len() > 12 => {
+                        middle.into_iter().skip(line.style % 3).step_by(3).collect()
+                    }
+                    _ => middle,
+                };
+                let marker = |at| EmptyElement::at(at) + Polygon::new(shape.clone(), colour);
+                chart.draw_series(marked.into_iter().map(marker))?;
             }
         }
         Ok(())

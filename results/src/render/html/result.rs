@@ -6,21 +6,21 @@ use bench_defs::size;
 
 use super::figures::{self, Panel, Sweeps};
 use super::plot::STYLES;
-use super::{Document, Part};
+use super::{Document, Part, setup};
 use crate::render::layout::section::{self, Section};
-use crate::render::layout::{self, FEW_POINTS, group_by, setup, sweep};
-use crate::render::page::{Block, Column, Table};
+use crate::render::layout::{self, FEW_POINTS, group_by, sweep};
+use crate::render::page::{Block, Table};
 use crate::render::{Options, text};
-use crate::{Point, Report, Run};
+use crate::{Point, Report};
 
 const MOST_FOLDED: usize = 5000;
 
 pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let mut document = Document::default();
     document.add(|page| {
-        page.push(setup::title(&report.run));
+        page.push(layout::setup::title(&report.run));
         page.push(layout::outcome(report));
-        page.push(Block::Facts(setup::facts(report)));
+        page.push(Block::Facts(layout::setup::facts(report)));
         layout::alerts(page, report);
     });
     for section in section::sections(&report.points) {
@@ -36,7 +36,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         }
     }
     document.add(|page| layout::closing(page, report, options));
-    let tables = setup_tables(&report.run, "");
+    let tables = setup::tables(&[("", &report.run)]);
     if !tables.is_empty() {
         document.add(|page| page.push(Block::Heading("Set-up".into())));
         document.parts.extend(tables);
@@ -105,34 +105,4 @@ fn arrange(place: &Section, series: &[Vec<&Point>]) -> (Vec<String>, Vec<Panel>)
     });
     let panels = panels.collect();
     (legend, panels)
-}
-
-/// All that is recorded of the set-up. `whose` goes before each caption.
-pub fn setup_tables(run: &Run, whose: &str) -> Vec<Part> {
-    let pes = run.pes.iter().map(|pe| {
-        let numa = text::words(pe.numa_nodes.iter().map(u32::to_string));
-        let uuid = pe.gpu.as_ref().map(|gpu| gpu.uuid.clone()).unwrap_or_default();
-        let nics = text::words(pe.nics.iter().map(|nic| format!("{} ({})", nic.name, nic.kind)));
-        vec![pe.rank.to_string(), setup::pe(pe), numa, uuid, nics]
-    });
-    let libraries =
-        run.libraries.iter().map(|l| vec![l.name.clone(), l.version.clone(), l.path.clone()]);
-    let variables = run.environment.iter().map(|(name, value)| vec![name.clone(), value.clone()]);
-    let tables: [(&str, &[&str], Vec<_>); 3] = [
-        ("PEs", &["rank", "where", "NUMA nodes", "GPU UUID", "network devices"], pes.collect()),
-        ("Libraries", &["library", "version", "loaded from"], libraries.collect()),
-        ("Environment", &["variable", "value"], variables.collect()),
-    ];
-    let parts =
-        tables.into_iter().filter(|(.., rows)| !rows.is_empty()).map(|(name, columns, rows)| {
-            let columns = columns.iter().copied().map(Column::text).collect();
-            let table =
-                Table { caption: format!("{whose}{name}"), columns, rows }.without_empty_columns();
-            if whose.is_empty() && table.rows.len() <= 16 {
-                Part::Block(Block::Table(table))
-            } else {
-                Part::Folded(table)
-            }
-        });
-    parts.collect()
 }

@@ -5,7 +5,7 @@ use bench_defs::size;
 use super::Part;
 use super::comparison::{Curve, Lookup};
 use crate::Key;
-use crate::compare::{Comparison, PointComparison, Verdict};
+use crate::compare::{Comparison, Lack, PointComparison, Verdict};
 use crate::render::layout::group_by;
 use crate::render::layout::section::Section;
 use crate::render::page::{Block, Column, Table};
@@ -39,9 +39,32 @@ fn shaded(caption: String, columns: Vec<Column>, rows: impl Iterator<Item = Vec<
     Part::Shaded { table: Table { caption, columns, rows }, classes }
 }
 
-/// Each configuration's launches, and its points by verdict.
+/// The summary, with the configurations' names picked out: they are often ordinary words.
+pub fn sentences(comparison: &Comparison, names: &[String]) -> Part {
+    let pieces = |sentence: &String| {
+        let (mut pieces, mut rest) = (Vec::new(), sentence.as_str());
+        while !rest.is_empty() {
+            let begins = |name: &&String| {
+                rest.strip_prefix(*name).is_some_and(|after| {
+                    after.is_empty() || after.starts_with([' ', ',', '.', ':', ';'])
+                })
+            };
+            let name =
+                names.iter().filter(begins).map(String::len).max().filter(|&length| length > 0);
+            let (piece, after) =
+                rest.split_at(name.or(rest.find(' ').map(|at| at + 1)).unwrap_or(rest.len()));
+            pieces.push((piece.to_string(), name.is_some()));
+            rest = after;
+        }
+        pieces
+    };
+    Part::Verdict(comparison.summary.iter().map(pieces).collect())
+}
+
+/// Each configuration's path and launches, and its points by verdict.
 pub fn scoreboard(comparison: &Comparison) -> Part {
-    let mut columns = vec![Column::text("configuration"), Column::number("launches")];
+    let mut columns =
+        vec![Column::text("configuration"), Column::text("path"), Column::number("launches")];
     columns.extend(VERDICTS.map(|(verdict, sign)| Column::number(format!("{sign} {verdict}"))));
     columns.push(Column::number("failed, waived or missing"));
     let rows = comparison.configurations.iter().enumerate().map(|(index, configuration)| {
@@ -50,10 +73,10 @@ pub fn scoreboard(comparison: &Comparison) -> Part {
             (all, 0) => plain(all),
             (all, broken) => plain(format!("{all} ({broken} broken)")),
         };
-        let mut row = vec![
-            if index == 0 { plain(format!("{name} (baseline)")) } else { plain(name) },
-            launches,
-        ];
+        let paths = group_by(&configuration.points, |point| point.path);
+        let paths = plain(text::words(paths.iter().map(|(path, _)| path.to_string())));
+        let role = if index == 0 { " (baseline)" } else { "" };
+        let mut row = vec![plain(format!("{name}{role}")), paths, launches];
         row.extend(VERDICTS.map(|(verdict, _)| {
             let own = comparison.comparisons.iter().filter(|judged| judged.candidate == *name);
             match own.filter(|judged| judged.verdict == verdict).count() {
@@ -63,7 +86,9 @@ pub fn scoreboard(comparison: &Comparison) -> Part {
             }
         }));
         let gaps = comparison.gaps.iter().filter(|gap| gap.configuration == *name);
-        row.push(plain(group_by(gaps, |&gap| (&gap.key, gap.unit)).len()));
+        let failed = gaps.clone().any(|gap| gap.status == Lack::Failed);
+        let count = group_by(gaps, |&gap| (&gap.key, gap.unit)).len();
+        row.push((count.to_string(), if failed { "failed" } else { "" }.into()));
         row
     });
     let percent = (comparison.threshold * 1e6).round() / 1e4;
@@ -120,7 +145,7 @@ fn grid<'a>(candidate: usize, curves: &[Curve<'a>], sizes: &[u64], lookup: &Look
         let cells = likes.map(|like| cell(like.and_then(|like| lookup.judged(candidate, like))));
         [plain(size::format(size))].into_iter().chain(cells).collect()
     });
-    shaded(lookup.names[candidate].clone(), columns, rows)
+    shaded(format!("{} against {}", lookup.names[candidate], lookup.names[0]), columns, rows)
 }
 
 fn row(title: &str, judged: &PointComparison) -> Vec<String> {

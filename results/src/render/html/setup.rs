@@ -1,0 +1,51 @@
+//! Tables of all that is recorded of one set-up, or of each in a comparison.
+
+use super::Part;
+use crate::Run;
+use crate::render::layout::setup;
+use crate::render::page::{Block, Column, Table};
+use crate::render::text;
+
+/// A longer table is folded.
+const OPEN_ROWS: usize = 16;
+
+/// `runs` holds each set-up with its configuration's name, which is empty for a single result.
+pub fn tables(runs: &[(&str, &Run)]) -> Vec<Part> {
+    let table = |caption: &str, names: &[&str], rows: fn(&Run) -> Vec<Vec<String>>| {
+        let columns = ["configuration"].iter().chain(names).copied().map(Column::text).collect();
+        let named = runs.iter().flat_map(|&(name, run)| {
+            rows(run).into_iter().map(move |row| [vec![name.to_string()], row].concat())
+        });
+        let table = Table { caption: caption.into(), columns, rows: named.collect() };
+        match table.rows.len() {
+            0 => None,
+            ..=OPEN_ROWS if runs.len() == 1 => {
+                Some(Part::Block(Block::Table(table.without_empty_columns())))
+            }
+            _ => Some(Part::Folded(table.without_empty_columns())),
+        }
+    };
+    let tables = [
+        table("PEs", &["rank", "where", "NUMA nodes", "GPU UUID", "network devices"], pes),
+        table("Libraries", &["library", "version", "loaded from"], |run| {
+            run.libraries
+                .iter()
+                .map(|l| vec![l.name.clone(), l.version.clone(), l.path.clone()])
+                .collect()
+        }),
+        table("Environment", &["variable", "value"], |run| {
+            run.environment.iter().map(|(name, value)| vec![name.clone(), value.clone()]).collect()
+        }),
+    ];
+    tables.into_iter().flatten().collect()
+}
+
+fn pes(run: &Run) -> Vec<Vec<String>> {
+    let rows = run.pes.iter().map(|pe| {
+        let numa = text::words(pe.numa_nodes.iter().map(u32::to_string));
+        let uuid = pe.gpu.as_ref().map(|gpu| gpu.uuid.clone()).unwrap_or_default();
+        let nics = text::words(pe.nics.iter().map(|nic| format!("{} ({})", nic.name, nic.kind)));
+        vec![pe.rank.to_string(), setup::pe(pe), numa, uuid, nics]
+    });
+    rows.collect()
+}
