@@ -88,7 +88,7 @@ fn idle_settings(sides: &[Side], grid: &Grid, facts: &[Facts], candidate: usize)
     let both = |point: usize| first(0, point).zip(first(candidate, point));
     let mut remote =
         (0..grid.keys.len()).filter_map(both).filter(|(a, _)| a.key.origin != a.key.target);
-    let same = |(a, b): &(&Point, &Point)| a.path != Path::Unknown && path(a) == path(b);
+    let same = |(a, b): &(&Point, &Point)| same_path(a, b);
     let example = remote.next().filter(same)?;
     (!asked.is_empty() && remote.all(|pair| same(&pair))).then(|| {
         format!(
@@ -100,6 +100,13 @@ fn idle_settings(sides: &[Side], grid: &Grid, facts: &[Facts], candidate: usize)
             path(example.0)
         )
     })
+}
+
+/// One detail may add a clause of evidence, such as `no packets sent`, to what the other says.
+fn same_path(a: &Point, b: &Point) -> bool {
+    let [first, second] = [a, b].map(|point| BTreeSet::from_iter(point.path_detail.split("; ")));
+    let alike = first.is_subset(&second) || second.is_subset(&first);
+    a.path == b.path && a.path != Path::Unknown && alike
 }
 
 fn path(point: &Point) -> String {

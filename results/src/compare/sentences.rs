@@ -63,9 +63,9 @@ fn too_few(points: &[PointComparison]) -> [String; 2] {
     let missing = points.iter().filter_map(|point| point.more_launches).min().unwrap_or(0);
     let have = MIN_LAUNCHES.saturating_sub(missing);
     let why = if have == 1 {
-        "one launch a side cannot show how much the next launch would differ".into()
+        "one launch cannot show how much the next would differ".into()
     } else {
-        format!("{} a side cannot tell a difference from chance", launches(have))
+        format!("{} cannot tell a difference from chance", launches(have))
     };
     [
         format!(

@@ -104,7 +104,7 @@ fn a_shorter_latency_is_a_speedup() {
 
 #[test]
 fn under_six_launches_there_is_only_a_ratio() {
-    for (launches, why) in [(1, "one launch a side cannot"), (5, "5 launches a side cannot")] {
+    for (launches, why) in [(1, "one launch cannot"), (5, "5 launches cannot")] {
         for judge in [campaign, files] {
             let found = judge([flat("a", launches), side("b", launches, [1.0, 1.0, 9.0, 9.0])]);
             assert_eq!(verdicts(&found), ["inconclusive"; 4].join(" "));
@@ -251,6 +251,12 @@ fn a_setting_that_did_not_change_the_path_is_called_out() {
     says(&found.warnings, "differ in OMPI_MCA_btl, yet both used the same path, shared-memory");
     let differences = found.differences.iter().map(|difference| &*difference.what);
     assert_eq!(Vec::from_iter(differences), ["MPI library", "OMPI_MCA_btl"]);
+    for (detail, warned) in [("osc=sm; no packets sent", true), ("osc=rdma", false)] {
+        let mut sides = [flat("a", 6), candidate.clone()];
+        points(&mut sides[0]).for_each(|point| point.path_detail = "osc=sm".into());
+        points(&mut sides[1]).for_each(|point| point.path_detail = detail.into());
+        assert_eq!(campaign(sides).warnings.len(), usize::from(warned), "{detail}");
+    }
     points(&mut candidate).for_each(|point| point.path = Path::Network);
     assert_eq!(campaign([flat("a", 6), candidate.clone()]).warnings, [""; 0]);
     candidate.launches[2].points[0].path = Path::SharedMemory;

@@ -148,7 +148,7 @@ fn grid(curves: &[&[&PointComparison]], names: &Names) -> Table {
                 Verdict::Same => '=',
                 Verdict::Inconclusive => '?',
             };
-            let digits = if point.speedup < 0.9995 { 2 } else { 3 };
+            let digits = if point.speedup < 0.995 { 2 } else { 3 };
             let row = rows.entry(point.key.size_bytes);
             row.or_insert_with(|| vec![String::new(); curves.len()])[column] =
                 format!("{}{mark}", text::significant(point.speedup, digits));
