@@ -4,7 +4,7 @@ use bench_defs::Transport;
 use results::protocol::Inventory;
 use strum::VariantArray;
 
-use crate::{gpu, setup, transport};
+use crate::{gpu, local, setup, transport};
 
 /// Looking for GPUs and optional libraries takes a while, so it is done only for `everything`.
 pub fn take(everything: bool) -> Inventory {
@@ -33,6 +33,7 @@ pub fn take(everything: bool) -> Inventory {
         find("CUDA driver", device.clone().err()),
         find("NVRTC", compiler.err()),
         ("NVSHMEM".into(), device.clone().and_then(transport::nvshmem::library)),
+        ("GDRCopy".into(), local::gdrcopy_library()),
     ];
     inventory.gpus = gpu::links();
     inventory.nics = setup::host::nics();

@@ -1,8 +1,6 @@
 //! One processing element of a linkgauge job. Its launcher starts it; see `results::protocol`.
 
-#[allow(dead_code)]
 mod engine;
-#[allow(dead_code, unused_imports)]
 mod gpu;
 mod idle;
 mod inventory;

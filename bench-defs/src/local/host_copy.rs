@@ -2,8 +2,11 @@
 
 use strum::VariantArray;
 
+use super::few_sizes;
 use super::pattern::{Mismatch, Pattern};
 use crate::catalogue::named;
+use crate::size::MIB;
+use crate::{Benchmark, Request};
 
 named! {
     pub enum Method {
@@ -19,6 +22,13 @@ named! {
     pub enum Direction {
         ToGpu,
         ToHost,
+    }
+}
+
+impl Direction {
+    /// The source and the destination, given the host's and the GPU's. Also the other way round.
+    pub fn order<T>(self, host: T, gpu: T) -> [T; 2] {
+        if self == Self::ToGpu { [host, gpu] } else { [gpu, host] }
     }
 }
 
@@ -76,6 +86,22 @@ impl Way {
         }
         ways
     }
+
+    /// The size of each point, and whether it is a latency. Unless the user names the largest size,
+    /// latencies end at 1 MiB, as does GDRCopy, whose reads can take a second for 20 MB.
+    pub fn sweep(self, request: &Request) -> Vec<(u64, bool)> {
+        let sizes = match self.allocator {
+            Allocator::Device => request.sizes(Benchmark::HostCopy),
+            Allocator::Vmm => few_sizes(request, Benchmark::HostCopy),
+        };
+        let small = request.max_size.or(request.min_size).map_or(MIB, |named| named.max(MIB));
+        let points = [false, true]
+            .into_iter()
+            .flat_map(|latency| sizes.iter().map(move |&size| (size, latency)));
+        points
+            .filter(|&(size, latency)| size <= small || !latency && self.method != Method::Gdrcopy)
+            .collect()
+    }
 }
 
 /// One copy of `check host-copy`, between two buffers of [`Self::BUFFER`] bytes.
@@ -128,6 +154,19 @@ mod tests {
                 from % 2 == 1 && to % 2 == 1 && to >= 64 && to + size + 64 <= SmallCopy::BUFFER
             );
         }
+    }
+
+    #[test]
+    fn slow_series_stop_at_a_mebibyte_unless_the_user_asks_for_more() {
+        let largest = |method, max_size, latency| {
+            let way = Way { method, direction: Direction::ToHost, allocator: Allocator::Device };
+            let sweep = way.sweep(&Request { max_size, ..Request::default() });
+            sweep.iter().filter(|point| point.1 == latency).map(|point| point.0 / MIB).max()
+        };
+        assert_eq!(largest(Method::Pinned, None, false), Some(256));
+        assert_eq!(largest(Method::Pinned, None, true), Some(1));
+        assert_eq!(largest(Method::Gdrcopy, None, false), Some(1));
+        assert_eq!(largest(Method::Gdrcopy, Some(8 * MIB), true), Some(8));
     }
 
     proptest! {

@@ -1,6 +1,6 @@
 //! A GPU's primary context, the one that NVSHMEM and UCX use too.
 
-use super::sys::CUcontext;
+use super::sys::{CUcontext, CUresult};
 use super::{CudaError, Device, cu, cu_get};
 
 /// It lasts as long as the process: other libraries hold on to it, and exit frees it sooner.
@@ -31,6 +31,19 @@ impl Context {
         let mut total = 0;
         // SAFETY: both pointers are to live integers.
         unsafe { cu_get!(cuMemGetInfo_v2(_, &mut total)) }.map(|free| free as u64)
+    }
+
+    /// Lets its kernels and copies use the memory of `peer` directly, where the hardware allows it.
+    pub fn open_peer(self, peer: Self) -> Result<(), CudaError> {
+        if !self.device.reaches(peer.device) {
+            return Ok(());
+        }
+        self.make_current()?;
+        // SAFETY: neither context is ever released.
+        match unsafe { cu!(cuCtxEnablePeerAccess(peer.raw, 0)) } {
+            Err(error) if error.is(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// Blocks until all of its streams are idle.

@@ -7,6 +7,7 @@ use nvml_wrapper::enum_wrappers::device::{P2pCapabilitiesIndex, P2pStatus};
 use results::Gpu;
 use results::protocol::GpuLinks;
 
+use super::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
 use super::{Device, devices};
 
 /// `NVML_NVLINK_MAX_LINKS`.
@@ -39,11 +40,18 @@ pub fn links() -> Result<Vec<GpuLinks>, String> {
 
 /// Such as `PCIe 5.0 x16`. An idle link drops to a lower generation, so that is the highest that
 /// card and slot share; the width is what the link has trained to.
-pub fn pcie(gpu: &Gpu) -> Option<String> {
+fn pcie(gpu: &Gpu) -> Option<String> {
     let card = nvml_device(gpu)?;
     let (generation, width) =
         (card.max_pcie_link_gen().ok()?, card.current_pcie_link_width().ok()?);
     Some(format!("PCIe {generation}.0 x{width}"))
+}
+
+/// What carries data between the host and `device`. A GPU that uses the host's page tables has a
+/// coherent link of its own, whatever NVML says of its PCIe port.
+pub fn host_link(device: &Device) -> Option<String> {
+    let coherent = device.has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
+    if coherent { Some("coherent link".into()) } else { pcie(&device.gpu) }
 }
 
 /// `NVLink` or `PCIe`: what carries peer accesses between two GPUs of this host.

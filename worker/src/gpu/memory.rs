@@ -60,7 +60,6 @@ impl Drop for DeviceMemory {
 /// Zeroed, page-locked, cached host memory. Every GPU's kernels reach it at the host's own address.
 pub struct PinnedMemory {
     pub pointer: *mut u8,
-    pub bytes: u64,
 }
 
 impl PinnedMemory {
@@ -72,7 +71,7 @@ impl PinnedMemory {
             .with_context(|| format!("cannot pin {} of host memory", size::approximate(bytes)))?;
         // SAFETY: that many bytes have just been allocated.
         unsafe { pointer.write_bytes(0, bytes as usize) };
-        Ok(Self { pointer: pointer.cast(), bytes })
+        Ok(Self { pointer: pointer.cast() })
     }
 
     pub fn address(&self) -> u64 {

@@ -17,7 +17,7 @@ pub use choice::choose;
 pub use context::Context;
 pub use cudarc::driver::sys;
 pub use device::{Device, devices};
-pub use links::{links, pcie, peer_detail};
+pub use links::{host_link, links, peer_detail};
 pub use memory::{DeviceMemory, PinnedMemory};
 pub use module::{Arg, Grid, Kernel, Module};
 pub use stream::Stream;

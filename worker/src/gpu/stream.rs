@@ -47,6 +47,13 @@ impl Stream {
         }
     }
 
+    /// Blocks in the driver, which notices the end sooner than polling does. For timing on the CPU.
+    pub fn synchronize(&self) -> Result<(), CudaError> {
+        self.context.make_current()?;
+        // SAFETY: the stream is live.
+        unsafe { cu!(cuStreamSynchronize(self.raw)) }
+    }
+
     /// Polls until all of its work is done.
     pub fn wait(&self) -> Result<()> {
         self.wait_polling(|| Ok(()))

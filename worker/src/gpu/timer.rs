@@ -24,7 +24,8 @@ pub struct Timer {
     flags: PinnedMemory,
     start: Event,
     stop: Event,
-    gave_up: Cell<bool>,
+    /// How often the gate was opened, and how often it timed out first.
+    endings: Cell<(u32, u32)>,
 }
 
 impl Timer {
@@ -34,7 +35,7 @@ impl Timer {
             flags: PinnedMemory::new(context, 8)?,
             start: Event::new(context)?,
             stop: Event::new(context)?,
-            gave_up: Cell::new(false),
+            endings: Cell::default(),
         })
     }
 
@@ -55,7 +56,8 @@ impl Timer {
         let queued = self.between_events(stream, queue);
         self.release();
         queued.and(stream.wait_polling(meanwhile))?;
-        self.gave_up.set(self.gave_up.get() || self.flags()[1].load(SeqCst) != 0);
+        let ((opened, late), is_late) = (self.endings.get(), self.flags()[1].load(SeqCst));
+        self.endings.set((opened.saturating_add(1), late.saturating_add(is_late)));
         Ok(self.stop.since(&self.start)?)
     }
 
@@ -81,10 +83,12 @@ impl Timer {
         self.flags()[0].store(1, SeqCst);
     }
 
-    /// A warning for the point if the gate has timed out since the last call.
+    /// A warning for the point if, since the last call, the gate has timed out often enough to move a
+    /// median. It does so now and then, as when the driver loads a kernel of its own during warm-up.
     pub fn take_warning(&self) -> Option<String> {
         let text = "work started before all of it was queued, so some samples include launch time";
-        self.gave_up.take().then(|| text.into())
+        let (opened, late) = self.endings.take();
+        (late > opened / 4).then(|| text.into())
     }
 
     fn between_events(&self, stream: &Stream, queue: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -41,7 +41,7 @@ impl Item for Point {
 impl Item for Case {
     fn is_wanted(&self, session: &Session) -> bool {
         let matches = |filter: &String| format!("{}/{}", self.suite, self.name).contains(filter);
-        session.request.filter.as_ref().is_none_or(matches)
+        (self.name == super::WHOLE_SUITE || session.request.filter.as_ref().is_none_or(matches))
             && !session.done_cases.contains(&(self.suite, self.name.clone(), self.rank))
     }
 
@@ -54,6 +54,12 @@ impl Item for Case {
     }
 }
 
+/// How many PEs come before this one on its GPU.
+pub fn turn_on_gpu(session: &Session) -> usize {
+    let earlier = &session.places[..session.rank() as usize];
+    earlier.iter().filter(|place| place.shares_gpu_with(session.here())).count()
+}
+
 pub struct Schedule<T> {
     tasks: Vec<Task<T>>,
     /// For each PE, its turn on its GPU and the number of its tasks.
@@ -64,9 +70,7 @@ impl<T: Item> Schedule<T> {
     /// Collective.
     pub fn new(session: &Session, mut tasks: Vec<Task<T>>) -> Self {
         tasks.retain(|task| task.item.is_wanted(session));
-        let earlier = &session.places[..session.rank() as usize];
-        let turn = earlier.iter().filter(|place| place.shares_gpu_with(session.here())).count();
-        Self { loads: session.world.share(&(turn, tasks.len())), tasks }
+        Self { loads: session.world.share(&(turn_on_gpu(session), tasks.len())), tasks }
     }
 
     pub fn len(&self) -> u64 {

@@ -1,0 +1,262 @@
+//! GDRCopy's `libgdrapi`, loaded at run time: the CPU reads and writes GPU memory through a mapping.
+
+use std::ffi::{OsStr, c_int, c_ulong, c_void};
+use std::io;
+use std::sync::OnceLock;
+
+use anyhow::{Result, ensure};
+use bench_defs::local::host_copy::GPU_PAGE;
+use libloading::Library;
+
+use crate::gpu;
+
+/// `gdr_t`.
+type Connection = *mut c_void;
+
+/// `gdr_mh_t`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Handle(c_ulong);
+
+type Transfer = unsafe extern "C" fn(Handle, *mut c_void, *const c_void, usize) -> c_int;
+
+/// The functions of `gdrapi.h` that every 2.x release has.
+struct Api {
+    version: unsafe extern "C" fn(*mut c_int, *mut c_int),
+    open: unsafe extern "C" fn() -> Connection,
+    close: unsafe extern "C" fn(Connection) -> c_int,
+    pin: unsafe extern "C" fn(Connection, c_ulong, usize, u64, u32, *mut Handle) -> c_int,
+    unpin: unsafe extern "C" fn(Connection, Handle) -> c_int,
+    map: unsafe extern "C" fn(Connection, Handle, *mut *mut c_void, usize) -> c_int,
+    unmap: unsafe extern "C" fn(Connection, Handle, *mut c_void, usize) -> c_int,
+    copy_to: Transfer,
+    copy_from: Transfer,
+    _library: Library,
+}
+
+impl Api {
+    fn installed() -> Result<&'static Self, String> {
+        static API: OnceLock<Result<Api, String>> = OnceLock::new();
+        API.get_or_init(|| Self::load("libgdrapi.so.2".as_ref())).as_ref().map_err(Clone::clone)
+    }
+
+    fn load(file: &OsStr) -> Result<Self, String> {
+        // SAFETY: the library runs nothing on loading, each field's type is that in the header, and
+        // the pointers are kept together with the library.
+        let bind = || unsafe {
+            let library = Library::new(file)?;
+            Ok(Self {
+                version: *library.get("gdr_runtime_get_version")?,
+                open: *library.get("gdr_open")?,
+                close: *library.get("gdr_close")?,
+                pin: *library.get("gdr_pin_buffer")?,
+                unpin: *library.get("gdr_unpin_buffer")?,
+                map: *library.get("gdr_map")?,
+                unmap: *library.get("gdr_unmap")?,
+                copy_to: *library.get("gdr_copy_to_mapping")?,
+                copy_from: *library.get("gdr_copy_from_mapping")?,
+                _library: library,
+            })
+        };
+        bind().map_err(|error| {
+            let why = kernels::load_failure(&error);
+            format!("no GDRCopy library ({why}); install it, or add it to LD_LIBRARY_PATH")
+        })
+    }
+
+    fn describe(&self) -> results::Library {
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: both pointers are to live integers.
+        unsafe { (self.version)(&mut major, &mut minor) };
+        let path = gpu::file_holding(self.open as usize).unwrap_or_default().display().to_string();
+        results::Library { name: "GDRCopy".into(), version: format!("{major}.{minor}"), path }
+    }
+
+    fn open(&'static self) -> Result<Session, String> {
+        // SAFETY: the call has no preconditions.
+        let connection = unsafe { (self.open)() };
+        if connection.is_null() {
+            return Err("no GDRCopy driver (gdr_open failed); load gdrdrv and make /dev/gdrdrv \
+                 accessible, or use GDRCopy 2.6 with a CUDA 13.3 driver"
+                .into());
+        }
+        Ok(Session { api: self, connection, pinned: None, mapped: None })
+    }
+}
+
+/// The installed library, or why there is none.
+pub fn library() -> Result<results::Library, String> {
+    Api::installed().map(Api::describe)
+}
+
+/// Connects to the driver, or says whether the library or the driver is missing.
+pub fn open() -> Result<Session, String> {
+    Api::installed()?.open()
+}
+
+/// The library's status is an `errno`.
+fn checked(call: &str, status: c_int) -> Result<()> {
+    ensure!(status == 0, "{call}: {}", io::Error::from_raw_os_error(status));
+    Ok(())
+}
+
+/// A connection to the driver, with at most one buffer. Dropping it undoes whatever is left.
+pub struct Session {
+    api: &'static Api,
+    connection: Connection,
+    /// With its length in bytes.
+    pinned: Option<(Handle, usize)>,
+    mapped: Option<*mut c_void>,
+}
+
+impl Session {
+    /// Takes whole pages, so that the mapping starts exactly at `address`.
+    ///
+    /// # Safety
+    /// The range must be GPU memory that stays allocated until it is unpinned.
+    pub unsafe fn pin(&mut self, address: u64, bytes: u64) -> Result<()> {
+        ensure!((address | bytes).is_multiple_of(GPU_PAGE), "GDRCopy pins whole 64 KiB pages");
+        self.unpin()?;
+        let (mut handle, length) = (Handle(0), bytes as usize);
+        // SAFETY: the connection is open, and the caller vouches for the range.
+        let status = unsafe { (self.api.pin)(self.connection, address, length, 0, 0, &mut handle) };
+        checked("gdr_pin_buffer", status)?;
+        self.pinned = Some((handle, length));
+        Ok(())
+    }
+
+    pub fn map(&mut self) -> Result<()> {
+        let (Some((handle, length)), None) = (self.pinned, self.mapped) else { return Ok(()) };
+        let mut mapping = std::ptr::null_mut();
+        // SAFETY: the handle is pinned, with this length.
+        checked("gdr_map", unsafe {
+            (self.api.map)(self.connection, handle, &mut mapping, length)
+        })?;
+        self.mapped = Some(mapping);
+        Ok(())
+    }
+
+    pub fn unmap(&mut self) -> Result<()> {
+        let Some(((handle, length), mapping)) = self.pinned.zip(self.mapped.take()) else {
+            return Ok(());
+        };
+        // SAFETY: this is the handle's mapping, and it has been forgotten.
+        checked("gdr_unmap", unsafe { (self.api.unmap)(self.connection, handle, mapping, length) })
+    }
+
+    pub fn unpin(&mut self) -> Result<()> {
+        self.unmap()?;
+        let Some((handle, _)) = self.pinned.take() else { return Ok(()) };
+        // SAFETY: the handle is pinned, unmapped, and has been forgotten.
+        checked("gdr_unpin_buffer", unsafe { (self.api.unpin)(self.connection, handle) })
+    }
+
+    fn at(&self, offset: u64, length: usize) -> Result<(Handle, *mut c_void)> {
+        match self.pinned.zip(self.mapped) {
+            Some(((handle, mapped), mapping)) if offset as usize + length <= mapped => {
+                Ok((handle, mapping.wrapping_byte_add(offset as usize)))
+            }
+            _ => anyhow::bail!("{length} bytes at {offset} are not mapped"),
+        }
+    }
+
+    /// The data may still be on its way when this returns: see [`Self::flush`].
+    pub fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        let (handle, to) = self.at(offset, data.len())?;
+        // SAFETY: both ranges are live.
+        let status = unsafe { (self.api.copy_to)(handle, to, data.as_ptr().cast(), data.len()) };
+        checked("gdr_copy_to_mapping", status)
+    }
+
+    pub fn read(&self, offset: u64, data: &mut [u8]) -> Result<()> {
+        let (handle, from) = self.at(offset, data.len())?;
+        // Loads from write-combined memory may otherwise pass whatever said that the data is ready.
+        fence();
+        // SAFETY: both ranges are live.
+        let status =
+            unsafe { (self.api.copy_from)(handle, data.as_mut_ptr().cast(), from, data.len()) };
+        checked("gdr_copy_from_mapping", status)
+    }
+
+    /// Returns once earlier writes have reached the GPU. The fence before the read drains the CPU's
+    /// write-combining buffers, and on PCIe a read cannot pass the writes that were posted before it.
+    pub fn flush(&self) -> Result<()> {
+        self.read(0, &mut [0])
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = self.unpin();
+        // SAFETY: the connection is open, and is not used again.
+        unsafe { (self.api.close)(self.connection) };
+    }
+}
+
+/// Orders all accesses, also those to a device. Rust's `fence` promises that only among CPUs.
+fn fence() {
+    // SAFETY: a barrier has no other effect.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mfence", options(nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("dmb sy", options(nostack, preserves_flags));
+        #[cfg(target_arch = "powerpc64")]
+        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// The stand-in of `tests/`, which aborts on a call out of order and takes host memory for the GPU's.
+    fn stand_in(options: &[&str]) -> &'static Api {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("libgdrapi.so.2");
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/gpu/gdrapi_stand_in.rs");
+        let mut rustc = Command::new("rustc");
+        rustc
+            .args(["--edition=2024", "--crate-type=cdylib", source, "-o"])
+            .arg(&file)
+            .args(options);
+        assert!(rustc.status().unwrap().success());
+        Box::leak(Box::new(Api::load(file.as_os_str()).unwrap()))
+    }
+
+    #[test]
+    fn data_goes_through_the_mapping_and_a_dropped_session_undoes_every_step() {
+        #[repr(align(65536))]
+        struct Page([u8; GPU_PAGE as usize]);
+        let mut page = Box::new(Page([0; GPU_PAGE as usize]));
+        let address = page.0.as_mut_ptr() as u64;
+        let api = stand_in(&[]);
+        assert_eq!(api.describe().version, "2.99");
+        let mut session = api.open().unwrap();
+        // SAFETY: the page outlives the session.
+        unsafe {
+            assert!(session.pin(address + 4096, GPU_PAGE).is_err());
+            let error = session.pin(address, 0).unwrap_err().to_string();
+            assert!(error.starts_with("gdr_pin_buffer: Invalid argument"), "{error}");
+            session.pin(address, GPU_PAGE).unwrap();
+        }
+        assert!(session.write(7, b"early").is_err());
+        session.map().unwrap();
+        session.write(7, b"data").and(session.flush()).unwrap();
+        assert!(session.write(GPU_PAGE - 1, b"too long").is_err());
+        let mut read = [9; 6];
+        session.read(6, &mut read).unwrap();
+        drop(session);
+        assert_eq!((&read, &page.0[7..11]), (b"\0data\0", &b"data"[..]));
+    }
+
+    #[test]
+    fn a_missing_library_and_a_missing_driver_are_told_apart() {
+        let library = Api::load("/nowhere/libgdrapi.so.2".as_ref()).err().unwrap();
+        assert!(library.starts_with("no GDRCopy library"), "{library}");
+        let driver = stand_in(&["--cfg=no_driver"]).open().err().unwrap();
+        assert!(driver.starts_with("no GDRCopy driver"), "{driver}");
+    }
+}
