@@ -88,19 +88,18 @@ impl Way {
     }
 
     /// The size of each point, and whether it is a latency. Unless the user names the largest size,
-    /// latencies end at 1 MiB, as does GDRCopy, whose reads can take a second for 20 MB.
+    /// latencies end at 1 MiB, as does GDRCopy, whose reads are very slow.
     pub fn sweep(self, request: &Request) -> Vec<(u64, bool)> {
-        let sizes = match self.allocator {
+        let few = few_sizes(request, Benchmark::HostCopy);
+        let rates = match self.allocator {
             Allocator::Device => request.sizes(Benchmark::HostCopy),
-            Allocator::Vmm => few_sizes(request, Benchmark::HostCopy),
+            Allocator::Vmm => few.clone(),
         };
         let small = request.max_size.or(request.min_size).map_or(MIB, |named| named.max(MIB));
-        let points = [false, true]
-            .into_iter()
-            .flat_map(|latency| sizes.iter().map(move |&size| (size, latency)));
-        points
-            .filter(|&(size, latency)| size <= small || !latency && self.method != Method::Gdrcopy)
-            .collect()
+        let rates =
+            rates.into_iter().filter(|&size| size <= small || self.method != Method::Gdrcopy);
+        let latencies = few.into_iter().filter(|&size| size <= small);
+        rates.map(|size| (size, false)).chain(latencies.map(|size| (size, true))).collect()
     }
 }
 

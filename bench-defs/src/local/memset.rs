@@ -107,26 +107,30 @@ pub fn cases() -> Vec<Fill> {
     product(256 * KIB, 333).into_iter().map(odd).collect()
 }
 
-/// The points of the benchmark: a sweep of sizes, one of row widths, and the full product at one size.
-pub fn plan(request: &Request) -> Vec<Fill> {
-    let sizes = request.sizes(Benchmark::Memset);
-    let Some(&smallest) = sizes.first() else { return Vec::new() };
-    let up_to = |limit| sizes.iter().copied().rfind(|&size| size <= limit).unwrap_or(smallest);
+/// The points of the benchmark, each with its variant: a sweep of sizes, one of row widths, and the
+/// full product. The last two have one size each, and would take minutes beyond 64 MiB.
+pub fn plan(request: &Request) -> Vec<(Fill, Option<String>)> {
+    let (sizes, few) = (request.sizes(Benchmark::Memset), few_sizes(request, Benchmark::Memset));
     let (memory, mode, row) = (Memory::Device, Mode::CreatedStream, USUAL_ROW);
-    let usual = Fill { memory, kind: Kind::Bytes, mode, offset: false, size: 0, row };
+    let usual = Fill { memory, kind: Kind::TwoD, mode, offset: false, size: 0, row };
     let mut fills = Vec::new();
     for &kind in Kind::VARIANTS {
-        let sizes =
-            if kind == Kind::Bytes { &sizes } else { &few_sizes(request, Benchmark::Memset) };
-        fills.extend(sizes.iter().map(|&size| Fill { kind, size, ..usual }));
+        let sizes = if kind == Kind::Bytes { &sizes } else { &few };
+        fills.extend(sizes.iter().map(|&size| (Fill { kind, size, ..usual }, None)));
     }
-    let rows = ROWS.map(|row| Fill { kind: Kind::TwoD, size: up_to(64 * MIB), row, ..usual });
-    for fill in rows.into_iter().chain(product(up_to(4 * MIB), row)) {
-        if !fills.contains(&fill) {
-            fills.push(fill);
-        }
+    let up_to = |limit| sizes.iter().copied().rfind(|&size| size <= limit);
+    if let Some(size) = up_to(64 * MIB) {
+        fills.extend(
+            ROWS.map(|row| {
+                (Fill { size, row, ..usual }, Some(format!("row {}", size::format(row))))
+            }),
+        );
+        let variant =
+            |fill: Fill| format!("{}{}", fill.mode, if fill.offset { ", offset" } else { "" });
+        let product = product(up_to(4 * MIB).unwrap_or(sizes[0]), row);
+        fills.extend(product.into_iter().map(|fill| (fill, Some(variant(fill)))));
     }
-    fills.retain(|fill| !fill.region().extent.contains(&0));
+    fills.retain(|(fill, _)| !fill.region().extent.contains(&0));
     fills
 }
 
@@ -146,17 +150,6 @@ impl Fill {
         let end = |axis: usize| origin[axis] + extent[axis];
         let buffer = [(end(0) + 1).next_multiple_of(512), end(1) + 1, end(2) + is_3d];
         Region { buffer, origin, extent }
-    }
-
-    /// What sets it apart besides memory, kind and size.
-    pub fn variant(&self) -> String {
-        let row = self.kind.has_rows().then(|| format!("row {}", size::format(self.row)));
-        let offset = self.offset.then(|| "offset".into());
-        [Some(self.mode.to_string()), offset, row]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(", ")
     }
 }
 
@@ -187,16 +180,21 @@ mod tests {
     fn checks_and_benchmark_both_hold_the_full_product() {
         assert_eq!(cases().len(), 4 * 6 * 3 * 2);
         let plan = plan(&Request::default());
-        assert!(product(4 * MIB, USUAL_ROW).iter().all(|fill| plan.contains(fill)));
-        assert!(plan.iter().any(|fill| fill.row == 100));
-        assert!(plan.iter().enumerate().all(|(index, fill)| !plan[..index].contains(fill)));
+        let holds = |wanted: Fill| plan.iter().any(|(fill, _)| *fill == wanted);
+        assert!(product(4 * MIB, USUAL_ROW).into_iter().all(holds));
+        assert!(plan.iter().any(|(fill, _)| fill.row == 100));
+        let keys = plan
+            .iter()
+            .map(|(fill, variant)| format!("{:?}", (fill.kind, fill.memory, fill.size, variant)));
+        assert_eq!(keys.collect::<std::collections::HashSet<_>>().len(), plan.len());
     }
 
     #[test]
-    fn a_size_too_small_for_a_kind_leaves_it_out() {
-        let plan = plan(&Request { max_size: Some(2), ..Request::default() });
-        assert!(plan.iter().all(|fill| fill.region().payload_bytes() == 2));
-        assert!(plan.iter().any(|fill| fill.kind == Kind::D16));
+    fn what_a_size_is_too_small_or_too_large_for_is_left_out() {
+        let tiny = plan(&Request { max_size: Some(2), ..Request::default() });
+        assert!(tiny.iter().all(|(fill, _)| fill.region().payload_bytes() == 2));
+        assert!(tiny.iter().any(|(fill, _)| fill.kind == Kind::D16));
+        assert_eq!(plan(&Request { min_size: Some(1024 * MIB), ..Request::default() }).len(), 6);
     }
 
     proptest! {

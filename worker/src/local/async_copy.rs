@@ -158,12 +158,12 @@ fn exchange(pe: &Pe, case: Case) -> Result<()> {
 }
 
 /// Each kernel of the benchmark must report a last word that is too large by one. The size ends
-/// within a tile and a warp, and takes every pipeline round more than once.
+/// within a tile and a warp, and a small grid takes every pipeline round more than once.
 fn planted_errors(pe: &Pe) -> Result<()> {
-    const SIZE: u64 = 64 * size::MIB + 48;
+    const SIZE: u64 = 256 * size::KIB + 48;
     for method in Method::all().into_iter().filter(|method| method.waiver(pe.device.arch).is_none())
     {
-        let trial = Streaming::new(pe, method, SIZE)?;
+        let trial = Streaming { grid: Grid::new(3, THREADS), ..Streaming::new(pe, method, SIZE)? };
         trial.prepare(7)?;
         trial.rig.write(&trial.data, SIZE - 4, &Pattern::ramp(7).word(SIZE / 4).to_le_bytes())?;
         let excess = trial.queue().and_then(|()| trial.excess(7, 1))?;

@@ -18,10 +18,9 @@ use crate::engine::{Batch, Timing, Trial, Work};
 
 pub fn plan(pe: &Pe) -> Vec<Task> {
     let to_host = pe.path(Place::Gpu(pe.device.gpu.ordinal), Place::Host);
-    let task = |fill: Fill| {
+    let task = |(fill, variant): (Fill, _)| {
         let mut point = pe.point(Benchmark::Memset, fill.kind, fill.size);
-        (point.key.memory, point.key.variant) =
-            (Some(fill.memory.to_string()), Some(fill.variant()));
+        (point.key.memory, point.key.variant) = (Some(fill.memory.to_string()), variant);
         if fill.memory != Memory::Device {
             (point.path, point.path_detail) = to_host.clone();
         }

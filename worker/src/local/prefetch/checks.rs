@@ -86,7 +86,7 @@ fn data(rig: &Rig, gpu: Place) -> Result<()> {
         square.launch(&rig.stream, rig.grid(count), &[&squares.address, &page.address, &count])
     }?;
     rig.stream.wait()?;
-    // Copies leave the pages on the GPU, so that the prefetch back has something to move.
+    // Reading them with the CPU would bring the pages back before the prefetch does.
     check_squares(&rig.read(&page, 0..count)?, &rig.read(&squares, 0..count)?)
         .context("on the GPU")?;
     prefetch(page.address, bytes, Place::Host, &rig.stream)?;
