@@ -5,5 +5,6 @@ mod campaigns;
 mod comparing;
 mod faults;
 mod launching;
+mod no_gpu;
 mod show;
 mod slurm;
