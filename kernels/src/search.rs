@@ -1,5 +1,6 @@
 //! The places where CUDA and NVSHMEM get installed, in the order in which they are tried.
 
+use std::collections::HashSet;
 use std::env::{self, consts::ARCH};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -43,22 +44,26 @@ fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     paths
 }
 
-/// The paths that match the glob `pattern`, such as `nvidia/*/lib`, in the package folders of the
-/// `python3` on `PATH`. Python is started once, on the first call.
-pub fn in_wheels(pattern: &str) -> Vec<PathBuf> {
+/// The paths that match the glob `pattern`, such as `nvidia/*/lib`, in the package folders of each
+/// `python3` on `PATH`. The first is not enough: Open MPI puts its own folder, often /usr/bin, in
+/// front of an active environment's. They are started once, on the first call.
+fn in_wheels(pattern: &str) -> Vec<PathBuf> {
     static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
     let folders = FOLDERS.get_or_init(|| {
-        let script = "import sys; print(*sys.path, sep='\\n')";
-        let output = Command::new("python3").args(["-c", script]).stdin(Stdio::null()).output();
-        let text = output.map(|output| output.stdout).unwrap_or_default();
-        // The working directory is on that list, and is no place to load libraries from.
-        String::from_utf8_lossy(&text)
-            .lines()
-            .map(PathBuf::from)
-            .filter(|p| p.is_absolute())
-            .collect()
+        let mut seen = HashSet::new();
+        let bins = folders_in("PATH").into_iter().filter_map(|bin| bin.canonicalize().ok());
+        let pythons = bins.filter(|bin| seen.insert(bin.clone())).map(|bin| bin.join("python3"));
+        pythons.flat_map(|python| package_folders(&python)).collect()
     });
     folders.iter().flat_map(|folder| matching(folder, pattern)).collect()
+}
+
+fn package_folders(python: &Path) -> Vec<PathBuf> {
+    let script = "import sys; print(*sys.path, sep='\\n')";
+    let output = Command::new(python).args(["-c", script]).stdin(Stdio::null()).output();
+    let text = output.map(|output| output.stdout).unwrap_or_default();
+    // The working directory is on that list, and is no place to load libraries from.
+    String::from_utf8_lossy(&text).lines().map(PathBuf::from).filter(|p| p.is_absolute()).collect()
 }
 
 fn folder_in(variable: &str) -> Option<PathBuf> {
