@@ -33,7 +33,7 @@ __device__ inline bool grid_barrier(Report* report, u64 number) {
 }
 
 // A thread has the same words in every round, so its operations on each keep their order.
-template <Op op, bool fetch, bool chained, bool round_barrier>
+template <Op op, bool fetch, bool chained, bool round_barrier, bool mapped = false>
 __device__ inline u64 all_rounds(const Batch& b) {
   const u64 first = thread_in_grid(), stride = threads_in_grid();
   const u64 count = first < b.ops_per_round ? (b.ops_per_round - first - 1) / stride + 1 : 0;
@@ -47,6 +47,9 @@ __device__ inline u64 all_rounds(const Batch& b) {
     u64 word = round_word, step = round_step;
 #pragma unroll 1
     for (u64 left = count; left > 0; left--) {
+#ifdef NVSHMEM
+      if (mapped) __builtin_assume(atomics_are_mapped());
+#endif
       const Operands x = operands<op>(b.seed, word, step);
       const Word fetched = issue<op, fetch>(b.words + word, x, b.pe);
       checksum += chained ? link<op>(fetched, x.value) : fetched;
@@ -60,9 +63,15 @@ __device__ inline u64 all_rounds(const Batch& b) {
   return checksum;
 }
 
+// Each case gets a loop of its own, with no test for it inside.
 template <Op op, bool fetch, bool chained>
 __device__ inline u64 all_rounds(const Batch& b) {
-  return b.round_barrier ? all_rounds<op, fetch, chained, true>(b) : all_rounds<op, fetch, chained, false>(b);
+  if (b.round_barrier) return all_rounds<op, fetch, chained, true>(b);
+#ifdef NVSHMEM
+  // Here the compiler can see that NVSHMEM will not call into its network code, and spills no registers for it.
+  if (!chained && atomics_are_mapped()) return all_rounds<op, fetch, chained, false, true>(b);
+#endif
+  return all_rounds<op, fetch, chained, false>(b);
 }
 
 template <Op op, bool fetch>
@@ -80,38 +89,45 @@ __device__ inline void stream(const Batch& b) {
   }
 }
 
-// One thread. Each address depends on the last fetched value; an operation that fetches nothing is waited for.
-template <Op op, bool fetch, bool singles>
+// One thread, in the last block: the size of the grid chooses its multiprocessor. Each address depends
+// on the last fetched value; an operation that fetches nothing is waited for. All other arithmetic
+// is done while an operation is under way.
+template <Op op, bool fetch, bool singles, bool chained>
 __device__ inline void serial(const Batch& b) {
-  __shared__ volatile Word arrived;
+  __shared__ volatile Word sink;
+  if (blockIdx.x + 1 < gridDim.x) return;
   Stopwatch stopwatch(b.report);
   u64 word = b.first_round * b.word_per_round, step = b.first_round * b.step_per_round, checksum = 0;
-  Word fetched = 0, value = 0;
-  auto fold = [&] { return may_be_chained<op, fetch> && b.chained ? link<op>(fetched, value) : fetched; };
+  Operands x = operands<op>(b.seed, word, step);
+  Word* address = b.words + word;
 #pragma unroll 1
   for (u64 round = 0; round < b.rounds; round++) {
-    const Operands x = operands<op>(b.seed, word, step);
-    Word* address = b.words + word;
+    if (singles) stopwatch.start();
+    const Word value = x.value, fetched = issue<op, fetch>(address, x, b.pe);
     word += b.word_per_round;
     step += b.step_per_round;
-    if (singles) stopwatch.start();
-    const Word next = issue<op, fetch>(reinterpret_cast<Word*>(u64(address) | (fetched & b.zero)), x, b.pe);
+    x = operands<op>(b.seed, word, step);
+    // These stores keep the next operands ahead of the wait, and the clock behind it.
+    sink = x.value;
     if (!fetch) complete();
     if (singles) {
-      arrived = next;  // the clock must not be read before the answer is here
+      sink = fetched;
       stopwatch.stop(round);
     }
-    // The last operation's, while this one is under way.
-    if (round > 0) checksum += fold();
-    fetched = next;
-    value = x.value;
+    address = reinterpret_cast<Word*>(u64(b.words + word) | (fetched & b.zero));
+    checksum += chained ? link<op>(fetched, value) : fetched;
   }
-  b.report->checksums[0] = checksum + fold();
+  b.report->checksums[0] = checksum;
   stopwatch.finish();
 }
 
+template <Op op, bool fetch, bool singles>
+__device__ inline void serial(const Batch& b) {
+  may_be_chained<op, fetch> && b.chained ? serial<op, fetch, singles, true>(b) : serial<op, fetch, singles, false>(b);
+}
+
 #define KERNELS(name, op, fetch)                                                        \
-  KERNEL __launch_bounds__(1024) stream_##name(Batch b) { stream<Op::op, fetch>(b); } \
+  KERNEL FILLS_THE_GPU stream_##name(Batch b) { stream<Op::op, fetch>(b); } \
   KERNEL serial_##name(Batch b) { b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b); }
 
 KERNELS(inc, Inc, false)

@@ -8,6 +8,14 @@
 #include "device/nvshmem_defines.h"
 #endif
 
+// A thread waits out each of NVSHMEM's atomics, so the rate follows the number of threads. This keeps
+// a kernel within the registers that let a multiprocessor hold 2048, on the cards where it can.
+#if __CUDA_ARCH__ % 100 == 0 && __CUDA_ARCH__ <= 1000
+#define FILLS_THE_GPU __launch_bounds__(1024, 2)
+#else
+#define FILLS_THE_GPU __launch_bounds__(1024)
+#endif
+
 // What a kernel tells the host. It starts out zeroed.
 struct Report {
   u64 checksums[64];
@@ -56,9 +64,12 @@ class Stopwatch {
 };
 
 #ifdef NVSHMEM
+__device__ inline bool atomics_are_mapped() {
+  return nvshmemi_device_state_d.job_connectivity <= NVSHMEMI_JOB_GPU_LDST_ATOMICS;
+}
+
 // How NVSHMEM reaches the job's PEs. This, not `nvshmem_ptr`, decides the path of an atomic.
 KERNEL connectivity(u64* answer) {
-  const int job = nvshmemi_device_state_d.job_connectivity;
-  *answer = job <= NVSHMEMI_JOB_GPU_LDST_ATOMICS ? 0 : job == NVSHMEMI_JOB_GPU_LDST ? 1 : 2;
+  *answer = atomics_are_mapped() ? 0 : nvshmemi_device_state_d.job_connectivity == NVSHMEMI_JOB_GPU_LDST ? 1 : 2;
 }
 #endif

@@ -41,7 +41,7 @@ __device__ inline void move_piece(const Batch& b, u64 offset, u64 len) {
 
 // A block has the same pieces in every window and completes them before the next, so no two
 // transfers to one place are ever in flight.
-KERNEL __launch_bounds__(1024) transfer(Batch b) {
+KERNEL FILLS_THE_GPU transfer(Batch b) {
   const bool times = b.singles && threadIdx.x == 0;
   const u64 pieces = (b.size + b.piece - 1) / b.piece;
   const u64 first_round = blockIdx.x / pieces, first_piece = blockIdx.x % pieces;

@@ -117,6 +117,8 @@ pub fn measure(
     if let Some(rounds) = work.audit_rounds {
         point.batch(Pass::Audit, Signal::asking(rounds), Phase::WarmUp);
     }
+    // No origin may touch a buffer while its target is still checking the audit.
+    point.exchange(Signal::default(), false);
     if crew.issues {
         point.attempt(Phase::WarmUp, |trial| trial.tune());
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use procfs::net::{InterfaceDeviceStatus, Snmp};
-use procfs::{Current, FromRead};
+use procfs::Current;
+use procfs::net::InterfaceDeviceStatus;
 
 use crate::setup::host::{attribute, entries, rdma_kind};
 
@@ -26,7 +26,8 @@ impl Packets {
         let interfaces = InterfaceDeviceStatus::current().into_iter().flat_map(|status| status.0);
         let interfaces =
             interfaces.map(|(name, device)| (Counter::Interface(name), device.sent_packets));
-        let tcp = Snmp::from_file("/proc/net/snmp").map(|snmp| (Counter::Tcp, snmp.tcp_out_segs));
+        let tcp = attribute("/proc/net/snmp").and_then(|table| tcp_segments(&table));
+        let tcp = tcp.map(|sent| (Counter::Tcp, sent));
         Self(interfaces.chain(tcp).chain(rdma_ports(Path::new("/sys/class/infiniband"))).collect())
     }
 
@@ -47,6 +48,12 @@ impl Packets {
     pub fn count(&self, counter: &Counter) -> u64 {
         self.0.get(counter).copied().unwrap_or(0)
     }
+}
+
+/// From a line of names and a line of numbers. `procfs` refuses the whole file when a kernel lacks any field.
+fn tcp_segments(table: &str) -> Option<u64> {
+    let mut rows = table.lines().filter(|row| row.starts_with("Tcp:")).map(str::split_whitespace);
+    rows.next()?.zip(rows.next()?).find(|&(name, _)| name == "OutSegs")?.1.parse().ok()
 }
 
 fn rdma_ports(class: &Path) -> Vec<(Counter, u64)> {

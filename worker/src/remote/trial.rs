@@ -74,6 +74,14 @@ impl<'a> RemoteTrial<'a> {
         Scene { me: self.me, stage: self.stage, batch, salt: self.salt }
     }
 
+    fn pace(&self, pass: Pass) -> Pace {
+        match pass {
+            Pass::Singles => Pace::Singles,
+            _ if self.script.work().latency => Pace::Serial,
+            _ => Pace::Stream,
+        }
+    }
+
     fn order(&self, batch: &Batch) -> Order {
         self.script.order(&self.scene(batch), self.stage.outgoing().expect("only origins issue"))
     }
@@ -81,9 +89,7 @@ impl<'a> RemoteTrial<'a> {
 
 impl Trial for RemoteTrial<'_> {
     fn tune(&mut self) -> Result<()> {
-        if self.script.work().latency {
-            return Ok(());
-        }
+        let pace = self.pace(Pass::Timed);
         let all_rounds = vec![1; self.stage.members.len()];
         let order = self.order(&Batch {
             pass: Pass::Timed,
@@ -93,7 +99,7 @@ impl Trial for RemoteTrial<'_> {
             checksums: Vec::new(),
         });
         pulse::expecting(self.seconds_per_byte * order.bytes_per_round() as f64, || {
-            self.link.tune(&order)
+            self.link.tune(&order, pace)
         })
     }
 
@@ -104,11 +110,7 @@ impl Trial for RemoteTrial<'_> {
 
     fn run(&mut self, batch: &Batch) -> Result<Timing> {
         let order = self.order(batch);
-        let pace = match batch.pass {
-            Pass::Singles => Pace::Singles,
-            _ if self.script.work().latency => Pace::Serial,
-            _ => Pace::Stream,
-        };
+        let pace = self.pace(batch.pass);
         if self.lead_in && pace == Pace::Stream && batch.pass == Pass::Timed {
             self.link.run(&scratch_transfers(self.script.direction(), SCRATCH_HALF, 1), pace)?;
         }

@@ -110,7 +110,7 @@ pub trait Link {
     fn keeps_order(&self, op: Op, contended: bool) -> bool;
 
     /// Finds the best way to carry out orders like this one.
-    fn tune(&mut self, _order: &Order) -> Result<()> {
+    fn tune(&mut self, _order: &Order, _pace: Pace) -> Result<()> {
         Ok(())
     }
 

@@ -75,7 +75,8 @@ pub fn open(
     agreed(
         session,
         OpenError::Broken,
-        pulse::waiting(|| library.init(&id, rank, ranks)).map_err(Into::into),
+        pulse::waiting(|| with_default_sigpipe(|| library.init(&id, rank, ranks)))
+            .map_err(Into::into),
     )?;
     pulse::tick();
     // SAFETY: the library is initialised.
@@ -95,6 +96,16 @@ pub fn open(
     let (here, places) = (session.here().clone(), session.places.clone());
     let fabric = Nvshmem { library, heap, atomics, only_adds, here, places, target: 0 };
     Ok(KernelLink::boxed(fabric, programs, buffer, &session.request))
+}
+
+/// NVSHMEM looks for MPS through a shell pipeline, which complains if it inherits Rust's ignored SIGPIPE.
+fn with_default_sigpipe<T>(call: impl FnOnce() -> T) -> T {
+    // SAFETY: neither disposition runs any code.
+    let set = |disposition| unsafe { libc::signal(libc::SIGPIPE, disposition) };
+    set(libc::SIG_DFL);
+    let outcome = call();
+    set(libc::SIG_IGN);
+    outcome
 }
 
 /// NVSHMEM ends the process when two PEs have no path between them, so the plain cases are caught first.

@@ -75,7 +75,10 @@ impl<F: Fabric + 'static> KernelLink<F> {
 }
 
 impl<F: Fabric> KernelLink<F> {
-    fn candidates(&self, order: &Order) -> Result<Vec<Vec<Shape>>> {
+    fn candidates(&self, order: &Order, pace: Pace) -> Result<Vec<Vec<Shape>>> {
+        if pace != Pace::Stream {
+            return Ok(vec![shape::serial(order)]);
+        }
         let kernel = self.programs.kernel(order, Pace::Stream)?;
         shape::candidates(order, self.asked, self.programs.multiprocessors(), |threads| {
             kernel.resident_blocks(threads, 0)
@@ -105,23 +108,19 @@ impl<F: Fabric> Link for KernelLink<F> {
         !contended && self.fabric.keeps_order(op)
     }
 
-    fn tune(&mut self, order: &Order) -> Result<()> {
+    fn tune(&mut self, order: &Order, pace: Pace) -> Result<()> {
         let time = |shape, rounds| {
             pulse::tick();
-            Ok(self
-                .programs
-                .run(&order.with_rounds(rounds), Pace::Stream, shape, self.target)?
-                .seconds)
+            Ok(self.programs.run(&order.with_rounds(rounds), pace, shape, self.target)?.seconds)
         };
-        self.tuned = Some(shape::fastest(self.candidates(order)?, time)?);
+        self.tuned = Some(shape::fastest(self.candidates(order, pace)?, time)?);
         Ok(())
     }
 
     fn run(&mut self, order: &Order, pace: Pace) -> Result<Timing> {
-        let shape = match (pace, self.tuned) {
-            (Pace::Stream, Some(tuned)) => tuned,
-            (Pace::Stream, None) => self.candidates(order)?[0][0],
-            _ => shape::serial(order),
+        let shape = match self.tuned {
+            Some(tuned) => tuned,
+            None => self.candidates(order, pace)?[0][0],
         };
         self.last = Some((order.clone(), shape));
         self.programs.run(order, pace, shape, self.target)

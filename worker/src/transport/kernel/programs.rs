@@ -131,7 +131,7 @@ impl Programs {
         let (kernel, batch) =
             (self.kernel(order, pace)?, self.argument(order, pace, shape, target));
         let launch = if shape.round_barrier { Kernel::launch_cooperative } else { Kernel::launch };
-        let grid = Grid::new(shape.blocks, shape.threads);
+        let grid = Grid::new(shape.idle_blocks + shape.blocks, shape.threads);
         // SAFETY: the batch is the kernel's one parameter. The plan keeps it inside the buffers, and
         // the report has just been written to its full length. The timer waits for the kernel.
         let elapsed = self.timer.time(&self.stream, || unsafe {

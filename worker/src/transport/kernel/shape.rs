@@ -1,12 +1,13 @@
 //! The grid that carries out an order. The best one differs by path, so a few are tried.
 
 use anyhow::Result;
-use bench_defs::size::KIB;
+use bench_defs::size::{GIB, KIB};
+use bench_defs::transfers::Transfers;
 
 use crate::transport::Order;
 
 /// A later candidate must win by this factor, so that noise does not change the settings between launches.
-const CLEAR_GAIN: f64 = 1.03;
+const CLEAR_GAIN: f64 = 1.02;
 /// Once a grid is this much slower than the best, smaller ones will be too.
 const HOPELESS: f64 = 1.15;
 /// How long a candidate is tried, and the round that is too long to try several.
@@ -27,20 +28,30 @@ pub struct Shape {
     /// For transfers, the bytes that a block moves at a time.
     pub piece: u64,
     pub round_barrier: bool,
+    /// Blocks launched ahead of the working ones, to move those to other multiprocessors.
+    pub idle_blocks: u32,
     /// Not all of its working blocks are on the GPU at once.
     pub in_waves: bool,
 }
 
-/// One operation at a time: a thread for an atomic, a block for a transfer.
-pub fn serial(order: &Order) -> Shape {
-    let (threads, piece) = match order {
-        Order::Atomics(..) => (1, 0),
-        Order::Transfers(transfers) => (
-            transfers.size.div_ceil(16).next_multiple_of(32).min(1024),
-            transfers.size.next_multiple_of(16),
-        ),
+/// For one operation at a time: a thread for an atomic, a block for a transfer.
+pub fn serial(order: &Order) -> Vec<Shape> {
+    let block = |threads: u64, piece| Shape {
+        blocks: 1,
+        threads: threads as u32,
+        piece,
+        ..Shape::default()
     };
-    Shape { blocks: 1, threads: threads as u32, piece, ..Shape::default() }
+    match order {
+        // A large GPU's L2 has two halves, and a word in the far one takes almost twice as long. Which
+        // is near depends on the multiprocessor, so without a choice the figure would be a coin toss.
+        Order::Atomics(..) => {
+            (0..16).map(|idle_blocks| Shape { idle_blocks, ..block(1, 0) }).collect()
+        }
+        Order::Transfers(Transfers { size, .. }) => {
+            vec![block(size.div_ceil(16).next_multiple_of(32).min(1024), size.next_multiple_of(16))]
+        }
+    }
 }
 
 /// Groups of shapes, from the grid that fills the GPU down to a single block. `resident` gives how
@@ -67,6 +78,7 @@ pub fn candidates(
                     piece,
                     round_barrier,
                     in_waves: useful.min(blocks.into()) > fit.into(),
+                    idle_blocks: 0,
                 };
                 if !groups.iter().flatten().chain(&group).any(|known| *known == shape) {
                     group.push(shape);
@@ -86,7 +98,8 @@ fn divisions(order: &Order, blocks: u64, threads: u32) -> Vec<(u64, u64)> {
             let (size, window) = (transfers.size, transfers.window);
             let share = size.div_ceil((blocks / window).max(1)).next_multiple_of(KIB);
             // Small pieces keep neighbouring blocks on neighbouring memory; large ones suit a network.
-            [share.min(64 * u64::from(threads)), share]
+            [64, 256, GIB]
+                .map(|each| share.min(each * u64::from(threads)))
                 .map(|piece| (piece, size.div_ceil(piece) * window))
                 .to_vec()
         }
@@ -182,8 +195,7 @@ mod tests {
     #[test]
     fn the_users_grid_is_used_as_it_is() {
         let asked = Asked { blocks: Some(1000), threads: Some(1024), round_barrier: false };
-        let shape =
-            Shape { blocks: 1000, threads: 1024, piece: 0, round_barrier: false, in_waves: true };
+        let shape = Shape { blocks: 1000, threads: 1024, in_waves: true, ..Shape::default() };
         assert_eq!(on_hopper(1 << 30, asked), [[shape]]);
         assert_eq!(on_hopper(1, asked), [[Shape { in_waves: false, ..shape }]]);
     }
