@@ -8,3 +8,8 @@ mod launching;
 mod no_gpu;
 mod show;
 mod slurm;
+mod pairs;
+mod paths;
+mod points;
+mod transports;
+mod verification;
