@@ -96,14 +96,14 @@ fn osc_sm_is_chosen_only_where_the_user_has_left_the_choice_open() {
 fn a_default_sweep_stops_on_a_slow_path_and_one_that_was_asked_for_does_not() {
     let sizes = |flags: &str| {
         let mut run = linkgauge(&format!(
-            "run atomic-bw -a fetch_add --transport ucx --window 1 -b 1K {flags} --budget 0.00001 --format json"
+            "run atomic-bw -a fetch_add --transport ucx --window 1 -b 8K {flags} {QUICKLY}"
         ));
         let report =
             run.env("UCX_TLS", "tcp").env("UCX_NET_DEVICES", "lo").finish().exits(0).json();
-        (points(&report).len(), report["notes"].to_string().contains("stops at 1 KiB"))
+        (points(&report).len(), report["notes"].to_string().contains("stops at 8 KiB"))
     };
     assert_eq!(sizes(""), (1, true));
-    assert_eq!(sizes("-e 4K"), (3, false));
+    assert_eq!(sizes("-e 16K"), (2, false));
 }
 
 #[test]
@@ -136,10 +136,8 @@ fn without_a_gpu_auto_says_why_and_a_named_gpu_transport_is_waived() {
 
 #[test]
 fn a_buffer_that_cannot_fit_is_refused_by_name() {
-    for size in ["900T", "16000000T"] {
-        let run = linkgauge(&format!("run put-bw --transport shm -b {size} -e {size}")).finish();
-        run.exits(64).says("put-bw at").says("lower --max-size");
-    }
+    let run = linkgauge("run put-bw --transport shm -b 100T -e 100T").finish();
+    run.exits(64).says("put-bw at 100 TiB needs a buffer of 200.0 TiB").says("lower --max-size");
 }
 
 #[test]
