@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{campaign, check, compare, list, output, rank, run, show};
+use crate::{campaign, check, compare, doctor, list, manual, output, rank, run, show};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,6 +42,12 @@ enum Command {
     Show(show::Args),
     /// Name the benchmarks and transports, and say which can run here
     List(list::Args),
+    /// Report the libraries, GPUs and launchers found, what is wrong, and how to mend it
+    Doctor(doctor::Args),
+    /// Print the completion script for a shell
+    Completions(manual::Completions),
+    /// Write the manual pages
+    Man(manual::Man),
 }
 
 /// Parses the command line and carries it out.
@@ -64,5 +70,8 @@ pub fn execute() -> Result<Exit> {
         Command::Compare(args) => compare::execute(&args),
         Command::Show(args) => show::execute(&args),
         Command::List(args) => list::execute(&args),
+        Command::Doctor(args) => doctor::execute(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
     }
 }

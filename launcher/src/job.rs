@@ -27,6 +27,7 @@ use results::protocol::Done;
 use self::collector::Collector;
 use self::restarts::Restarts;
 use self::starter::Starter;
+pub use self::starter::srun_has;
 use crate::exit::{self, Exit};
 use crate::news::Order;
 use crate::place::Place;

@@ -13,7 +13,7 @@ use crate::output;
 use crate::worker::{self, Detail};
 
 /// Loading a driver on a host with many GPUs can take many seconds.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -3,13 +3,14 @@
 mod bad_input;
 mod campaigns;
 mod comparing;
+mod doctor;
 mod faults;
 mod launching;
 mod no_gpu;
-mod show;
-mod slurm;
 mod pairs;
 mod paths;
 mod points;
+mod show;
+mod slurm;
 mod transports;
 mod verification;

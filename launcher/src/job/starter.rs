@@ -140,7 +140,7 @@ impl Starter {
     }
 }
 
-fn srun_has(plugin: &str) -> bool {
+pub fn srun_has(plugin: &str) -> bool {
     let listed = Command::new("srun").arg("--mpi=list").output();
     // Which of the two streams has the list depends on the version.
     listed.is_ok_and(|out| {
