@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::Error;
-use crate::search::{Place, Search};
+use crate::search::{Place, Search, matching};
 
-const VERSION_HEADER: &str = "non_abi/nvshmem_version.h";
+/// Newer releases have the first.
+const VERSION_HEADERS: [&str; 2] = ["c_api/nvshmem_version.h", "non_abi/nvshmem_version.h"];
 
 #[derive(Clone, Debug)]
 pub struct Nvshmem {
@@ -30,10 +31,16 @@ impl Nvshmem {
         let device_library = place
             .library("libnvshmem_device.a")
             .ok_or_else(|| unfit("has no libnvshmem_device.a beside it"))?;
-        let include = place.folder_of(VERSION_HEADER).ok_or_else(|| unfit("has no headers"))?;
-        let header = fs::read_to_string(include.join(VERSION_HEADER))
+        let (include, header) = VERSION_HEADERS
+            .iter()
+            .find_map(|header| Some((place.folder_of(header)?, header)))
+            .ok_or_else(|| unfit("has no headers"))?;
+        let header = fs::read_to_string(include.join(header))
             .map_err(|error| unfit(&format!("has unreadable headers: {error}")))?;
-        if let Some(built_for) = built_for(&host_library, &header).filter(|&m| m != cuda_major) {
+        let fits = |major| is_built_for(major, &host_library, &header);
+        if let Some(built_for) =
+            [12, 13].into_iter().find(|&major| fits(major) && !fits(cuda_major))
+        {
             return Err(unfit(&format!("is for CUDA {built_for}, and NVRTC is {cuda_major}")));
         }
         let version = ["MAJOR", "MINOR", "PATCH"].map(|part| {
@@ -44,16 +51,16 @@ impl Nvshmem {
     }
 }
 
-/// NVSHMEM has no call that gives its CUDA version. Packages have it in the name of a folder, and
-/// the version header records the toolkit's path, such as `/usr/local/cuda-12.4` or `.../r13.0/...`.
-fn built_for(host_library: &Path, header: &str) -> Option<u32> {
+/// NVSHMEM has no call that gives its CUDA version, so this goes by labels, of which there may be none:
+/// Debian's folder, the wheel's name, or the toolkit's path as older version headers record it.
+fn is_built_for(major: u32, host_library: &Path, header: &str) -> bool {
     let toolkit = header.split_whitespace().find(|word| word.starts_with("CUDA_HOME="));
-    let library = host_library.to_string_lossy();
-    [12, 13].into_iter().find(|major| {
-        let in_toolkit = |mark: String| toolkit.is_some_and(|path| path.contains(&mark));
-        library.contains(&format!("/nvshmem/{major}/"))
-            || [format!("/r{major}."), format!("/cuda-{major}")].into_iter().any(in_toolkit)
-    })
+    let in_toolkit = |mark: String| toolkit.is_some_and(|path| path.contains(&mark));
+    let wheel = format!("nvidia_nvshmem_cu{major}-*.dist-info");
+    let packages = host_library.ancestors().nth(4);
+    host_library.to_string_lossy().contains(&format!("/nvshmem/{major}/"))
+        || packages.is_some_and(|packages| !matching(packages, &wheel).is_empty())
+        || [format!("/r{major}."), format!("/cuda-{major}")].into_iter().any(in_toolkit)
 }
 
 #[cfg(test)]
@@ -61,22 +68,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_build_for_another_cuda_is_passed_over_with_the_reason() {
-        let prefix = tempfile::tempdir().unwrap();
-        let header = "#define NVSHMEM_VENDOR_MAJOR_VERSION 3\n#define NVSHMEM_VENDOR_MINOR_VERSION 4\n\
-            #define NVSHMEM_VENDOR_PATCH_VERSION 5\n\"A=OFF CUDA_HOME=/toolkit/r12.9/build/cuda\"";
-        for (file, text) in [
-            ("lib/libnvshmem_host.so.3", ""),
-            ("lib/libnvshmem_device.a", ""),
-            ("include/non_abi/nvshmem_version.h", header),
+    fn both_layouts_are_found_and_a_build_for_another_cuda_is_passed_over_with_the_reason() {
+        let version = "#define NVSHMEM_VENDOR_MAJOR_VERSION 3\n#define NVSHMEM_VENDOR_MINOR_VERSION 4\n\
+            #define NVSHMEM_VENDOR_PATCH_VERSION 5\n";
+        for (header, toolkit, other) in [
+            (VERSION_HEADERS[0], "<build-path>", "nvidia_nvshmem_cu12-3.4.5.dist-info"),
+            (VERSION_HEADERS[1], "/toolkit/r12.9/build/cuda", "unrelated"),
         ] {
-            let path = prefix.path().join(file);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
+            let packages = tempfile::tempdir().unwrap();
+            let prefix = packages.path().join("nvidia/nvshmem");
+            let (header, other) = (format!("include/{header}"), format!("../../{other}"));
+            for file in ["lib/libnvshmem_host.so.3", "lib/libnvshmem_device.a", &header, &other] {
+                let path = prefix.join(file);
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, format!("{version} CUDA_HOME={toolkit}")).unwrap();
+            }
+            let place = Place::under(&prefix);
+            assert_eq!(Nvshmem::in_place(&place, 12).unwrap().version, "3.4.5");
+            let why = Nvshmem::in_place(&place, 13).unwrap_err().unwrap();
+            assert!(why.ends_with("is for CUDA 12, and NVRTC is 13"), "{why}");
         }
-        let place = Place::under(prefix.path());
-        assert_eq!(Nvshmem::in_place(&place, 12).unwrap().version, "3.4.5");
-        let why = Nvshmem::in_place(&place, 13).unwrap_err().unwrap();
-        assert!(why.ends_with("is for CUDA 12, and NVRTC is 13"), "{why}");
     }
 }

@@ -37,7 +37,7 @@ impl Place {
 }
 
 /// The paths under `folder` that match the glob `pattern`, the last in alphabetical order first.
-fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+pub(crate) fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
     let mut paths: Vec<_> = glob::glob(&pattern).into_iter().flatten().flatten().collect();
     paths.reverse();
