@@ -1,7 +1,7 @@
 // For each operation, `stream_NAME` keeps a whole grid's atomics in flight, and `serial_NAME` one.
 #include "atomics.cuh"
 
-struct Batch {
+struct AtomicBatch {
   Word* words;
   Report* report;
   u64 seed, ops_per_round, first_round, rounds;
@@ -34,7 +34,7 @@ __device__ inline bool grid_barrier(Report* report, u64 number) {
 
 // A thread has the same words in every round, so its operations on each keep their order.
 template <Op op, bool fetch, bool chained, bool round_barrier, bool mapped = false>
-__device__ inline u64 all_rounds(const Batch& b) {
+__device__ inline u64 all_rounds(const AtomicBatch& b) {
   const u64 first = thread_in_grid(), stride = threads_in_grid();
   const u64 count = first < b.ops_per_round ? (b.ops_per_round - first - 1) / stride + 1 : 0;
   const u64 word_stride = stride * b.word_per_op, step_stride = stride * b.step_per_op;
@@ -65,7 +65,7 @@ __device__ inline u64 all_rounds(const Batch& b) {
 
 // Each case gets a loop of its own, with no test for it inside.
 template <Op op, bool fetch, bool chained>
-__device__ inline u64 all_rounds(const Batch& b) {
+__device__ inline u64 all_rounds(const AtomicBatch& b) {
   if (b.round_barrier) return all_rounds<op, fetch, chained, true>(b);
 #ifdef NVSHMEM
   // Here the compiler can see that NVSHMEM will not call into its network code, and spills no registers for it.
@@ -78,7 +78,7 @@ template <Op op, bool fetch>
 constexpr bool may_be_chained = fetch && op != Op::Inc && op != Op::Add && op != Op::CompareSwap;
 
 template <Op op, bool fetch>
-__device__ inline void stream(const Batch& b) {
+__device__ inline void stream(const AtomicBatch& b) {
   u64 checksum = may_be_chained<op, fetch> && b.chained ? all_rounds<op, fetch, true>(b) : all_rounds<op, fetch, false>(b);
   if (fetch) {
     const bool whole_warps = blockDim.x % 32 == 0;
@@ -93,7 +93,7 @@ __device__ inline void stream(const Batch& b) {
 // on the last fetched value; an operation that fetches nothing is waited for. All other arithmetic
 // is done while an operation is under way.
 template <Op op, bool fetch, bool singles, bool chained>
-__device__ inline void serial(const Batch& b) {
+__device__ inline void serial(const AtomicBatch& b) {
   __shared__ volatile Word sink;
   if (blockIdx.x + 1 < gridDim.x) return;
   Stopwatch stopwatch(b.report);
@@ -122,13 +122,13 @@ __device__ inline void serial(const Batch& b) {
 }
 
 template <Op op, bool fetch, bool singles>
-__device__ inline void serial(const Batch& b) {
+__device__ inline void serial(const AtomicBatch& b) {
   may_be_chained<op, fetch> && b.chained ? serial<op, fetch, singles, true>(b) : serial<op, fetch, singles, false>(b);
 }
 
 #define KERNELS(name, op, fetch)                                                        \
-  KERNEL FILLS_THE_GPU stream_##name(Batch b) { stream<Op::op, fetch>(b); } \
-  KERNEL serial_##name(Batch b) { b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b); }
+  KERNEL FILLS_THE_GPU stream_##name(AtomicBatch b) { stream<Op::op, fetch>(b); } \
+  KERNEL serial_##name(AtomicBatch b) { b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b); }
 
 KERNELS(inc, Inc, false)
 KERNELS(fetch_inc, Inc, true)

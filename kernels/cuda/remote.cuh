@@ -43,7 +43,7 @@ __device__ inline void complete_block() {
 // Times rounds one by one in cycles, and the whole in nanoseconds too, to convert them.
 class Stopwatch {
   Report* report;
-  u64 first_nanosecond, first_cycle, clock_cycles, round_start;
+  u64 first_nanosecond, first_cycle, clock_cycles, round_start = 0;
 
  public:
   __device__ explicit Stopwatch(Report* report) : report(report) {

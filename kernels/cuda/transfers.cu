@@ -5,7 +5,7 @@
 #include "device/nvshmemx_defines.h"
 #endif
 
-struct Batch {
+struct TransferBatch {
   u8 *to, *from;
   Report* report;
   u64 size, rounds, slots, window;
@@ -16,7 +16,7 @@ struct Batch {
 
 // `to` and `from` are equally far from a 16-byte boundary. Loads go past L1, which would otherwise
 // answer a repeated get; for NVSHMEM's own loads, the fence after each window empties it.
-__device__ inline void move_piece(const Batch& b, u64 offset, u64 len) {
+__device__ inline void move_piece(const TransferBatch& b, u64 offset, u64 len) {
   u8* to = b.to + offset;
   const u8* from = b.from + offset;
 #ifdef NVSHMEM
@@ -41,7 +41,7 @@ __device__ inline void move_piece(const Batch& b, u64 offset, u64 len) {
 
 // A block has the same pieces in every window and completes them before the next, so no two
 // transfers to one place are ever in flight.
-KERNEL FILLS_THE_GPU transfer(Batch b) {
+KERNEL FILLS_THE_GPU transfer(TransferBatch b) {
   const bool times = b.singles && threadIdx.x == 0;
   const u64 pieces = (b.size + b.piece - 1) / b.piece;
   const u64 first_round = blockIdx.x / pieces, first_piece = blockIdx.x % pieces;

@@ -1,6 +1,6 @@
 //! Every benchmark between PEs, on every transport that needs no GPU.
 
-use linkgauge_tests::{Execute, Mpi, command, linkgauge, need_program, on_both_mpis};
+use linkgauge_tests::{Execute, Mpi, command, linkgauge, need_program, on_both_mpis, skip};
 use serde_json::Value;
 
 use crate::points::{OPS, QUICKLY, assert_measured, ops_with, points, text};
@@ -48,6 +48,23 @@ fn on_shared_memory_ucx_fails_exactly_what_the_build_gets_wrong() {
     assert_eq!((ops_with(&report, "failed"), points(&report).len()), (wrong, POINTS));
     assert!(points(&report).iter().all(|point| point["path"] == "shared-memory"));
     done.exits(debian_12.into());
+}
+
+#[test]
+fn a_good_build_of_ucx_passes_on_shared_memory() {
+    let Some(folder) = std::env::var_os("GOOD_UCX")
+        .or_else(|| skip("GOOD_UCX names no folder with another libucp.so.0"))
+    else {
+        return;
+    };
+    let mut run = linkgauge(&format!("{EVERYTHING} --transport ucx {QUICKLY}"));
+    let report = run.env("LD_LIBRARY_PATH", &folder).env("UCX_TLS", "sm").finish().exits(0).json();
+    assert_measured(&report, POINTS, "shared-memory");
+    assert!(
+        report["run"]["libraries"].to_string().contains(folder.to_str().unwrap()),
+        "{}",
+        report["run"]
+    );
 }
 
 #[test]
@@ -137,7 +154,7 @@ fn without_a_gpu_auto_says_why_and_a_named_gpu_transport_is_waived() {
 #[test]
 fn a_buffer_that_cannot_fit_is_refused_by_name() {
     let run = linkgauge("run put-bw --transport shm -b 100T -e 100T").finish();
-    run.exits(64).says("put-bw at 100 TiB needs a buffer of 200.0 TiB").says("lower --max-size");
+    run.exits(64).says("put-bw at 100 TiB needs a buffer of 100.0 TiB").says("lower --max-size");
 }
 
 #[test]

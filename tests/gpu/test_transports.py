@@ -57,14 +57,20 @@ class Transports(GpuTest):
 
     def test_a_round_barrier_with_too_many_blocks_is_an_error(self):
         arguments = f"run atomic-bw -a fetch_add -b 1M -e 1M --round-barrier -t 1024 {QUICKLY}"
-        self.assert_measured(matching(self.report(f"{arguments} -c 8")["points"], round_barrier=True))
+        self.assert_measured(
+            matching(self.report(f"{arguments} -c 8")["points"], round_barrier=True)
+        )
         (point,) = self.report(f"{arguments} -c 100000", exit_code=1)["points"]
         self.assertIn("fit on the GPU", point["reason"])
 
     def test_perftests_flags_and_lines(self):
-        done = linkgauge("run atomic-bw -a add -b 4 -e 16", {"NVSHMEM_MACHINE_READABLE_OUTPUT": "1"})
+        done = linkgauge(
+            "run atomic-bw -a add -b 4 -e 16", {"NVSHMEM_MACHINE_READABLE_OUTPUT": "1"}
+        )
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertRegex(done.stdout, r"&&&& PERF shmem_atomic_add___None___size__8___BW \S+ \+GB/sec")
+        self.assertRegex(
+            done.stdout, r"&&&& PERF shmem_atomic_add___None___size__8___BW \S+ \+GB/sec"
+        )
 
     def test_transfers_past_4_gib(self):
         for transport in TRANSPORTS:
@@ -77,14 +83,18 @@ class Transports(GpuTest):
         self.assertIn("the GPU of", done.stderr)
 
     def test_a_gpu_on_one_rank_only_is_agreed_on(self):
-        hide = "sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || export CUDA_VISIBLE_DEVICES=; exec \"$@\"' sh"
+        hide = (
+            "sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || export CUDA_VISIBLE_DEVICES=; exec \"$@\"' sh"
+        )
         report = self.report(f"run atomic-bw -a add -e 8 {QUICKLY}", launcher=f"{MPIRUN} {hide}")
         self.assertEqual(report["run"]["transport"], "shm")
         self.assertIn("PE 1: no GPU", report["run"]["choices"][0])
 
     @unittest.skipUnless("CUDA_UCX" in os.environ, "CUDA_UCX must name a UCX with CUDA (its lib/)")
     def test_ucx_moves_gpu_memory(self):
-        arguments = f"run put-bw get-lat atomic-lat -a add -f 1001 --transport ucx --memory gpu {QUICKLY}"
+        arguments = (
+            f"run put-bw get-lat atomic-lat -a add -f 1001 --transport ucx --memory gpu {QUICKLY}"
+        )
         points = self.report(arguments, env={"LD_LIBRARY_PATH": os.environ["CUDA_UCX"]})["points"]
         self.assert_measured(matching(points, op="put", memory="gpu") + matching(points, op="get"))
         self.assertIn(matching(points, op="add")[0]["status"], ("ok", "waived"))
@@ -93,4 +103,6 @@ class Transports(GpuTest):
         for transport in ("mpi", "ucx"):
             done = linkgauge(f"run put-bw -e 8 --transport {transport} --memory gpu {QUICKLY}")
             self.assertIn(done.returncode, (0, 2), done.stdout + done.stderr)
-            self.assertEqual(done.returncode == 2, "no CUDA support" in " ".join(done.stdout.split()))
+            self.assertEqual(
+                done.returncode == 2, "no CUDA support" in " ".join(done.stdout.split())
+            )

@@ -4,7 +4,8 @@
 //! | scratch | guard area 0 guard | guard area 1 guard | ...
 //! ```
 //!
-//! Atomics use area 0. Transfers keep the PE's own end in area 0, and give each origin one of the rest.
+//! Atomics use area 0. So does an origin's own end of a transfer. A target gives each of its origins
+//! an area, from 0, or from 1 if it is an origin too.
 
 use anyhow::{Result, bail};
 use bench_defs::catalogue::Family;
@@ -32,7 +33,10 @@ pub fn largest(request: &Request, pes: u32) -> Option<(u64, Benchmark)> {
     let origins = if request.traffic == Traffic::Incast { u64::from(pes.max(2) - 1) } else { 1 };
     let need = |benchmark: Benchmark, size| match benchmark.entry().family {
         Family::Atomic => area(1, atomic::area_len(request, size, origins)),
-        _ => area(1 + origins, transfer::area_len(request, benchmark, size, origins)),
+        _ => area(
+            u64::from(request.bidir) + origins,
+            transfer::area_len(request, benchmark, size, origins),
+        ),
     };
     let remote = request.benchmarks.iter().copied().filter(|benchmark| benchmark.is_remote());
     remote.flat_map(|b| request.sizes(b).into_iter().map(move |size| (need(b, size), b))).max()

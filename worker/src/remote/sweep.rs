@@ -4,7 +4,7 @@ use bench_defs::pairs::Pair;
 use bench_defs::request::Traffic;
 use bench_defs::{Op, Transport, size};
 use results::protocol::{Event, Phase};
-use results::{Path, Point};
+use results::{Path, Point, Settings};
 
 use super::Series;
 use super::atomic::AtomicScript;
@@ -172,7 +172,8 @@ impl Sweep<'_> {
         self.link.conclude(&mut point);
         Some(match outcome.transpose().filter(|_| issues && pair.origin == me)? {
             Ok(measurement) => (measurement.describe(point), measurement.best_round()),
-            Err(fault) => (point.failed(fault), 0.0),
+            // It may have failed in the audit, whose settings are not those of the point.
+            Err(fault) => (Point { settings: Settings::default(), ..point }.failed(fault), 0.0),
         })
     }
 

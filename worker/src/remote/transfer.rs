@@ -22,6 +22,7 @@ pub struct TransferScript {
     size: u64,
     latency: bool,
     window: u64,
+    bidir: bool,
 }
 
 /// The bytes that one origin's slots take at `size`.
@@ -41,7 +42,7 @@ impl TransferScript {
     pub fn new(request: &Request, benchmark: Benchmark, size: u64, origins: u64) -> Self {
         let latency = benchmark.entry().latency;
         let window = if latency { 1 } else { transfers::window(request.window, size, origins) };
-        Self { direction: direction(benchmark), size, latency, window }
+        Self { direction: direction(benchmark), size, latency, window, bidir: request.bidir }
     }
 
     fn area_len(&self) -> u64 {
@@ -59,8 +60,10 @@ impl TransferScript {
             .into_iter()
             .take_while(|&other| other != flow)
             .count();
-        let (local, remote) =
-            (layout::area(0, 0), layout::area(1 + earlier as u64, self.area_len()));
+        let (local, remote) = (
+            layout::area(0, 0),
+            layout::area(u64::from(self.bidir) + earlier as u64, self.area_len()),
+        );
         let (seed, rounds) = (scene.seed([flow.origin, flow.target]), scene.rounds(flow));
         Transfers { direction: self.direction, seed, local, remote, size, rounds, slots, window }
     }

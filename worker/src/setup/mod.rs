@@ -51,13 +51,17 @@ impl Place {
 
 /// One of `places` whose cores are too few for those of them that must run there.
 pub fn short_of_cores<'a>(places: &[&'a Place]) -> Option<&'a Place> {
-    let confined_to = |outer: &Place, inner: &Place| {
-        inner.host == outer.host && inner.cores.iter().all(|core| outer.cores.contains(core))
-    };
-    let is_short = |outer: &&Place| {
-        places.iter().filter(|inner| confined_to(outer, inner)).count() > outer.cores.len()
-    };
-    places.iter().copied().filter(|place| !place.cores.is_empty()).find(is_short)
+    let mut places: Vec<&Place> =
+        places.iter().copied().filter(|place| !place.cores.is_empty()).collect();
+    places.sort_by_key(|place| place.host);
+    places.chunk_by(|a, b| a.host == b.host).find_map(|host| {
+        let confined_to = |outer: &Place| {
+            host.iter()
+                .filter(|inner| inner.cores.iter().all(|core| outer.cores.contains(core)))
+                .count()
+        };
+        host.iter().copied().find(|outer| confined_to(outer) > outer.cores.len())
+    })
 }
 
 #[cfg(test)]

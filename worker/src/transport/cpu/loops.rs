@@ -60,8 +60,12 @@ impl<'a, P: Port, W: Word, const OP: usize> Issuer<'a, P, W, OP> {
             Pace::Singles => singly(rounds, |round| self.one_by_one(round..round + 1)),
             _ if window == 1 => together(|| self.one_by_one(rounds)),
             _ => together(|| self.windowed(rounds)),
-        }?;
-        Ok(Timing { checksum: self.checksum, ..timing })
+        };
+        if timing.is_err() {
+            // Operations may still be in flight, and write their answers there.
+            self.slots.leak();
+        }
+        Ok(Timing { checksum: self.checksum, ..timing? })
     }
 
     /// Calls `issue` with the offset and operands of each operation, and whether it may meet one in flight.

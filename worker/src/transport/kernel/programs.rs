@@ -23,7 +23,7 @@ const CLOCK_CYCLES: usize = 69;
 const SINGLES: usize = 70;
 const REPORT_WORDS: usize = SINGLES + crate::engine::MAX_SINGLES as usize;
 
-/// `Batch` in `atomics.cu`.
+/// As in `atomics.cu`.
 #[repr(C)]
 struct AtomicBatch {
     words: u64,
@@ -43,7 +43,7 @@ struct AtomicBatch {
     singles: u32,
 }
 
-/// `Batch` in `transfers.cu`.
+/// As in `transfers.cu`.
 #[repr(C)]
 struct TransferBatch {
     to: u64,
