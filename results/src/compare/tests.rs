@@ -165,6 +165,17 @@ fn failed_and_missing_points_are_listed_and_shut_the_gate() {
 }
 
 #[test]
+fn a_gap_names_the_pair_that_has_it() {
+    let mut sides = [flat("a", 6), flat("b", 6)];
+    for launch in sides.iter_mut().flat_map(|side| &mut side.launches) {
+        launch.points[3].key.target = 2;
+    }
+    sides[1].launches[0].points.truncate(3);
+    let line = "b, missing in 1 of 6 launches: put-bw put PE 0 -> 2 at 4 KiB";
+    assert!(shown(&campaign(sides), Format::Table).contains(line));
+}
+
+#[test]
 fn the_gate_is_shut_by_the_candidates_faults_and_not_the_baselines() {
     let objections = |spoil: fn(&mut Report), spoilt: usize| {
         let mut sides = [flat("a", 8), flat("b", 8)];

@@ -100,7 +100,7 @@ fn page(comparison: &Comparison, options: &Options) -> Page {
         page.push(Block::Heading(format!("{candidate}: {benchmark} ({unit}), {common}")));
         page.push(Block::Table(table));
     }
-    page.list("Failed, waived and missing points", gaps(&comparison.gaps));
+    page.list("Failed, waived and missing points", gaps(comparison));
     page.list("Notes", comparison.notes.clone());
     let more = if condensed { " --all-rows gives every point's values and interval." } else { "" };
     page.push(Block::Text(format!(
@@ -180,8 +180,11 @@ fn tallies(curves: &[&[&PointComparison]], names: &Names) -> Table {
 }
 
 /// Neighbouring sizes share a line, and so do curves that lack the same sizes in the same way.
-pub(super) fn gaps(gaps: &[Gap]) -> Vec<String> {
-    let names = Names::of(gaps.iter().map(|gap| &gap.key));
+pub(super) fn gaps(comparison: &Comparison) -> Vec<String> {
+    let Comparison { gaps, comparisons, .. } = comparison;
+    // Among the gaps alone, the one pair that failed would need no name.
+    let compared = comparisons.iter().map(|point| &point.key);
+    let names = Names::of(compared.chain(gaps.iter().map(|gap| &gap.key)));
     let mut sorted: Vec<&Gap> = gaps.iter().collect();
     sorted.sort_by_key(|gap| gap.status);
     let alike = |a: &&Gap, b: &&Gap| {

@@ -9,6 +9,7 @@ use super::figures::{self, Panel, Sweeps};
 use super::plot::{Line, Mark};
 use super::{Document, Part, setup, verdicts};
 use crate::compare::{Comparison, PointComparison};
+use crate::render::comparison::gaps;
 use crate::render::layout::section::{self, Section};
 use crate::render::layout::{group_by, links, routes};
 use crate::render::page::{Block, Column, Matrix, Table};
@@ -96,7 +97,7 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
         comparison.configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect();
     document.parts.extend(setup::tables(&runs));
     document.add(|page| {
-        page.list("Failed, waived and missing points", verdicts::gaps(comparison));
+        page.list("Failed, waived and missing points", gaps(comparison));
         page.list("Notes", comparison.notes.clone());
     });
     for section in &sections {

@@ -4,7 +4,6 @@ use bench_defs::size;
 
 use super::Part;
 use super::comparison::{Curve, Lookup};
-use crate::Key;
 use crate::compare::{Comparison, Lack, PointComparison, Verdict};
 use crate::render::layout::group_by;
 use crate::render::layout::section::Section;
@@ -160,19 +159,4 @@ fn row(title: &str, judged: &PointComparison) -> Vec<String> {
         judged.verdict.to_string(),
         judged.more_launches.map(|more| more.to_string()).unwrap_or_default(),
     ]
-}
-
-/// A line for each curve that a configuration lacks in one way, with the sizes that it lacks.
-pub fn gaps(comparison: &Comparison) -> Vec<String> {
-    let curves = group_by(&comparison.gaps, |&gap| {
-        (&gap.configuration, Key { size_bytes: 0, ..gap.key.clone() }, gap.status, gap.launches)
-    });
-    let lines = curves.into_iter().map(|((name, key, status, launches), gaps)| {
-        let sizes = text::sizes(gaps.iter().map(|gap| gap.key.size_bytes));
-        let reason =
-            gaps[0].reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let (series, all) = (text::series(&key), gaps[0].of_launches);
-        format!("{name}: {series}, {sizes}: {status} in {launches} of {all} launches{reason}")
-    });
-    lines.collect()
 }
