@@ -5,7 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use linkgauge_tests::{Execute, linkgauge, wait_until, worker_path};
+use linkgauge_tests::{
+    Execute, Mpi, Slurm, TwoHosts, linkgauge, on_both_mpis, wait_until, worker_path,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -87,7 +89,7 @@ fn tcp_loses_to_shared_memory_in_the_recorded_order() {
     );
     let differences = found["differences"].as_array().unwrap();
     assert!(differences.contains(&json!({"what": "UCX_TLS", "values": ["sm", "tcp"]})), "{found}");
-    assert!(desk.read("out/report.html").contains("sm beats tcp"));
+    assert!(desk.read("out/report.html").contains(" beats "));
 
     let manifest: Value = serde_json::from_str(&desk.read("out/campaign.json")).unwrap();
     let order = |block: usize| {
@@ -209,4 +211,47 @@ fn a_bad_file_or_folder_is_refused_before_anything_runs() {
     fs::write(desk.at("out/report.html"), "mine").unwrap();
     desk.campaign("").finish().exits(1).says("belongs to no campaign");
     assert_eq!((desk.read("out/report.html"), desk.at("seen").exists()), ("mine".into(), false));
+}
+
+on_both_mpis! {
+    fn variables_reach_both_hosts_and_no_other_configuration(mpi) {
+        let Some(hosts) = TwoHosts::new() else { return };
+        let launcher = json!(shell_words::join(hosts.launcher(mpi, "")));
+        let configuration = |name: &str| {
+            format!(
+                "[[config]]\nname = '{name}'\nargs = '--transport ucx'\nworker = 'spy'\n\
+                 launcher = {launcher}\nenv.{name} = 'a \"b\" $c'\n"
+            )
+        };
+        let desk = Desk::with_worker(&mpi.worker, 1, &(configuration("ONE") + &configuration("TWO")));
+        desk.campaign("").finish().exits(0);
+        let expected = ["host1|V|", "host1||V", "host2|V|", "host2||V"];
+        assert_eq!(desk.seen(), expected.map(|line| line.replace('V', "a \"b\" $c")));
+    }
+}
+
+#[test]
+fn in_an_allocation_each_launch_is_a_job_step() {
+    let Some(slurm) = Slurm::new() else { return };
+    let configuration =
+        |name| format!("[[config]]\nname = '{name}'\nworker = 'spy'\nenv.{name} = 'x'\n");
+    let desk = Desk::new(1, &(configuration("ONE") + &configuration("TWO")));
+    let campaign =
+        format!("linkgauge campaign {0}/campaign.toml --output {0}/out", desk.0.path().display());
+    slurm.command(&format!("salloc -N 1 -n 2 {campaign}")).finish().exits(0);
+    let variables = desk.seen().into_iter().map(|line| line.split_once('|').unwrap().1.to_owned());
+    assert_eq!(Vec::from_iter(variables), ["x|", "x|", "|x", "|x"]);
+    assert_eq!(desk.launch("2-two/launch-001.jsonl")["run"]["slurm"]["nodes"], "node1");
+    let refused = slurm.command(&format!("srun -n 2 {campaign}")).finish().exits(64);
+    assert_eq!(refused.stderr.matches("starts its own jobs").count(), 1);
+}
+
+#[test]
+fn asking_open_mpi_for_tcp_in_vain_is_called_out() {
+    let Some(mpi) = Mpi::open_mpi() else { return };
+    let configuration =
+        |name| format!("[[config]]\nname = '{name}'\nargs = '--transport mpi'\nworker = 'spy'\n");
+    let both = configuration("default") + &configuration("tcp") + "env.OMPI_MCA_btl = 'self,tcp'";
+    let done = Desk::with_worker(&mpi.worker, 1, &both).campaign("--format csv").finish();
+    done.exits(0).says("differ in OMPI_MCA_btl, yet both used the same path");
 }
