@@ -28,11 +28,9 @@ use crate::{cores, process, signals};
 /// The hidden subcommand, named so that no slip of the fingers gets it suggested.
 pub const COMMAND: &str = "be-a-rank-of-a-job";
 
-/// Set for an `mpirun` that linkgauge starts, and hidden from the workers. The launchers have
-/// reported a fault and ended their workers before Open MPI hears of it, so it need neither
-/// describe the fault nor give anything time to end.
-pub const MPIRUN_VARIABLES: [(&str, &str); 2] =
-    [("OMPI_MCA_orte_execute_quiet", "1"), ("OMPI_MCA_odls_base_sigkill_timeout", "0")];
+/// Set to 0 for an `mpirun` that linkgauge starts, and hidden from the workers. By the time Open MPI
+/// hears of a fault the launchers have ended their workers, so it need not wait for anything.
+pub const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

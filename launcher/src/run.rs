@@ -253,8 +253,10 @@ mod tests {
 
     #[test]
     fn flags_that_do_nothing_are_named() {
-        let notes = launch("put-bw -a add --advise -s warp --cudagraph").notes.join("\n");
-        for flag in ["--atomic-op", "--advise", "--scope", "--cudagraph"] {
+        let notes = launch("put-bw --transport shm -a add --advise --gpus 1 -s warp --cudagraph")
+            .notes
+            .join("\n");
+        for flag in ["--atomic-op", "--advise", "--gpus", "--scope", "--cudagraph"] {
             assert!(notes.contains(flag), "{flag} in {notes}");
         }
         assert!(launch("atomic-bw -b 4").notes[0].contains("first whole word"));

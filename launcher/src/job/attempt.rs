@@ -39,6 +39,8 @@ struct Attempt<'a> {
     /// When rank 0 was last heard.
     heard: Option<Duration>,
     ending: Option<Ending>,
+    /// What has come so far of a message that Open MPI sets between two rules.
+    notice: Option<String>,
 }
 
 /// Runs `mpirun` until the job has ended and none of it is left.
@@ -49,7 +51,7 @@ pub fn run(mut mpirun: Command, order: &Order, collector: &mut Collector) -> End
         Err(error) => return Ending::Failed(format!("{error:#}")),
     };
     let name = Path::new(mpirun.get_program()).display().to_string();
-    let mut attempt = Attempt { name, collector, heard: None, ending: None };
+    let mut attempt = Attempt { name, collector, heard: None, ending: None, notice: None };
     let patience = order.timeout + RANK_0_FIRST;
     let mut exited = false;
     while attempt.ending.is_none() {
@@ -99,7 +101,7 @@ impl Attempt<'_> {
     /// True once `mpirun` has exited.
     fn take(&mut self, input: Input, now: Duration) -> bool {
         match input {
-            Input::Stderr(line) => self.collector.progress.say(line),
+            Input::Stderr(line) => self.pass_on(line),
             Input::Stdout(line) => match News::from_line(&line) {
                 Some(Ok(News::Ended(ending))) => self.end(ending),
                 Some(Ok(news)) => {
@@ -115,6 +117,7 @@ impl Attempt<'_> {
                 None => {}
             },
             Input::Exited(status) => {
+                self.notice.take().into_iter().for_each(|rest| self.collector.progress.say(rest));
                 let text = format!("{} {}", self.name, process::fate(status));
                 self.end(Ending::interruption().unwrap_or(match self.heard {
                     None => Ending::Failed(format!("{text} before the job had started")),
@@ -124,6 +127,19 @@ impl Attempt<'_> {
             }
         }
         false
+    }
+
+    /// Leaves out Open MPI's notices that a rank exited non-zero, since the rank has said why. Its
+    /// own `--quiet` would also hide why a job could not start.
+    fn pass_on(&mut self, line: String) {
+        let is_rule = line.len() > 70 && line.bytes().all(|byte| byte == b'-');
+        match (self.notice.take(), is_rule) {
+            (None, false) => self.collector.progress.say(line),
+            (None, true) => self.notice = Some(line),
+            (Some(start), false) => self.notice = Some(format!("{start}\n{line}")),
+            (Some(notice), true) if notice.contains("non-zero") && self.ending.is_some() => {}
+            (Some(notice), true) => self.collector.progress.say(format_args!("{notice}\n{line}")),
+        }
     }
 
     /// The first ending is the cause, and later ones are its effects.

@@ -135,7 +135,7 @@ impl Starter {
             .arg(rank::COMMAND)
             .arg(serde_json::to_string(order)?);
         // Labels would be put in the middle of long lines.
-        command.envs(rank::MPIRUN_VARIABLES).envs(&self.env).env_remove("SLURM_LABELIO");
+        command.env(rank::KILL_DELAY, "0").envs(&self.env).env_remove("SLURM_LABELIO");
         Ok(command)
     }
 }

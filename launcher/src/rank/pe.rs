@@ -14,7 +14,7 @@ use shared_child::SharedChild;
 
 use super::channel::{Fault, Update};
 use super::watch::Watch;
-use super::{MPIRUN_VARIABLES, mismatch};
+use super::{KILL_DELAY, mismatch};
 use crate::news::{Ending, Order};
 use crate::output::say;
 use crate::place::Place;
@@ -162,9 +162,6 @@ impl<'a> Pe<'a> {
 
 fn command(order: &Order) -> Command {
     let mut command = Command::new(&order.worker);
-    for (name, _) in MPIRUN_VARIABLES {
-        command.env_remove(name);
-    }
-    command.envs(&order.env);
+    command.env_remove(KILL_DELAY).envs(&order.env);
     command
 }

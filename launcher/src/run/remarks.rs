@@ -1,7 +1,7 @@
 //! Flags that do less than they seem to, for the benchmarks chosen.
 
 use bench_defs::catalogue::Family;
-use bench_defs::request::Pairs;
+use bench_defs::request::{Memory, Pairs};
 use bench_defs::{Benchmark, Request};
 
 use super::Args;
@@ -39,6 +39,11 @@ pub fn about(args: &Args, request: &Request) -> Vec<String> {
 
     if remote && args.concurrent && request.pairs == Pairs::First {
         remarks.push("--concurrent has no effect on --pairs first, which is one pair".into());
+    }
+    let on_cpus = request.transport.is_some_and(|transport| !transport.is_gpu());
+    let no_gpu = on_cpus && request.memory != Some(Memory::Gpu) && !any(|b| !b.is_remote());
+    if no_gpu && request.gpus.is_some() {
+        remarks.push("--gpus has no effect on a CPU transport without --memory gpu".into());
     }
     let word = request.width.bytes();
     if let Some(min) = args.min_size.filter(|_| any(|benchmark| benchmark == Benchmark::AtomicBw)) {

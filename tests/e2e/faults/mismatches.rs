@@ -82,3 +82,10 @@ fn a_library_that_only_one_rank_has_is_waived_by_all() {
     job.arg(launcher_path()).args(mpi.alone(&arguments).get_args());
     job.finish().exits(2).says("waived: PE 1: ");
 }
+
+#[test]
+fn mpiruns_own_reason_for_not_starting_is_passed_on() {
+    let Some(mpi) = Mpi::open_mpi() else { return };
+    let ended = mpi.alone(QUICK).env("OMPI_MCA_rmaps_base_mapping_policy", "nonsense").finish();
+    ended.exits(1).says("nonsense").says("before the job had started");
+}
