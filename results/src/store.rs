@@ -4,7 +4,7 @@ mod document;
 mod journal;
 mod limits;
 mod reader;
-mod seal;
+mod sanity;
 
 pub use document::write_document;
 pub use journal::{Journal, WriteError};

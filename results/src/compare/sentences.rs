@@ -93,6 +93,9 @@ fn tally(points: &[PointComparison], threshold: f64) -> String {
         _ => format!("Neither {candidate} nor {baseline} wins everywhere"),
     };
     parts.retain(|&(_, number)| number > 0);
+    if let [(word, number @ 2..)] = parts[..] {
+        return format!("{lead}: {candidate} is {word} at all {number} points.");
+    }
     let parts: Vec<_> = parts.iter().map(|(word, number)| format!("{word} at {number}")).collect();
     format!("{lead}: of {}, {candidate} is {}.", count(points.len(), "point"), parts.join(", "))
 }

@@ -5,15 +5,15 @@ use std::io::{self, Read, Write};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::ReadError;
-use super::seal::Sealed;
+use super::sanity::vetted;
 use crate::{Case, FORMAT, Point, Report, Run};
 
 /// Writes each point on a line of its own: short enough for the reader, and fit for `grep`.
 pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let Report { format, complete, run, points, cases, warnings, notes, errors } = report;
-    write!(out, "{{\"format\":{format},\"complete\":{complete},\"checksums\":true,\n\"run\":")?;
+    write!(out, "{{\"format\":{format},\"complete\":{complete},\n\"run\":")?;
     serde_json::to_writer(&mut *out, run)?;
-    write_list(out, "points", points.iter().map(Sealed::new))?;
+    write_list(out, "points", points)?;
     write_list(out, "cases", cases)?;
     write_list(out, "warnings", warnings)?;
     write_list(out, "notes", notes)?;
@@ -39,10 +39,8 @@ struct Document {
     #[serde(deserialize_with = "known_format")]
     format: u32,
     complete: bool,
-    #[serde(default)]
-    checksums: bool,
     run: Run,
-    points: Vec<Sealed<Point>>,
+    points: Vec<Point>,
     #[serde(default)]
     cases: Vec<Case>,
     #[serde(default)]
@@ -60,10 +58,10 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
 }
 
 pub(super) fn read(input: impl Read) -> Result<Report, ReadError> {
-    let Document { format, complete, checksums, run, points, cases, warnings, notes, errors } =
+    let Document { format, complete, run, points, cases, warnings, notes, errors } =
         serde_json::from_reader(input).map_err(|error| {
             if error.is_io() { ReadError::Io(error.into()) } else { ReadError::Document(error) }
         })?;
-    let points = points.into_iter().map(|point| point.open(checksums)).collect();
+    let points = points.into_iter().map(vetted).collect();
     Ok(Report { format, complete, run, points, cases, warnings, notes, errors })
 }

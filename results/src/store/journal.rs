@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::seal::Sealed;
-use crate::{FORMAT, Point, Record};
+use crate::{FORMAT, Record};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -17,13 +16,12 @@ pub enum WriteError {
     Io { path: PathBuf, cause: io::Error },
 }
 
-/// The records that are stored with something by which the reader can check them.
+/// The end record as it is stored, with a count by which the reader notices a lost line.
 #[derive(Serialize)]
-#[serde(tag = "record", rename_all = "snake_case")]
-enum Checked<'a> {
-    Header { format: u32, checksums: bool },
-    Point(Sealed<&'a Point>),
-    End { complete: bool, results: u64 },
+#[serde(tag = "record", rename = "end")]
+struct End {
+    complete: bool,
+    results: u64,
 }
 
 #[derive(Debug)]
@@ -49,7 +47,7 @@ impl Journal {
             Err(cause) => return Err(WriteError::Io { path, cause }),
         };
         let mut journal = Self { file, path, results: 0, torn: false };
-        let header = journal.write(&Checked::Header { format: FORMAT, checksums: true });
+        let header = journal.write(&Record::Header { format: FORMAT });
         if header.is_err() && !force {
             // Our empty file would only make the next try fail as well.
             let _ = std::fs::remove_file(&journal.path);
@@ -62,9 +60,8 @@ impl Journal {
         self.results += u64::from(matches!(record, Record::Point(_) | Record::Case(_)));
         match record {
             Record::Header { .. } => Ok(()),
-            Record::Point(point) => self.write(&Checked::Point(Sealed::new(point))),
             &Record::End { complete } => {
-                self.write(&Checked::End { complete, results: self.results })?;
+                self.write(&End { complete, results: self.results })?;
                 // A network file system reports a full disk only now. A pipe cannot be synced.
                 match self.file.sync_data() {
                     Err(cause) if cause.kind() != io::ErrorKind::InvalidInput => {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::document;
 use super::limits::{Limited, MAX_DAMAGED_LINES, MAX_FILE_BYTES, too_much};
-use super::seal::Sealed;
+use super::sanity::vetted;
 use crate::{FORMAT, Record, Report};
 
 /// Why a file was refused. The caller adds the file's name.
@@ -40,9 +40,6 @@ pub enum ReadError {
 struct Envelope {
     record: String,
     format: Option<u64>,
-    #[serde(default)]
-    checksums: bool,
-    checksum: Option<u32>,
     /// In the end record, the number of points and cases before it.
     results: Option<usize>,
 }
@@ -66,9 +63,9 @@ pub fn read_from(input: impl Read) -> Result<Report, ReadError> {
         return Err(ReadError::NotAResult);
     }
     match serde_json::from_slice::<Envelope>(&first) {
-        Ok(Envelope { record, format: Some(format), checksums, .. }) if record == "header" => {
+        Ok(Envelope { record, format: Some(format), .. }) if record == "header" => {
             check_format(format)?;
-            read_journal(input, number, checksums)
+            read_journal(input, number)
         }
         Ok(_) => Err(ReadError::NoHeader),
         Err(_) => document::read(first.chain(input)),
@@ -96,15 +93,11 @@ fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>, number: &mut u64) -> 
     }
 }
 
-fn read_journal(
-    mut input: impl BufRead,
-    mut number: u64,
-    checksums: bool,
-) -> Result<Report, ReadError> {
+fn read_journal(mut input: impl BufRead, mut number: u64) -> Result<Report, ReadError> {
     let mut report = Report::default();
     let (mut line, mut damage, mut written) = (Vec::new(), Vec::new(), None);
     while next_line(&mut input, &mut line, &mut number)? {
-        match parse(&line, checksums) {
+        match parse(&line) {
             Ok((Record::Header { .. }, _)) => return Err(ReadError::SecondResult(number)),
             // `Report::apply` would search the earlier remarks for each one.
             Ok((Record::Warning { text }, _)) => report.warnings.push(text),
@@ -135,13 +128,10 @@ fn read_journal(
 }
 
 /// Reads the large records directly: a tagged enum would first copy each of their samples.
-fn parse(line: &[u8], checksums: bool) -> serde_json::Result<(Record, Option<usize>)> {
-    let Envelope { record, checksum, results, .. } = serde_json::from_slice(line)?;
+fn parse(line: &[u8]) -> serde_json::Result<(Record, Option<usize>)> {
+    let Envelope { record, results, .. } = serde_json::from_slice(line)?;
     let record = match record.as_str() {
-        "point" => {
-            let point = serde_json::from_slice(line)?;
-            Record::Point(Box::new(Sealed { point, checksum }.open(checksums)))
-        }
+        "point" => Record::Point(Box::new(vetted(serde_json::from_slice(line)?))),
         "run" => Record::Run(serde_json::from_slice(line)?),
         _ => serde_json::from_slice(line)?,
     };

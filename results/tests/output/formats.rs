@@ -36,7 +36,7 @@ fn csv_has_the_fields_and_values_of_the_json() {
     for (row, point) in rows.iter().zip(json["points"].as_array().unwrap()) {
         for (name, value) in point.as_object().unwrap() {
             match value {
-                _ if ["samples", "singles", "warnings", "checksum"].contains(&name.as_str()) => {}
+                _ if ["samples", "singles", "warnings"].contains(&name.as_str()) => {}
                 Value::Null => assert_eq!(row[name], ""),
                 Value::String(text) => assert_eq!(&row[name], text),
                 other => assert_eq!(row[name], other.to_string()),

@@ -80,20 +80,17 @@ fn a_journal_cut_anywhere_keeps_its_finished_points_and_is_incomplete() {
 }
 
 #[test]
-fn an_edited_point_fails_and_the_others_stay() {
-    let unsealed = serde_json::to_string(&sample()).unwrap();
-    let edits = [
-        (journal(&sample()), "4096", "4097"),
-        (journal(&sample()), "checksum\"", "checksun\""),
-        (journal(&sample()), "GB/s", "us"),
-        (rendered(&sample(), Format::Json), "122.5", "222.5"),
-        (unsealed.clone(), "\"value\":0.98", "\"value\":0.981"),
-        (unsealed, "\"value\":0.98", "\"value\":null"),
-    ];
-    for (text, from, to) in edits {
-        let points = read(text.replacen(from, to, 1)).unwrap().points;
-        assert_eq!((points[0].status, points[0].value), (Status::Failed, None), "{to}");
-        assert_eq!(points[1..], sample().points[1..]);
+fn an_impossible_point_fails_and_the_others_stay() {
+    for text in [journal(&sample()), rendered(&sample(), Format::Json)] {
+        let edited = |value| {
+            read(text.replacen("\"value\":0.98", &format!("\"value\":{value}"), 1)).unwrap().points
+        };
+        for value in ["null", "-0.98", "9.8"] {
+            let points = edited(value);
+            assert_eq!((points[0].status, points[0].value), (Status::Failed, None), "{value}");
+            assert_eq!(points[1..], sample().points[1..]);
+        }
+        says(&edited("0.981")[0].warnings.concat(), "not the median of its samples");
     }
 }
 
@@ -141,15 +138,15 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn damage_never_gives_a_wrong_number(as_document: bool, at: Index, cut in 0..3usize, junk in "[0-9]|[-0-9a-z\",:{}.\n]{0,3}") {
+    fn damage_never_changes_a_value_unnoticed(as_document: bool, at: Index, cut in 0..3usize, junk in "[0-9]|[-0-9a-z\",:{}.\n]{0,3}") {
         let text = if as_document { rendered(&sample(), Format::Json) } else { journal(&sample()) };
         let mut bytes = text.into_bytes();
         let at = at.index(bytes.len() - cut);
         bytes.splice(at..at + cut, junk.bytes());
         let Ok(report) = read(bytes) else { return Ok(()) };
-        for point in report.points.iter().filter(|point| point.value.is_some()) {
-            let prose_aside = linkgauge_results::Point { path_detail: String::new(), ..point.clone() };
-            prop_assert!(sample().points.contains(&prose_aside), "{point:?}");
+        for point in report.points.iter().filter(|point| point.value.is_some() && !point.samples.is_empty()) {
+            let known = sample().points.iter().any(|original| original.value == point.value);
+            prop_assert!(known || !point.warnings.is_empty(), "{point:?}");
         }
         prop_assert!(report.points.len() == 3 || !report.complete);
     }
