@@ -166,7 +166,7 @@ fn launchers(mpi: &Mpi) -> Section {
             Finding::Found(format!("{} --mpi={plugin}", srun.display()))
         }
         Ok(_) => Finding::Absent(format!(
-            "`srun --mpi=list` does not offer {plugin}, which {family} needs; use mpirun in batch jobs"
+            "`srun --mpi=list` fails or lacks {plugin}, which {family} needs; use mpirun in batch jobs"
         )),
     };
     ("Launchers", vec![("mpirun".into(), mpirun), ("srun".into(), srun)])

@@ -1,6 +1,7 @@
 //! What this worker finds on its host, for `linkgauge list` and `linkgauge doctor`.
 
 use bench_defs::Transport;
+use kernels::{Target, Toolchain};
 use results::protocol::Inventory;
 use strum::VariantArray;
 
@@ -20,19 +21,18 @@ pub fn take(everything: bool) -> Inventory {
         return inventory;
     }
     let device = gpu::devices().map(|all| &all[0]);
-    let compiler = device
-        .clone()
-        .and_then(|device| gpu::toolchain(device, false).map_err(|error| error.to_string()));
-    let loaded = gpu::libraries();
-    let find = |name: &str, why_not: Option<String>| {
-        let found = loaded.iter().find(|library| library.name == name).cloned();
-        (name.to_owned(), found.ok_or_else(|| why_not.unwrap_or_default()))
-    };
+    // A login node has no GPU to compile for, but has the libraries that its jobs will use.
+    let target = device.clone().ok().and_then(|device| gpu::target(device).ok());
+    let target = target.unwrap_or(Target { arch: 90, driver: (13, u32::MAX) });
+    let nvrtc = Toolchain::find(target).map(|tools| gpu::compiler(&tools));
+    let nvshmem = Toolchain::with_nvshmem(target)
+        .map(|tools| transport::nvshmem::describe(tools.nvshmem.expect("it was asked for")));
+    let driver = gpu::libraries().into_iter().next();
     inventory.libraries = vec![
         ("UCX".into(), transport::ucx::library()),
-        find("CUDA driver", device.clone().err()),
-        find("NVRTC", compiler.err()),
-        ("NVSHMEM".into(), device.clone().and_then(transport::nvshmem::library)),
+        ("CUDA driver".into(), driver.ok_or_else(|| device.clone().err().unwrap_or_default())),
+        ("NVRTC".into(), nvrtc.map_err(|error| error.to_string())),
+        ("NVSHMEM".into(), nvshmem.map_err(|error| error.to_string())),
         ("GDRCopy".into(), local::gdrcopy_library()),
     ];
     inventory.gpus = gpu::links();

@@ -71,9 +71,10 @@ pub fn waiting<T>(wait: impl FnOnce() -> T) -> T {
 
 /// Runs `call`, which cannot tick but should be over in about `seconds`.
 pub fn expecting<T>(seconds: f64, call: impl FnOnce() -> T) -> T {
-    EXPECTED_SECONDS.store(seconds.to_bits(), Relaxed);
+    let outer = EXPECTED_SECONDS.load(Relaxed);
+    EXPECTED_SECONDS.store((f64::from_bits(outer) + seconds).to_bits(), Relaxed);
     let outcome = call();
     tick();
-    EXPECTED_SECONDS.store(0, Relaxed);
+    EXPECTED_SECONDS.store(outer, Relaxed);
     outcome
 }

@@ -186,14 +186,13 @@ impl Collector {
     }
 
     fn exit(&self) -> Exit {
-        let any = |wanted| self.statuses().any(|status| status == wanted);
-        let faulty = !self.report.complete || !self.report.errors.is_empty();
-        if faulty || any(Status::Failed) || (self.strict && any(Status::Waived)) {
-            Exit::Failed
-        } else if any(Status::Ok) {
-            Exit::Success
-        } else {
-            Exit::Waived
+        match self.report.status() {
+            _ if self.strict && self.statuses().any(|status| status == Status::Waived) => {
+                Exit::Failed
+            }
+            Status::Failed => Exit::Failed,
+            Status::Ok => Exit::Success,
+            Status::Waived => Exit::Waived,
         }
     }
 }

@@ -22,4 +22,4 @@ pub use memory::{DeviceMemory, PinnedMemory};
 pub use module::{Arg, Grid, Kernel, Module};
 pub use stream::Stream;
 pub use timer::Timer;
-pub use tools::{file_holding, libraries, nvshmem, toolchain};
+pub use tools::{compiler, file_holding, libraries, nvshmem, target, toolchain};

@@ -18,6 +18,11 @@ use super::{Device, call, cu};
 /// Each toolchain found so far, with its architecture.
 static FOUND: Mutex<Vec<(u32, Arc<Toolchain>)>> = Mutex::new(Vec::new());
 
+pub fn target(device: &Device) -> Result<Target, Error> {
+    let driver = driver_version().map_err(|error| Error::Missing(error.to_string()))?;
+    Ok(Target { arch: device.arch, driver })
+}
+
 /// What compiles for `device`. [`Error::Missing`] is a reason to waive; any other is the user's to mend.
 pub fn toolchain(device: &Device, with_nvshmem: bool) -> Result<Arc<Toolchain>, Error> {
     let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
@@ -25,9 +30,8 @@ pub fn toolchain(device: &Device, with_nvshmem: bool) -> Result<Arc<Toolchain>, 
     if let Some((_, tools)) = found.iter().find(|(arch, t)| *arch == device.arch && fits(t)) {
         return Ok(tools.clone());
     }
-    let driver = driver_version().map_err(|error| Error::Missing(error.to_string()))?;
     let find = if with_nvshmem { Toolchain::with_nvshmem } else { Toolchain::find };
-    let tools = Arc::new(find(Target { arch: device.arch, driver })?);
+    let tools = Arc::new(find(target(device)?)?);
     found.push((device.arch, tools.clone()));
     Ok(tools)
 }
@@ -70,17 +74,21 @@ fn link(ptx: &[u8], archive: &Path) -> Result<Vec<u8>, String> {
     linked.map_err(|error| format!("{error}\n{log}"))
 }
 
+fn describe(name: &str, (major, minor): (u32, u32), path: &Path) -> Library {
+    let path = path.canonicalize().unwrap_or(path.into()).display().to_string();
+    Library { name: name.into(), version: format!("{major}.{minor}"), path }
+}
+
+pub fn compiler(tools: &Toolchain) -> Library {
+    describe("NVRTC", tools.nvrtc.version, &tools.nvrtc.path)
+}
+
 /// The driver, if there is one, and each NVRTC that has been loaded.
 pub fn libraries() -> Vec<Library> {
-    let describe = |name: &str, (major, minor): (u32, u32), path: &Path| Library {
-        name: name.into(),
-        version: format!("{major}.{minor}"),
-        path: path.canonicalize().unwrap_or(path.into()).display().to_string(),
-    };
     let driver = driver_version().ok().zip(call::address_of("cuInit").and_then(file_holding));
     let driver = driver.map(|(version, path)| describe("CUDA driver", version, &path));
     let found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
-    let compilers = found.iter().map(|(_, t)| describe("NVRTC", t.nvrtc.version, &t.nvrtc.path));
+    let compilers = found.iter().map(|(_, t)| compiler(t));
     let mut libraries: Vec<_> = driver.into_iter().chain(compilers).collect();
     libraries.dedup();
     libraries

@@ -67,7 +67,7 @@ impl Plan {
 
     /// Collective.
     pub fn run(self, session: &Session) {
-        let Open { transport, mut link } = match self.open {
+        let Open { transport, mut link, allocation_seconds } = match self.open {
             Ok(open) => open,
             Err(error) => return report_unopened(session, &error),
         };
@@ -104,7 +104,7 @@ impl Plan {
             }
         }
         pulse::enter(Phase::ShutDown);
-        link.close(&session.world);
+        pulse::expecting(allocation_seconds, || link.close(&session.world));
     }
 }
 

@@ -6,12 +6,18 @@ use bench_defs::{Benchmark, Request, Transport, size};
 
 use super::{Kind, Link, cuda_ipc, mpi, nvshmem, shm, ucx};
 use crate::gpu::{self, Context, Device};
+use crate::pulse;
 use crate::session::Session;
 use crate::setup::host;
+
+/// Bytes a second.
+const SLOW_ALLOCATION: f64 = 2e8;
 
 pub struct Open {
     pub transport: Transport,
     pub link: Box<dyn Link>,
+    /// How long a library may take to clear, pin or free the buffers, with no sign of progress.
+    pub allocation_seconds: f64,
 }
 
 /// Every PE comes to the same one.
@@ -131,14 +137,15 @@ fn open_one(
     let context = agreed(session, OpenError::Unavailable, context.map_err(Into::into))?;
     session.world.agree(fits(session, context, bytes, largest)).map_err(OpenError::TooLarge)?;
     let gpu = || context.expect("a GPU transport has GPU memory");
-    let link = match transport {
+    let allocation_seconds = bytes as f64 * session.on_this_host().count() as f64 / SLOW_ALLOCATION;
+    let link = pulse::expecting(allocation_seconds, || match transport {
         Transport::Shm => shm::open(session, bytes),
         Transport::Mpi => mpi::open(session, bytes, context),
         Transport::Ucx => ucx::open(session, bytes, context),
         Transport::CudaIpc => cuda_ipc::open(session, bytes, gpu()),
         Transport::Nvshmem => nvshmem::open(session, bytes, gpu()),
-    }?;
-    Ok(Open { transport, link })
+    })?;
+    Ok(Open { transport, link, allocation_seconds })
 }
 
 fn fits(

@@ -38,12 +38,15 @@ struct Nvshmem {
 }
 
 pub fn library(device: &Device) -> Result<Library, String> {
-    let found = gpu::nvshmem(device).map_err(|error| error.to_string())?;
-    Ok(Library {
+    gpu::nvshmem(device).map(describe).map_err(|error| error.to_string())
+}
+
+pub fn describe(found: kernels::Nvshmem) -> Library {
+    Library {
         name: "NVSHMEM".into(),
         version: found.version,
         path: found.host_library.display().to_string(),
-    })
+    }
 }
 
 /// Makes the heap hold `bytes`, unless the user has sized it. Call it before any other thread reads the environment.

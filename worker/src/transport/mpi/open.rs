@@ -25,30 +25,30 @@ pub fn open(
         agreed(session, OpenError::Broken, GpuBuffer::allocate(context, bytes))
     });
     let on_gpu = on_gpu.transpose()?;
-    let storage =
-        on_gpu.as_ref().map_or(Storage::Allocated, |buffer| Storage::At(buffer.address()));
-    let create = |storage| {
+    let create = |bytes, storage| {
         let window = Window::create(&session.world, bytes, storage);
         agreed(session, OpenError::Unavailable, window.map_err(|error| explain(session, error)))
     };
-    let mut window = create(storage)?;
-    let replace = gpu.is_none() && !session.world.any(!default_would_crash(session, &window));
+    // Only a window shows which component Open MPI picks.
+    let replace = gpu.is_none() && LINKGAUGE_OPEN_MPI_MAJOR == 4 && session.on_one_host() && {
+        let sample = create(4096, Storage::Allocated)?;
+        let crashes = is_rdma_by_default(&sample);
+        sample.free();
+        !session.world.any(!crashes)
+    };
+    let usual = if replace { Storage::Shared } else { Storage::Allocated };
+    let window =
+        create(bytes, on_gpu.as_ref().map_or(usual, |buffer| Storage::At(buffer.address())))?;
     if replace {
-        window.free();
-        window = create(Storage::Shared)?;
         let why = "Open MPI 4's default, osc=rdma, crashes on compare_swap within a host";
         session.run.choices.push(format!("chose osc=sm: {why}; --mca osc overrides this"));
     }
 
     let route = match window.component() {
+        _ if replace => Route::new(Path::SharedMemory, "Open MPI osc=sm"),
         Some(component) => Route::new(Path::Unknown, format!("Open MPI osc={component}")),
-        // Of Open MPI's components, only `sm` leaves its windows without a name.
-        None if LINKGAUGE_OPEN_MPI_MAJOR > 0
-            && session.on_one_host()
-            && (replace || gpu.is_none()) =>
-        {
-            Route::new(if replace { Path::SharedMemory } else { Path::Unknown }, "Open MPI osc=sm")
-        }
+        // Of Open MPI 4's components, only `sm` leaves its windows without a name.
+        None if LINKGAUGE_OPEN_MPI_MAJOR == 4 => Route::new(Path::Unknown, "Open MPI osc=sm"),
         None => Route::new(Path::Unknown, "MPI window"),
     };
     let no_atomics = (gpu.is_some() && LINKGAUGE_OPEN_MPI_MAJOR > 0).then(|| {
@@ -62,8 +62,8 @@ pub fn open(
     Ok(CpuLink::boxed(Mpi { window, target: 0, route, no_atomics }, buffer, session.request.window))
 }
 
-/// Whether `window` is Open MPI 4's `rdma` within one host, and that is not what the user asked for.
-fn default_would_crash(session: &Session, window: &Window) -> bool {
+/// Whether `rdma` serves `window` although the user has not asked for it.
+fn is_rdma_by_default(window: &Window) -> bool {
     // Debian's own settings file only excludes components, and leaves the choice among the rest open.
     let leaves_sm_open = |osc: String| {
         osc.is_empty()
@@ -71,10 +71,7 @@ fn default_would_crash(session: &Session, window: &Window) -> bool {
                 .strip_prefix('^')
                 .is_some_and(|excluded| !excluded.split(',').any(|name| name.trim() == "sm"))
     };
-    LINKGAUGE_OPEN_MPI_MAJOR == 4
-        && session.on_one_host()
-        && window.component().as_deref() == Some("rdma")
-        && parameter(c"osc").is_some_and(leaves_sm_open)
+    window.component().as_deref() == Some("rdma") && parameter(c"osc").is_some_and(leaves_sm_open)
 }
 
 fn explain(session: &Session, error: anyhow::Error) -> anyhow::Error {
