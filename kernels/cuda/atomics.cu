@@ -8,7 +8,7 @@ struct AtomicBatch {
   u64 word_per_round, word_per_op, step_per_round, step_per_op;
   u64 zero;  // which the compiler cannot know
   int pe;
-  u32 chained, round_barrier, singles;
+  u32 chained, round_barrier, singles, multiprocessor;
 };
 
 constexpr u64 BARRIER_LIMIT_NS = 30'000'000'000ull;
@@ -89,13 +89,19 @@ __device__ inline void stream(const AtomicBatch& b) {
   }
 }
 
-// One thread, in the last block: the size of the grid chooses its multiprocessor. Each address depends
-// on the last fetched value; an operation that fetches nothing is waited for. All other arithmetic
-// is done while an operation is under way.
+// True in exactly one block: one on the multiprocessor asked for, or else the last to find that it is not.
+__device__ inline bool is_chosen(const AtomicBatch& b) {
+  u32 here;
+  asm("mov.u32 %0, %%smid;" : "=r"(here));
+  if (here == b.multiprocessor && atomicExch(&b.report->released, 1ull) == 0) return true;
+  return atomicAdd(&b.report->arrived, 1ull) + 1 == gridDim.x;
+}
+
+// One thread. Each address depends on the last fetched value; an operation that fetches nothing is
+// waited for. All other arithmetic is done while an operation is under way.
 template <Op op, bool fetch, bool singles, bool chained>
 __device__ inline void serial(const AtomicBatch& b) {
   __shared__ volatile Word sink;
-  if (blockIdx.x + 1 < gridDim.x) return;
   Stopwatch stopwatch(b.report);
   u64 word = b.first_round * b.word_per_round, step = b.first_round * b.step_per_round, checksum = 0;
   Operands x = operands<op>(b.seed, word, step);
@@ -126,9 +132,12 @@ __device__ inline void serial(const AtomicBatch& b) {
   may_be_chained<op, fetch> && b.chained ? serial<op, fetch, singles, true>(b) : serial<op, fetch, singles, false>(b);
 }
 
-#define KERNELS(name, op, fetch)                                                        \
-  KERNEL FILLS_THE_GPU stream_##name(AtomicBatch b) { stream<Op::op, fetch>(b); } \
-  KERNEL serial_##name(AtomicBatch b) { b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b); }
+#define KERNELS(name, op, fetch)                                                   \
+  KERNEL FILLS_THE_GPU stream_##name(AtomicBatch b) { stream<Op::op, fetch>(b); }  \
+  KERNEL serial_##name(AtomicBatch b) {                                            \
+    if (!is_chosen(b)) return;                                                     \
+    b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b);  \
+  }
 
 KERNELS(inc, Inc, false)
 KERNELS(fetch_inc, Inc, true)

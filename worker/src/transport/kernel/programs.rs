@@ -41,6 +41,7 @@ struct AtomicBatch {
     chained: u32,
     round_barrier: u32,
     singles: u32,
+    multiprocessor: u32,
 }
 
 /// As in `transfers.cu`.
@@ -131,7 +132,9 @@ impl Programs {
         let (kernel, batch) =
             (self.kernel(order, pace)?, self.argument(order, pace, shape, target));
         let launch = if shape.round_barrier { Kernel::launch_cooperative } else { Kernel::launch };
-        let grid = Grid::new(shape.idle_blocks + shape.blocks, shape.threads);
+        // A block goes to every multiprocessor, and all but the chosen one end at once.
+        let blocks = shape.multiprocessor.map_or(shape.blocks, |_| 2 * self.multiprocessors());
+        let grid = Grid::new(blocks, shape.threads);
         // SAFETY: the batch is the kernel's one parameter. The plan keeps it inside the buffers, and
         // the report has just been written to its full length. The timer waits for the kernel.
         let elapsed = self.timer.time(&self.stream, || unsafe {
@@ -174,6 +177,7 @@ impl Programs {
                     pe,
                     chained: atomics.is_chained().into(),
                     round_barrier: shape.round_barrier.into(),
+                    multiprocessor: shape.multiprocessor.unwrap_or(0),
                     singles,
                 })
             }

@@ -28,8 +28,8 @@ pub struct Shape {
     /// For transfers, the bytes that a block moves at a time.
     pub piece: u64,
     pub round_barrier: bool,
-    /// Blocks launched ahead of the working ones, to move those to other multiprocessors.
-    pub idle_blocks: u32,
+    /// For a single thread, where it should run.
+    pub multiprocessor: Option<u32>,
     /// Not all of its working blocks are on the GPU at once.
     pub in_waves: bool,
 }
@@ -45,8 +45,9 @@ pub fn serial(order: &Order) -> Vec<Shape> {
     match order {
         // A large GPU's L2 has two halves, and a word in the far one takes almost twice as long. Which
         // is near depends on the multiprocessor, so without a choice the figure would be a coin toss.
+        // Multiprocessors come in pairs, and consecutive pairs lie in different clusters.
         Order::Atomics(..) => {
-            (0..16).map(|idle_blocks| Shape { idle_blocks, ..block(1, 0) }).collect()
+            (0..16).map(|pair| Shape { multiprocessor: Some(2 * pair), ..block(1, 0) }).collect()
         }
         Order::Transfers(Transfers { size, .. }) => {
             vec![block(size.div_ceil(16).next_multiple_of(32).min(1024), size.next_multiple_of(16))]
@@ -78,7 +79,7 @@ pub fn candidates(
                     piece,
                     round_barrier,
                     in_waves: useful.min(blocks.into()) > fit.into(),
-                    idle_blocks: 0,
+                    multiprocessor: None,
                 };
                 if !groups.iter().flatten().chain(&group).any(|known| *known == shape) {
                     group.push(shape);
