@@ -84,7 +84,8 @@ impl Watch {
         let those = |wanted| self.ranks.iter().filter(move |(_, last)| state(last) == wanted);
         let worst = self.ranks.values().map(state).min()?;
         let starting = self.phase == Some(Phase::StartUp);
-        if starting && worst == State::Waiting && stalled < DEFERENCE {
+        // With no rank to blame yet, one that has only just stopped gets time to fall silent.
+        if worst == State::Waiting && stalled < DEFERENCE {
             return None;
         }
 
