@@ -16,7 +16,8 @@ pub struct Order {
     pub request: Request,
     pub timeout: Duration,
     pub worker: PathBuf,
-    /// Added to the worker's environment.
+    /// Added to the worker's environment. It travels apart, in [`crate::rank::VARIABLES`].
+    #[serde(skip)]
     pub env: BTreeMap<String, String>,
     /// The ranks are to divide the cores that they inherit among themselves.
     pub bind: bool,

@@ -11,8 +11,9 @@ mod mismatch;
 mod pe;
 mod watch;
 
+use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
-use std::{io, thread};
+use std::{env, io, thread};
 
 use anyhow::{Context, Result};
 use results::protocol::Done;
@@ -32,15 +33,34 @@ pub const COMMAND: &str = "be-a-rank-of-a-job";
 /// hears of a fault the launchers have ended their workers, so it need not wait for anything.
 pub const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
 
+/// Carries the order's variables, which may hold secrets, where `ps` would show an argument to every
+/// user. srun and MPICH pass the whole environment to other hosts, and Open MPI what is named like this.
+pub const VARIABLES: &str = "OMPI_LINKGAUGE_VARIABLES";
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     order: String,
+    #[arg(long)]
+    with_variables: bool,
+}
+
+/// Completes `command`, which so far ends with this program, so that every rank gets `order`.
+pub fn hand_over(order: &Order, command: &mut Command) -> Result<()> {
+    command.arg(COMMAND).arg(serde_json::to_string(order)?);
+    if !order.env.is_empty() {
+        command.arg("--with-variables").env(VARIABLES, serde_json::to_string(&order.env)?);
+    }
+    Ok(())
 }
 
 /// One rank of a job that another linkgauge has started and is listening to.
 pub fn execute(args: &Args) -> Result<Exit> {
-    let order: Order = serde_json::from_str(&args.order)
+    let mut order: Order = serde_json::from_str(&args.order)
         .context("this rank cannot read its order: is linkgauge the same on every host?")?;
+    if args.with_variables {
+        let lost = || format!("the launcher must pass {VARIABLES} to every rank, and did not");
+        order.env = serde_json::from_str(&env::var(VARIABLES).with_context(lost)?)?;
+    }
     let place =
         Place::here().context("the launcher is not an mpirun or srun that linkgauge knows")?;
     signals::catch();

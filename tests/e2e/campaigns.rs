@@ -28,6 +28,7 @@ impl Desk {
         let spy = format!(
             "#!/bin/sh\nif [ \"$1\" != --describe ]; then\n\
              printf '%s\\n' \"$(hostname)|$ONE|$TWO\" >> {home}/seen\n\
+             cat /proc/$PPID/cmdline >> {home}/arguments\n\
              [ \"$ONE\" != crash ] || kill -SEGV $$\n\
              [ \"$ONE\" != wait ] || [ ! -e {home}/out/2-b/launch-001.jsonl ] || [ -e {home}/go ] ||\n\
              {{ touch {home}/waiting; exec sleep 100; }}\nfi\nexec {worker} \"$@\"\n"
@@ -227,6 +228,8 @@ on_both_mpis! {
         desk.campaign("").finish().exits(0);
         let expected = ["host1|V|", "host1||V", "host2|V|", "host2||V"];
         assert_eq!(desk.seen(), expected.map(|line| line.replace('V', "a \"b\" $c")));
+        // Other users can read a process's arguments, and a value may be a secret.
+        assert!(desk.read("arguments").contains("ucx") && !desk.read("arguments").contains("$c"));
     }
 }
 

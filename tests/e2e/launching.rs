@@ -51,9 +51,7 @@ on_both_mpis! {
         let Some(hosts) = TwoHosts::new() else { return };
         let arguments = "run put-lat -e 1 --budget 0.005 --timeout 8 --format json";
         let ended = hosts.mpirun(mpi, "", arguments).env("OMPI_MCA_osc", "pt2pt").finish();
-        // Over TCP, MPICH 4.0 hangs in MPI_Finalize about one time in ten, even in an empty program.
-        let its_own_hang = !mpi.is_open_mpi() && ended.stderr.contains("progress in shut-down");
-        let report = ended.exits(its_own_hang.into()).json();
+        let report = ended.exits(0).json();
         assert_eq!(points(&report, "ok").len(), 1);
         assert_eq!(report["run"]["pes"][1]["host"], "host2");
         assert!(!report["notes"].to_string().contains("has not heard from"), "{report}");

@@ -78,6 +78,7 @@ fn work() -> Result<u8> {
         }
     };
     pulse::enter(Phase::ShutDown);
+    setup::mpi::before_finalize(&Team::new(universe.world()));
     pulse::waiting(|| drop(universe));
     Ok(code)
 }

@@ -129,11 +129,8 @@ impl Starter {
     pub fn command(&self, order: &Order) -> Result<Command> {
         let (program, flags) = self.words.split_first().context("the launcher command is empty")?;
         let mut command = Command::new(program);
-        command
-            .args(flags)
-            .arg(env::current_exe()?)
-            .arg(rank::COMMAND)
-            .arg(serde_json::to_string(order)?);
+        command.args(flags).arg(env::current_exe()?);
+        rank::hand_over(order, &mut command)?;
         // Labels would be put in the middle of long lines.
         command.env(rank::KILL_DELAY, "0").envs(&self.env).env_remove("SLURM_LABELIO");
         Ok(command)

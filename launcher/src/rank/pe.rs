@@ -14,7 +14,7 @@ use shared_child::SharedChild;
 
 use super::channel::{Fault, Update};
 use super::watch::Watch;
-use super::{KILL_DELAY, mismatch};
+use super::{KILL_DELAY, VARIABLES, mismatch};
 use crate::news::{Ending, Order};
 use crate::output::say;
 use crate::place::Place;
@@ -162,6 +162,6 @@ impl<'a> Pe<'a> {
 
 fn command(order: &Order) -> Command {
     let mut command = Command::new(&order.worker);
-    command.env_remove(KILL_DELAY).envs(&order.env);
+    command.env_remove(KILL_DELAY).env_remove(VARIABLES).envs(&order.env);
     command
 }

@@ -3,12 +3,14 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use mpi::ffi;
 use results::Library;
 use results::protocol::{Mpi, MpiFamily};
 
 use crate::gpu::file_holding;
+use crate::team::Team;
 
 unsafe extern "C" {
     /// 0 for any other MPI.
@@ -67,5 +69,14 @@ pub fn parameter(name: &CStr) -> Option<String> {
         let value = read();
         ffi::MPI_T_finalize();
         value
+    }
+}
+
+/// Collective. Over TCP, MPICH 4.0 hangs in `MPI_Finalize` if one rank closes its connections while
+/// another is still in an earlier call: that one answers, and its own closing is then never answered.
+pub fn before_finalize(world: &Team) {
+    if LINKGAUGE_OPEN_MPI_MAJOR == 0 {
+        world.barrier();
+        std::thread::sleep(Duration::from_millis(50));
     }
 }
