@@ -60,7 +60,7 @@ impl AtomicScript {
     fn check(&self, scene: &Scene, buffer: &mut dyn Buffer) -> Result<()> {
         let model = self.model(scene, scene.me);
         let after = model.after();
-        layout::inspect(buffer, &after)?;
+        layout::inspect(buffer, scene.me, &after)?;
         if !self.op.fetches() {
             return Ok(());
         }
@@ -106,7 +106,7 @@ impl Script for AtomicScript {
     fn reset(&self, scene: &Scene, buffer: &mut dyn Buffer) -> Result<()> {
         match scene.incoming(scene.me)[..] {
             [] => Ok(()),
-            _ => layout::prepare(buffer, &self.model(scene, scene.me).before()),
+            _ => layout::prepare(buffer, scene.me, &self.model(scene, scene.me).before()),
         }
     }
 

@@ -42,21 +42,23 @@ pub fn largest(request: &Request, pes: u32) -> Option<(u64, Benchmark)> {
     remote.flat_map(|b| request.sizes(b).into_iter().map(move |size| (need(b, size), b))).max()
 }
 
-fn guards(span: &Span) -> [Span; 2] {
-    [span.offset - GUARD, span.offset + span.len].map(|offset| {
-        // The word after the span is not the next of its ramp, so a transfer that runs over shows.
-        Span { offset, len: GUARD, ramp: Ramp::new(Width::Bits64, ramp::seed(&[offset])) }
+/// They differ from PE to PE, so that a transfer that runs over shows.
+fn guards(span: &Span, pe: u32) -> [Span; 2] {
+    [span.offset - GUARD, span.offset + span.len].map(|offset| Span {
+        offset,
+        len: GUARD,
+        ramp: Ramp::new(Width::Bits64, ramp::seed(&[pe.into(), offset])),
     })
 }
 
 /// Fills `span` and the guards around it.
-pub fn prepare(buffer: &mut dyn Buffer, span: &Span) -> Result<()> {
-    std::iter::once(*span).chain(guards(span)).try_for_each(|span| buffer.fill(&span))
+pub fn prepare(buffer: &mut dyn Buffer, pe: u32, span: &Span) -> Result<()> {
+    std::iter::once(*span).chain(guards(span, pe)).try_for_each(|span| buffer.fill(&span))
 }
 
 /// Checks `span` and the guards around it. Offsets in the error count from the span's start.
-pub fn inspect(buffer: &mut dyn Buffer, span: &Span) -> Result<()> {
-    let [before, after] = guards(span);
+pub fn inspect(buffer: &mut dyn Buffer, pe: u32, span: &Span) -> Result<()> {
+    let [before, after] = guards(span, pe);
     for (part, what) in [
         (*span, "wrong data"),
         (before, "a write before the buffer"),

@@ -18,6 +18,7 @@ use super::stage::Stage;
 use super::transfer;
 use super::trial::scratch_transfers;
 use crate::idle::{self, Nap};
+use crate::pulse;
 use crate::session::Session;
 use crate::transport::{Kind, Link, Order, Pace, Route};
 
@@ -98,7 +99,7 @@ fn route(
         let (start, before) = (Instant::now(), Packets::sent_so_far());
         let _ = link.run(&probe, Pace::Serial);
         let (lasted, after) = (start.elapsed(), Packets::sent_so_far());
-        std::thread::sleep(lasted);
+        pulse::expecting(lasted.as_secs_f64(), || std::thread::sleep(lasted));
         let idle = Packets::sent_so_far().less(&after);
         let sent = after.less(&before);
         let keep_least = |kept: Option<Packets>, new: Packets| {

@@ -95,7 +95,10 @@ impl Script for TransferScript {
         let own_end = Self::outgoing(scene).map(|flow| self.model(scene, flow).before().0);
         let far_ends =
             scene.incoming(scene.me).into_iter().map(|flow| self.model(scene, flow).before().1);
-        own_end.into_iter().chain(far_ends).try_for_each(|span| layout::prepare(buffer, &span))
+        own_end
+            .into_iter()
+            .chain(far_ends)
+            .try_for_each(|span| layout::prepare(buffer, scene.me, &span))
     }
 
     fn verify(&self, scene: &Scene, buffer: &mut dyn Buffer) -> Result<()> {
@@ -110,7 +113,7 @@ impl Script for TransferScript {
             } else {
                 model.at_origin()
             };
-            layout::inspect(buffer, &span)
+            layout::inspect(buffer, scene.me, &span)
                 .with_context(|| format!("PE {} -> PE {}", flow.origin, flow.target))
         })
     }
