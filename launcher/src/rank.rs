@@ -3,9 +3,9 @@
 //! Rank 0 leads. The others follow: they pass their worker's heartbeats to it over a channel of
 //! their own, which works when MPI does not, and they exit when it dismisses them.
 
+mod abort;
 mod channel;
 mod follower;
-mod hydra;
 mod leader;
 mod mismatch;
 mod pe;

@@ -86,8 +86,10 @@ impl TwoHosts {
 
     /// Drops every packet from now on, and tells neither host.
     pub fn cut(&self) {
-        for namespace in &self.namespaces {
-            run("tc", &format!("-n {namespace} qdisc replace dev eth0 root pfifo limit 0"));
+        // A queue that drops them would tell TCP, which then gives up within seconds.
+        for (namespace, other) in self.namespaces.iter().zip([2, 1]) {
+            let nobody = "lladdr 02:00:00:00:00:99 nud permanent dev eth0";
+            run("ip", &format!("-n {namespace} neighbour replace 10.77.0.{other} {nobody}"));
         }
     }
 

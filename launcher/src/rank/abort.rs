@@ -1,14 +1,11 @@
-//! Ending a failed job under MPICH's `mpirun`.
-//!
-//! When a rank merely exits, that `mpirun` prints a banner among the results, mixes the signal with
-//! which it kills the others into the exit code, and waits for ever for a host that is cut off.
-//! Asked to abort, as `MPI_Abort` would ask it, it does none of these.
+//! Ending a failed job where `mpirun` would not end it well, or at all.
 
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
-use std::{env, io, thread};
+use std::{env, fs, io, thread};
 
 use rustix::io::ioctl_fionread;
+use rustix::process::{Signal, getppid, kill_process};
 use socket2::SockRef;
 
 use crate::exit::Exit;
@@ -17,15 +14,48 @@ use crate::place::{Place, Starter};
 const PATIENCE: Duration = Duration::from_secs(2);
 const POLLS: u32 = 200;
 
+/// Waits, within reason, until `done`. False if that never came.
+pub fn settles(done: impl Fn() -> bool) -> bool {
+    (0..POLLS).any(|_| {
+        done() || {
+            thread::sleep(PATIENCE / POLLS);
+            false
+        }
+    })
+}
+
+/// Output that `mpirun` has not yet taken from the pipes would be lost.
+fn let_output_drain() {
+    let unread = || [ioctl_fionread(io::stdout()), ioctl_fionread(io::stderr())];
+    settles(|| unread().into_iter().flatten().all(|bytes| bytes == 0));
+}
+
+/// Open MPI's `mpirun` waits for a host that is cut off until TCP gives up, a quarter of an hour
+/// later. On a second signal within five seconds it exits at once, with 1.
+pub fn open_mpi(place: Place) {
+    let Some(parent) = getppid().filter(|_| place.starter == Starter::OpenMpi) else { return };
+    // Where mpirun is on another host, the parent is its daemon, and ending that would not help.
+    let name =
+        fs::read_to_string(format!("/proc/{}/comm", parent.as_raw_nonzero())).unwrap_or_default();
+    if ["mpirun", "mpiexec", "orterun", "prterun"].iter().any(|mpirun| name.starts_with(mpirun)) {
+        let_output_drain();
+        for _ in 0..2 {
+            // mpirun has yet to print what it has read, and two signals at once would count as one.
+            thread::sleep(Duration::from_millis(200));
+            let _ = kill_process(parent, Signal::TERM);
+        }
+    }
+}
+
+/// When a rank merely exits, MPICH's `mpirun` prints a banner among the results, mixes the signal with
+/// which it kills the others into the exit code, and waits for ever for a host that is cut off. Asked
+/// to abort, as `MPI_Abort` would ask it, it does none of these.
+///
 /// Returns at once under any other launcher, and otherwise only if `mpirun` takes no notice.
-pub fn abort(place: Place, exit: Exit) {
+pub fn hydra(place: Place, exit: Exit) {
     let descriptor = env::var("PMI_FD").ok().and_then(|number| number.parse::<u16>().ok());
     let Some(descriptor) = descriptor.filter(|_| place.starter == Starter::Hydra) else { return };
-    // Output that mpirun has not yet taken from the pipes would be lost.
-    let unread = || [ioctl_fionread(io::stdout()), ioctl_fionread(io::stderr())];
-    for _ in (0..POLLS).take_while(|_| unread().into_iter().flatten().any(|bytes| bytes > 0)) {
-        thread::sleep(PATIENCE / POLLS);
-    }
+    let_output_drain();
     // SAFETY: mpirun opened this descriptor for the rank, and nothing in this process closes it.
     let socket = unsafe { BorrowedFd::borrow_raw(descriptor.into()) };
     if SockRef::from(&socket)

@@ -5,6 +5,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
@@ -67,6 +68,14 @@ pub struct Link(Socket);
 impl Link {
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
         (&self.0).write_all((serde_json::to_string(message)? + "\n").as_bytes())
+    }
+
+    /// Whether the other host has acknowledged all that was sent, or has closed the connection.
+    pub fn has_delivered(&self) -> bool {
+        let mut waiting: libc::c_int = 0;
+        // SAFETY: the socket is open, and this request writes one int.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), libc::TIOCOUTQ, &mut waiting) };
+        waiting == 0 || self.0.peer_addr().is_err()
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use results::protocol::{Done, Event, Phase};
 
+use super::abort;
 use super::channel::{self, Answer, Fault, Reply, Update};
-use super::hydra;
 use super::pe::{Meaning, Pe, REAPING, Sign};
 use super::watch::{self, DEFERENCE, Watch};
 use crate::clock::Inbox;
@@ -74,7 +74,7 @@ pub fn follow(place: Place, order: &Order, complain: impl FnOnce(Ending)) -> Res
         (None, Some((Ending::Interrupted(_), _))) => Exit::Failed,
         (None, Some((ending, _))) => {
             complain(ending);
-            hydra::abort(place, Exit::Failed);
+            abort::hydra(place, Exit::Failed);
             Exit::Failed
         }
     })

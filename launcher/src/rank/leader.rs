@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use results::protocol::{Done, Event};
 
+use super::abort;
 use super::channel::{self, CONNECT, Fault, Heard, Link, Reply, Update};
-use super::hydra;
 use super::pe::{Meaning, Pe, REAPING, Sign};
 use super::watch::{self, Watch};
 use crate::clock::Inbox;
@@ -34,9 +34,13 @@ pub struct Crew {
 impl Crew {
     pub fn dismiss(self, exit: Exit) -> Exit {
         if !self.left_in_order {
-            hydra::abort(self.place, exit);
+            abort::hydra(self.place, exit);
         }
         self.tell(&Reply::Dismissed(exit));
+        let all_heard = || self.links.values().all(Link::has_delivered);
+        if !self.left_in_order && !self.place.one_host && !abort::settles(all_heard) {
+            abort::open_mpi(self.place);
+        }
         exit
     }
 

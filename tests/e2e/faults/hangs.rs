@@ -84,6 +84,11 @@ on_both_mpis! {
         let job = hosts.mpirun(mpi, "", &arguments).env("OMPI_MCA_osc", "pt2pt").start();
         saved.under_way(&job);
         hosts.cut();
+        // MPI's daemon on the far host cannot learn that the job is over. All else must end.
+        let named = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
+        let is_ours = |pid: &u32| ["linkgauge", "mpirun"].iter().any(|name| named(pid).starts_with(name));
+        linkgauge_tests::wait_until("the end", || (!job.processes().iter().any(is_ours)).then_some(()));
+        job.processes().into_iter().for_each(|pid| _ = job.signal(pid, libc::SIGKILL));
         let ended = job.finish().exits(1).says("waited for rank 1 (silent");
         assert!(points(&ended.json(), "ok").len() >= 3);
     }
