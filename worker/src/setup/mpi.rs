@@ -12,14 +12,15 @@ use results::protocol::{Mpi, MpiFamily};
 use crate::gpu::file_holding;
 use crate::team::Team;
 
-unsafe extern "C" {
-    /// 0 for any other MPI.
-    pub safe static LINKGAUGE_OPEN_MPI_MAJOR: c_int;
+/// `None` for any other MPI. It is the loaded library's, as Open MPI 4 and 5 stand in for each other.
+pub fn open_mpi_major() -> Option<u32> {
+    let banner = mpi::environment::library_version().ok()?;
+    banner.strip_prefix("Open MPI v")?.split('.').next()?.parse().ok()
 }
 
 /// Works before `MPI_Init` too.
 pub fn describe() -> Mpi {
-    let family = if LINKGAUGE_OPEN_MPI_MAJOR > 0 { MpiFamily::OpenMpi } else { MpiFamily::Mpich };
+    let family = if open_mpi_major().is_some() { MpiFamily::OpenMpi } else { MpiFamily::Mpich };
     // The first line, or its first clause, holds the name and number; build details follow.
     let banner = mpi::environment::library_version().unwrap_or_default();
     let words = banner.split([',', '\n']).next().unwrap_or_default().split_whitespace();
@@ -75,7 +76,7 @@ pub fn parameter(name: &CStr) -> Option<String> {
 /// Collective. Over TCP, MPICH 4.0 hangs in `MPI_Finalize` if one rank closes its connections while
 /// another is still in an earlier call: that one answers, and its own closing is then never answered.
 pub fn before_finalize(world: &Team) {
-    if LINKGAUGE_OPEN_MPI_MAJOR == 0 {
+    if open_mpi_major().is_none() {
         world.barrier();
         std::thread::sleep(Duration::from_millis(50));
     }

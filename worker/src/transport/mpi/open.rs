@@ -10,7 +10,7 @@ use super::window::{Storage, Window};
 use crate::gpu::Context;
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
-use crate::setup::mpi::{LINKGAUGE_OPEN_MPI_MAJOR, parameter, symbol};
+use crate::setup::mpi::{open_mpi_major, parameter, symbol};
 use crate::transport::choose::agreed;
 use crate::transport::cpu::CpuLink;
 use crate::transport::{Link, OpenError, Route};
@@ -30,7 +30,7 @@ pub fn open(
         agreed(session, OpenError::Unavailable, window.map_err(|error| explain(session, error)))
     };
     // Only a window shows which component Open MPI picks.
-    let replace = gpu.is_none() && LINKGAUGE_OPEN_MPI_MAJOR == 4 && session.on_one_host() && {
+    let replace = gpu.is_none() && open_mpi_major() == Some(4) && session.on_one_host() && {
         let sample = create(4096, Storage::Allocated)?;
         let crashes = is_rdma_by_default(&sample);
         sample.free();
@@ -48,10 +48,10 @@ pub fn open(
         _ if replace => Route::new(Path::SharedMemory, "Open MPI osc=sm"),
         Some(component) => Route::new(Path::Unknown, format!("Open MPI osc={component}")),
         // Of Open MPI 4's components, only `sm` leaves its windows without a name.
-        None if LINKGAUGE_OPEN_MPI_MAJOR == 4 => Route::new(Path::Unknown, "Open MPI osc=sm"),
+        None if open_mpi_major() == Some(4) => Route::new(Path::Unknown, "Open MPI osc=sm"),
         None => Route::new(Path::Unknown, "MPI window"),
     };
-    let no_atomics = (gpu.is_some() && LINKGAUGE_OPEN_MPI_MAJOR > 0).then(|| {
+    let no_atomics = (gpu.is_some() && open_mpi_major().is_some()).then(|| {
         "Open MPI has no atomics on GPU memory; use --transport nvshmem or ucx".to_owned()
     });
     let buffer: Box<dyn Buffer> = match on_gpu {
@@ -75,7 +75,7 @@ fn is_rdma_by_default(window: &Window) -> bool {
 }
 
 fn explain(session: &Session, error: anyhow::Error) -> anyhow::Error {
-    if session.on_one_host() || LINKGAUGE_OPEN_MPI_MAJOR == 0 {
+    if session.on_one_host() || open_mpi_major().is_none() {
         return error;
     }
     anyhow!(
