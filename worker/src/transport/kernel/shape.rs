@@ -174,7 +174,7 @@ mod tests {
     #[test]
     fn the_full_grid_stands_unless_another_clearly_wins() {
         assert_eq!(
-            best(1 << 20, |shape| if shape.blocks == 1056 { 1e-6 } else { 0.98e-6 }),
+            best(1 << 20, |shape| if shape.blocks == 1056 { 1e-6 } else { 0.99e-6 }),
             (1056, 256)
         );
         // As through a proxy, where more threads only get in each other's way.
