@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use libc::{SIGHUP, SIGINT, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use results::protocol::{Done, EXIT_REFUSED, Event, Job, Phase};
 use shared_child::SharedChild;
 
@@ -145,7 +145,8 @@ impl<'a> Pe<'a> {
     fn death(&self, status: ExitStatus, phase: Option<Phase>) -> Ending {
         let (rank, fate) = (self.place.rank, process::fate(status));
         let during = phase.map(|phase| format!(" in {phase}")).unwrap_or_default();
-        if phase == Some(Phase::StartUp) {
+        // A kill is no sign of the wrong launcher, and must be reported before MPI aborts the job over it.
+        if phase == Some(Phase::StartUp) && status.signal() != Some(SIGKILL) {
             if status.code() == Some(EXIT_UNLOADABLE) {
                 let worker = self.order.worker.display();
                 return Ending::Failed(format!("rank {rank} cannot load {worker}. {LOAD_REMEDY}"));

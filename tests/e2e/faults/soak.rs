@@ -42,6 +42,7 @@ fn no_launch_hangs_or_loses_a_finished_point() {
 
     let mut random = StdRng::seed_from_u64(seed);
     let (mut outcomes, mut slowest, mut kept) = (BTreeMap::new(), Duration::ZERO, 0);
+    let mut preempted = 0;
     while outcomes.values().sum::<u64>() < launches {
         let (mpi, span, shim) = &mpis[random.random_range(0..2)];
         let start = [Start::Alone, Start::UnderMpirun][random.random_range(0..2)];
@@ -71,7 +72,12 @@ fn no_launch_hangs_or_loses_a_finished_point() {
         let named = ["waited for rank R (", "rank R was killed by SIGKILL"]
             .iter()
             .any(|text| ended.stderr.contains(&text.replace('R', &rank.to_string())));
-        assert!(untouched || (named && ended.status.code() == Some(1)), "after a {story}");
+        let reported = untouched || (named && ended.status.code() == Some(1));
+        // The other rank's MPICH may abort first, and its mpirun then kills the launchers at once.
+        let aborted =
+            !reported && !ended.status.success() && ended.stderr.contains("Fatal error in");
+        assert!(reported || aborted, "after a {story}");
+        preempted += u32::from(aborted);
         assert!(!finished.is_empty() || good <= 1, "the witness saw nothing of a {story}");
         kept += good;
         *outcomes.entry((action, mpi.name, format!("{start:?}"))).or_insert(0) += 1;
@@ -79,5 +85,6 @@ fn no_launch_hangs_or_loses_a_finished_point() {
     println!(
         "{launches} launches, seed {seed}: none hung, and all {kept} finished points were kept"
     );
+    println!("in {preempted}, MPI aborted the job before the rank could be named");
     println!("the slowest ended {slowest:.1?} after its signal\n{outcomes:?}");
 }
