@@ -32,6 +32,13 @@ static void enter(const char *call) {
     while (!strcmp(action, "hang")) pause();
 }
 
+/* Only the polls that complete a request count. How many come before them is up to the scheduler. */
+int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
+    int code = PMPI_Test(request, done, status);
+    if (*done) enter("Test");
+    return code;
+}
+
 #define WRAP(call, parameters, arguments) \
     int MPI_##call parameters {           \
         enter(#call);                     \
@@ -40,7 +47,6 @@ static void enter(const char *call) {
 
 WRAP(Init_thread, (int *c, char ***v, int asked, int *given), (c, v, asked, given))
 WRAP(Finalize, (void), ())
-WRAP(Test, (MPI_Request * r, int *done, MPI_Status *s), (r, done, s))
 WRAP(Win_lock_all, (int flags, MPI_Win w), (flags, w))
 WRAP(Win_sync, (MPI_Win w), (w))
 WRAP(Fetch_and_op, (const void *in, void *out, MPI_Datatype t, int to, MPI_Aint at, MPI_Op op, MPI_Win w),

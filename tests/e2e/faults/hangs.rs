@@ -61,6 +61,14 @@ on_both_mpis! {
         ended.exits(1).says("waited for rank 1 (running");
     }
 
+    // The sixth collective hands round rank 0's address, so only rank 0 has joined after it.
+    fn while_the_ranks_meet(mpi) {
+        let _cores = share_cores();
+        for (start, fault) in [(UnderMpirun, "1 Test 3 hang"), (Alone, "1 Test 6 hang")] {
+            start.faulty(mpi, fault, ONE_POINT).finish().exits(1).says("waited for rank 1 (");
+        }
+    }
+
     fn in_shut_down(mpi) {
         times_out(mpi, UnderMpirun, "1 Finalize 1 stop", "shut-down");
     }
