@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use linkgauge_tests::{Execute, Finished, Mpi, Slurm, on_both_mpis, repository};
+use linkgauge_tests::{Execute, Finished, Mpi, Slurm, on_both_mpis, repository, wait_until};
 
-use crate::faults::{LONG, Saved, points};
+use crate::faults::{Saved, points};
 
 const QUICK: &str = "run atomic-lat -a add --budget 0.005 --format json";
 
@@ -25,6 +25,27 @@ fn is_one_job_of_two_pes(ended: Finished) {
         (1, 2)
     );
     assert_eq!(report["run"]["slurm"]["nodes"], "node1");
+}
+
+/// Has the command `end` cut a batch job short, with and without `srun`. Slurm then logs `notice`.
+fn end_batch_jobs(mpi: &Mpi, end: &str, notice: &str) {
+    let Some(slurm) = Slurm::new() else { return };
+    let endless = "run atomic-bw -e 4M -w 2000 -n 2000 --transport mpi";
+    for starter in [String::new(), format!("srun --mpi={}", plugin(mpi))] {
+        let (saved, worker) = (Saved::new(), mpi.worker.display());
+        let script =
+            format!("exec {starter} linkgauge {endless} {} --worker {worker}", saved.flag());
+        let mut batch = slurm.command("sbatch -J cut -N1 -n2 --time=10 --output=job.log --wrap");
+        let submitted = batch.arg(script).start();
+        saved.under_way(&submitted);
+        slurm.ask(end);
+        wait_until("the end record", || saved.records("end").pop());
+        submitted.finish().exits(0);
+        let log = fs::read_to_string(slurm.folder().join("job.log")).unwrap();
+        let said = [notice, "interrupted by SIGTERM", "GB/s"];
+        assert!(said.iter().all(|text| log.contains(text)), "{log}");
+        assert_eq!(saved.records("end")[0]["complete"], false);
+    }
 }
 
 on_both_mpis! {
@@ -50,21 +71,14 @@ on_both_mpis! {
         }
     }
 
-    // scancel sends the signals that the time limit sends, without a minute's wait.
+    // scancel sends the signals that the time limit sends, without the wait.
     fn sigterm_from_slurm_keeps_the_table_and_the_file(mpi) {
-        let Some(slurm) = Slurm::new() else { return };
-        for starter in [String::new(), format!("srun --mpi={}", plugin(mpi))] {
-            let (saved, worker) = (Saved::new(), mpi.worker.display());
-            let script = format!("exec {starter} linkgauge {LONG} {} --worker {worker}", saved.flag());
-            let mut batch = slurm.command("sbatch -N1 -n2 --output=job.log --parsable --wrap");
-            let submitted = batch.arg(script).start();
-            saved.under_way(&submitted);
-            slurm.ask("scancel --user=root");
-            submitted.finish().exits(0);
-            let log = fs::read_to_string(slurm.folder().join("job.log")).unwrap();
-            assert!(log.contains("interrupted by SIGTERM") && log.contains("GB/s"), "{log}");
-            assert_eq!(saved.records("end")[0]["complete"], false);
-        }
+        end_batch_jobs(mpi, "scancel --name=cut", "CANCELLED AT");
+    }
+
+    #[ignore = "Slurm looks at time limits only twice a minute"]
+    fn so_does_the_time_limit_itself(mpi) {
+        end_batch_jobs(mpi, "scontrol update JobName=cut EndTime=now+2", "DUE TO TIME LIMIT");
     }
 }
 
