@@ -40,12 +40,14 @@ pub fn conclude(result: anyhow::Result<Exit>) -> Exit {
     };
     let parsing = error.downcast_ref::<clap::Error>();
     let usage = parsing.is_some() || error.is::<Usage>();
-    // Every rank of a job finds the same fault in its arguments, and one of them says so.
-    if !usage || place::speaks() {
-        match parsing {
-            Some(error) => say(error.to_string().trim_end()),
-            None => say(format_args!("error: {error:#}")),
-        }
+    // Every rank of a job finds the same fault in its arguments, and one of them says so. Its exit
+    // code does for all: on an earlier one, mpirun would kill it before it had spoken.
+    if usage && !place::speaks() {
+        return Exit::Success;
+    }
+    match parsing {
+        Some(error) => say(error.to_string().trim_end()),
+        None => say(format_args!("error: {error:#}")),
     }
     if usage { Exit::Usage } else { Exit::Failed }
 }

@@ -1,6 +1,6 @@
 //! Bad arguments get one clear message and exit 64, before anything is launched.
 
-use linkgauge_tests::{Execute, command, launcher_path, linkgauge, on_both_mpis};
+use linkgauge_tests::{Execute, command, launcher_path, linkgauge, on_both_mpis, share_cores};
 
 #[test]
 fn each_bad_argument_is_named_before_the_worker_is_even_looked_for() {
@@ -65,7 +65,16 @@ fn more_pes_than_a_host_could_bear_are_not_started() {
     linkgauge("run put-lat -e 1 --np 60000").finish().exits(64).says("--np 60000 is too many");
 }
 
+/// Runs the command that follows it, late on rank 0.
+pub const LATE_RANK_0: &str = r#"sh -c '[ "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$SLURM_PROCID}}" != 0 ] ||
+    sleep 2.5; exec "$@"' sh"#;
+
 on_both_mpis! {
+    fn a_late_rank_0_still_has_its_say(mpi) {
+        let _cores = share_cores();
+        mpi.mpirun(&format!("-np 3 {LATE_RANK_0}"), "run -e 2X").finish().exits(64).says("'2X'");
+    }
+
     fn under_mpirun_one_rank_speaks(mpi) {
         for (arguments, message) in [("run -e 2X", "'2X'"), ("run --np 2", "started with 3")] {
             let refused = mpi.mpirun("-np 3", arguments).finish().exits(64);

@@ -4,6 +4,7 @@ use std::fs;
 
 use linkgauge_tests::{Execute, Finished, Mpi, Slurm, on_both_mpis, repository, wait_until};
 
+use crate::bad_input::LATE_RANK_0;
 use crate::faults::{Saved, points};
 
 const QUICK: &str = "run atomic-lat -a add --budget 0.005 --format json";
@@ -80,6 +81,13 @@ on_both_mpis! {
     fn so_does_the_time_limit_itself(mpi) {
         end_batch_jobs(mpi, "scontrol update JobName=cut EndTime=now+2", "DUE TO TIME LIMIT");
     }
+}
+
+#[test]
+fn a_late_rank_0_has_its_say_although_a_bad_exit_kills_the_step() {
+    let Some(slurm) = Slurm::new() else { return };
+    let srun = format!("srun -N1 -n2 --kill-on-bad-exit=1 {LATE_RANK_0} linkgauge run -f 1");
+    slurm.command(&srun).finish().exits(64).says("--step multiplies");
 }
 
 #[test]
