@@ -3,6 +3,7 @@
 //! The launcher starts `linkgauge-worker` without arguments and writes one [`Job`] to its standard
 //! input, which it keeps open: a worker whose input closes has lost its launcher, and exits. The
 //! worker writes [`Event`]s to its standard output, and sends what libraries print to standard error.
+//! The launcher answers an event that [needs a receipt](Event::needs_receipt) with an empty line.
 //! `linkgauge-worker --describe mpi|all` prints one [`Inventory`] instead, without starting MPI.
 
 use std::path::PathBuf;
@@ -108,6 +109,14 @@ pub enum Event {
     Note(String),
     /// Everything has been delivered. Only shutting down is left, after which the worker exits 0.
     Finished,
+}
+
+impl Event {
+    /// The worker waits until the launcher has dealt with this event, and so with all before it.
+    /// `MPI_Abort` kills the launcher too. If it lagged, a finished point would be lost and blamed.
+    pub fn needs_receipt(&self) -> bool {
+        matches!(self, Self::Begin(_) | Self::BeginCases(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]

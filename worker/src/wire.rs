@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
@@ -10,6 +11,7 @@ use results::protocol::{Event, Job};
 use serde::Serialize;
 
 static LAUNCHER: OnceLock<Mutex<File>> = OnceLock::new();
+static RECEIPTS: OnceLock<Mutex<Receiver<()>>> = OnceLock::new();
 
 /// Keeps standard output for the launcher. Libraries log there too, so they get standard error instead.
 pub fn claim_stdout() -> Result<()> {
@@ -30,8 +32,10 @@ pub fn receive_job() -> Result<Job> {
             crate::VERSION
         )
     })?;
-    std::thread::spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+    let (receipt, receipts) = mpsc::channel();
+    RECEIPTS.get_or_init(|| Mutex::new(receipts));
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).for_each(|_| _ = receipt.send(()));
         exit_now(1)
     });
     Ok(job)
@@ -39,6 +43,11 @@ pub fn receive_job() -> Result<Job> {
 
 pub fn send(event: Event) {
     write(&event);
+    if event.needs_receipt() {
+        let receipts = RECEIPTS.get().expect("the job comes before its work");
+        // Without a launcher to answer, the reading thread ends the process.
+        let _ = receipts.lock().unwrap_or_else(PoisonError::into_inner).recv();
+    }
 }
 
 pub fn write(message: &impl Serialize) {

@@ -121,7 +121,13 @@ impl<Report: FnMut(News)> Leader<'_, Report> {
                     self.roll_call = Some(now + 2 * CONNECT);
                 }
                 Meaning::Event(Event::Refused { text }) => self.refusal = Some(text),
-                Meaning::Event(event) => (self.report)(News::Event(event)),
+                Meaning::Event(event) => {
+                    let awaited = event.needs_receipt();
+                    (self.report)(News::Event(event));
+                    if awaited {
+                        self.pe.send_receipt();
+                    }
+                }
                 Meaning::Nothing => {}
             },
             Input::Follower(rank, Heard::Connected(link)) => {

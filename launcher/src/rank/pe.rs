@@ -44,7 +44,7 @@ pub struct Pe<'a> {
     order: &'a Order,
     child: Arc<SharedChild>,
     /// The worker exits when this closes.
-    _stdin: Arc<ChildStdin>,
+    stdin: Arc<ChildStdin>,
     pub exited: bool,
     /// The fault that the worker has announced, and will exit with.
     announced: Option<Ending>,
@@ -87,7 +87,12 @@ impl<'a> Pe<'a> {
             }
             waited.wait().map(|status| hear(Sign::Exited(status)))
         });
-        Ok(Self { place, order, child, _stdin: stdin, exited: false, announced: None })
+        Ok(Self { place, order, child, stdin, exited: false, announced: None })
+    }
+
+    pub fn send_receipt(&self) {
+        // A worker that has gone is noticed by the thread that reads from it.
+        let _ = (&*self.stdin).write_all(b"\n");
     }
 
     pub fn kill(&self) {

@@ -5,6 +5,7 @@ use linkgauge_tests::{Execute, Mpi, on_both_mpis};
 
 use super::Start::{Alone, UnderMpirun};
 use super::{LONG, Saved, parent, points};
+use crate::points::ops_with;
 
 const SWEEP: &str = "run atomic-bw -a add,compare_swap,set -e 64 --budget 0.005";
 
@@ -35,10 +36,14 @@ on_both_mpis! {
         assert!(!ended.stderr.contains("starting the job again"), "{ended}");
     }
 
+    // MPI_Abort kills the launchers too, with whatever they have not passed on.
     fn mpi_abort_costs_only_its_point(mpi) {
         let arguments = "run atomic-lat -a add,compare_swap,set --budget 0.005";
-        let ended = Alone.faulty(mpi, "0 Compare_and_swap 1 abort", arguments).finish().exits(1);
-        assert_eq!(points(&ended.json(), "ok").len(), 2, "{ended}");
+        let shims = std::env::join_paths([mpi.shim("shims/fault.c"), mpi.shim("shims/lag.c")]);
+        let mut job = Alone.faulty(mpi, "0 Compare_and_swap 1 abort", arguments);
+        let ended = job.env("LD_PRELOAD", shims.unwrap()).finish().exits(1);
+        assert_eq!(ops_with(&ended.json(), "ok"), ["add", "set"], "{ended}");
+        assert_eq!(ops_with(&ended.json(), "failed"), ["compare_swap"], "{ended}");
     }
 
     fn a_death_in_start_up_is_named(mpi) {
