@@ -46,8 +46,11 @@ impl Slurm {
             files.join(" ")
         ));
         wait_until("munged", || slurm.folder().join("munge").exists().then_some(()));
-        for daemon in ["slurmctld -D", "slurmd -D -N node1", "slurmd -D -N node2"] {
-            slurm.serve(daemon);
+        slurm.serve("slurmctld -D");
+        // MPI names its files there after the job's id, and every one of these clusters has a job 1.
+        let own_shm = "mount -t tmpfs tmpfs /dev/shm";
+        for node in ["node1", "node2"] {
+            slurm.serve(&format!("sh -c '{own_shm} && exec slurmd -D -N {node}'"));
         }
         wait_until("idle nodes", || {
             for daemon in &mut slurm.daemons {
@@ -91,6 +94,13 @@ impl Drop for Slurm {
         for daemon in &mut self.daemons {
             let _ = daemon.kill();
             let _ = daemon.wait();
+        }
+        // A step's daemon would go on trying to report to the controller.
+        let left = command("ip", &format!("netns pids {}", self.namespace)).output();
+        let left = String::from_utf8(left.map(|out| out.stdout).unwrap_or_default());
+        for pid in left.unwrap_or_default().lines().flat_map(str::parse) {
+            // SAFETY: kill touches no memory.
+            unsafe { libc::kill(pid, libc::SIGKILL) };
         }
     }
 }
