@@ -158,6 +158,13 @@ mod tests {
     }
 
     #[test]
+    fn a_rank_that_never_joined_is_blamed_before_those_that_wait() {
+        let (second, text) = play(100, |rank, _| (rank != 2).then_some(WAITING)).unwrap();
+        assert_eq!(second, 10);
+        assert!(text.contains("waited for rank 2 (never heard from)"), "{text}");
+    }
+
+    #[test]
     fn a_silent_rank_is_blamed_before_the_busy_one_that_it_holds_up() {
         let stale = Beat { phase: Phase::Reset, ..WAITING };
         let beat = |rank, second| {
