@@ -5,7 +5,7 @@
 #include "common.cuh"
 
 #ifdef NVSHMEM
-#include "device/nvshmem_defines.h"
+#include <device/nvshmem_defines.h>
 #endif
 
 // A thread waits out each of NVSHMEM's atomics, so the rate follows the number of threads. This keeps

@@ -2,7 +2,7 @@
 #include "remote.cuh"
 
 #ifdef NVSHMEM
-#include "device/nvshmemx_defines.h"
+#include <device/nvshmemx_defines.h>
 #endif
 
 struct TransferBatch {

@@ -2,13 +2,16 @@
 
 pub mod cache;
 pub mod catalogue;
+mod ffi;
+mod nvjitlink;
 mod nvrtc;
 mod nvshmem;
 pub mod search;
 mod toolchain;
 
 pub use catalogue::Program;
-pub use nvrtc::{Nvrtc, cause as load_failure};
+pub use ffi::cause as load_failure;
+pub use nvrtc::Nvrtc;
 pub use nvshmem::Nvshmem;
 pub use toolchain::{Target, Toolchain};
 

@@ -112,7 +112,8 @@ impl Search {
             // CUDA 13's wheels share one folder; CUDA 12's have one each.
             let mut places: Vec<_> =
                 in_wheels("nvidia/cu13").iter().map(|p| Place::under(p)).collect();
-            let libraries = in_wheels("nvidia/cuda_nvrtc/lib");
+            let libraries =
+                ["nvidia/cuda_nvrtc/lib", "nvidia/nvjitlink/lib"].map(in_wheels).concat();
             places.push(Place { libraries, includes: in_wheels("nvidia/cuda_*/include") });
             places
         };

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cache::Cache;
 use crate::catalogue::HEADERS;
+use crate::nvjitlink::NvJitLink;
 use crate::search::{Place, Search};
 use crate::{Error, Nvrtc, Nvshmem, Program};
 
@@ -21,6 +22,8 @@ pub struct Toolchain {
     pub nvrtc: Nvrtc,
     /// Only [`Toolchain::with_nvshmem`] looks for it.
     pub nvshmem: Option<Nvshmem>,
+    /// Links with NVSHMEM where the driver cannot.
+    linker: Option<NvJitLink>,
     includes: Vec<PathBuf>,
     target: Target,
 }
@@ -28,17 +31,18 @@ pub struct Toolchain {
 impl Toolchain {
     /// NVRTC alone, which is enough for every program that does not call NVSHMEM.
     pub fn find(target: Target) -> Result<Self, Error> {
-        let remedy = format!("run `pip install {}`", wheels(target, &["nvrtc"]));
+        let remedy = format!("run `pip install {}`", wheels(target, &["cuda-nvrtc"]));
         Search::cuda().first("NVRTC 12 or 13", &remedy, |place| {
             let nvrtc = Nvrtc::in_place(place, target)?;
-            Ok(Self { nvrtc, nvshmem: None, includes: Vec::new(), target })
+            Ok(Self { nvrtc, nvshmem: None, linker: None, includes: Vec::new(), target })
         })
     }
 
-    /// NVRTC, its headers, and an NVSHMEM of the same CUDA major version.
+    /// NVRTC, its headers, an NVSHMEM of the same CUDA major version, and something to link the two.
     pub fn with_nvshmem(target: Target) -> Result<Self, Error> {
-        let crt = if target.driver.0 >= 13 { "crt" } else { "nvcc" };
-        let packages = wheels(target, &["nvrtc", "runtime", "cccl", crt]);
+        let crt = if target.driver.0 >= 13 { "cuda-crt" } else { "cuda-nvcc" };
+        let packages =
+            wheels(target, &["cuda-nvrtc", "cuda-runtime", "cuda-cccl", crt, "nvjitlink"]);
         let remedy = format!("run `pip install {packages}`");
         // When NVSHMEM is all that is lacking, that is the thing to tell the user.
         let mut lacking = None;
@@ -52,13 +56,19 @@ impl Toolchain {
                 Some(format!("NVSHMEM needs {header}, which {} lacks", nvrtc.path.display()))
             })?;
             includes.insert(0, nvshmem.include.clone());
-            Ok(Self { nvrtc, nvshmem: Some(nvshmem), includes, target })
+            let linker = find_linker(place, &nvrtc, target)?;
+            Ok(Self { nvrtc, nvshmem: Some(nvshmem), linker, includes, target })
         });
         found.map_err(|error| lacking.unwrap_or(error))
     }
 
-    /// The cubin of `program`, from `cache` if it is there. For a program that calls NVSHMEM, `link`
-    /// is given its PTX and the path of `libnvshmem_device.a`, and returns the cubin or the log.
+    /// The nvJitLink that stands in for the driver's linker, if one does.
+    pub fn linker(&self) -> Option<&Path> {
+        self.linker.as_ref().map(|linker| linker.path.as_path())
+    }
+
+    /// The cubin of `program`, from `cache` if it is there. `link` is the driver's linker: given
+    /// PTX and the path of `libnvshmem_device.a`, it returns the cubin or the log.
     pub fn build(
         &self,
         program: &Program,
@@ -78,16 +88,35 @@ impl Toolchain {
             options.extend(self.includes.iter().map(|folder| format!("-I{}", folder.display())));
         }
         // The libraries stand for the headers that were installed with them.
-        let files = (stamp(&self.nvrtc.path), archive.map(stamp));
+        let linker = archive.and(self.linker.as_ref());
+        let files = (stamp(&self.nvrtc.path), archive.map(stamp), linker.map(|l| stamp(&l.path)));
         let inputs = format!("{:?}", (program.source, HEADERS, &options, self.target, files));
         cache.get_or_make(&inputs, || {
             let output = if archive.is_some() { "PTX" } else { "CUBIN" };
             let code = (self.nvrtc.compile(program.name, program.source, &options, output))
                 .map_err(|log| Error::Compile { program: name(), log })?;
             let Some(archive) = archive else { return Ok(code) };
-            link(&code, archive).map_err(|log| Error::Link { program: name(), log })
+            let cubin = match linker {
+                Some(linker) => linker.link(&code, archive, self.target.arch),
+                None => link(&code, archive),
+            };
+            cubin.map_err(|log| Error::Link { program: name(), log })
         })
     }
+}
+
+/// A driver runs machine code from any compiler of its major version, but links only what is no newer than itself.
+fn find_linker(place: &Place, nvrtc: &Nvrtc, target: Target) -> Result<Option<NvJitLink>, String> {
+    if nvrtc.version <= target.driver {
+        return Ok(None);
+    }
+    NvJitLink::in_place(place, nvrtc.version).map(Some).map_err(|why| {
+        let [ours, drivers] = [nvrtc.version, target.driver].map(|(a, b)| format!("{a}.{b}"));
+        let path = nvrtc.path.display();
+        format!(
+            "{path} is for CUDA {ours} and the driver for {drivers}, so NVSHMEM needs nvJitLink {ours} beside it, and {why}"
+        )
+    })
 }
 
 /// The folders of the CUDA and CCCL headers, or the header that is missing.
@@ -102,7 +131,7 @@ fn cuda_headers(place: &Place) -> Result<Vec<PathBuf>, &'static str> {
 /// The names of the wheels that suit the driver.
 fn wheels(target: Target, parts: &[&str]) -> String {
     let suffix = if target.driver.0 >= 13 { "" } else { "-cu12" };
-    parts.iter().map(|part| format!("nvidia-cuda-{part}{suffix}")).collect::<Vec<_>>().join(" ")
+    parts.iter().map(|part| format!("nvidia-{part}{suffix}")).collect::<Vec<_>>().join(" ")
 }
 
 /// Changes when the file is replaced.

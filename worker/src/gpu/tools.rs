@@ -83,13 +83,21 @@ pub fn compiler(tools: &Toolchain) -> Library {
     describe("NVRTC", tools.nvrtc.version, &tools.nvrtc.path)
 }
 
-/// The driver, if there is one, and each NVRTC that has been loaded.
+/// It is known only to be as new as its NVRTC.
+fn linker(tools: &Toolchain) -> Option<Library> {
+    let mut library = describe("nvJitLink", tools.nvrtc.version, tools.linker()?);
+    library.version += " or later";
+    Some(library)
+}
+
+/// The driver, if there is one, and each NVRTC and nvJitLink that has been loaded.
 pub fn libraries() -> Vec<Library> {
     let driver = driver_version().ok().zip(call::address_of("cuInit").and_then(file_holding));
     let driver = driver.map(|(version, path)| describe("CUDA driver", version, &path));
     let found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
     let compilers = found.iter().map(|(_, t)| compiler(t));
-    let mut libraries: Vec<_> = driver.into_iter().chain(compilers).collect();
+    let linkers = found.iter().filter_map(|(_, t)| linker(t));
+    let mut libraries: Vec<_> = driver.into_iter().chain(compilers).chain(linkers).collect();
     libraries.dedup();
     libraries
 }
