@@ -11,13 +11,15 @@ import unittest
 
 BINARY = os.environ.get("LINKGAUGE", "linkgauge")
 TIMEOUT_SECONDS = 180
+TRANSPORTS = ("nvshmem", "cuda-ipc")
 
 
-def linkgauge(arguments, env=None, launcher=""):
+def linkgauge(arguments, env=None, launcher="", binary=BINARY, cwd=None):
     """The finished process. `launcher`, such as `mpirun -np 2`, goes in front of the command."""
     return subprocess.run(
-        [*shlex.split(launcher), BINARY, *shlex.split(arguments)],
+        [*shlex.split(launcher), binary, *shlex.split(arguments)],
         env={**os.environ, **(env or {})},
+        cwd=cwd,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -3,9 +3,8 @@
 import os
 import unittest
 
-from harness import GpuTest, linkgauge, matching
+from harness import TRANSPORTS, GpuTest, linkgauge, matching
 
-TRANSPORTS = ("nvshmem", "cuda-ipc")
 QUICKLY = "--budget 0.003"
 GPU_PATHS = {"same-gpu", "gpu-peer"}
 MPIRUN = "mpirun --allow-run-as-root -np 2"
