@@ -43,7 +43,8 @@ impl Toolchain {
         let crt = if target.driver.0 >= 13 { "cuda-crt" } else { "cuda-nvcc" };
         let packages =
             wheels(target, &["cuda-nvrtc", "cuda-runtime", "cuda-cccl", crt, "nvjitlink"]);
-        let remedy = format!("run `pip install {packages}`");
+        let remedy =
+            format!("run `pip install {packages} nvidia-nvshmem-cu{}`", target.driver.0.min(13));
         // When NVSHMEM is all that is lacking, that is the thing to tell the user.
         let mut lacking = None;
         let found = Search::cuda().first("NVRTC 12 or 13", &remedy, |place| {
