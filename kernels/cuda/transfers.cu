@@ -16,11 +16,11 @@ struct TransferBatch {
 
 // `to` and `from` are equally far from a 16-byte boundary. Loads go past L1, which would otherwise
 // answer a repeated get; for NVSHMEM's own loads, the fence after each window empties it.
-__device__ inline void move_piece(const TransferBatch& b, u64 offset, u64 len) {
+__device__ inline void move_piece(const TransferBatch& b, bool get, u64 offset, u64 len) {
   u8* to = b.to + offset;
   const u8* from = b.from + offset;
 #ifdef NVSHMEM
-  b.get ? nvshmemx_getmem_nbi_block(to, from, len, b.pe) : nvshmemx_putmem_nbi_block(to, from, len, b.pe);
+  get ? nvshmemx_getmem_nbi_block(to, from, len, b.pe) : nvshmemx_putmem_nbi_block(to, from, len, b.pe);
 #else
   const u64 head = min(len, -u64(to) % 16), vectors = (len - head) / 16, threads = blockDim.x;
   uint4* to_vectors = reinterpret_cast<uint4*>(to + head);
@@ -41,8 +41,8 @@ __device__ inline void move_piece(const TransferBatch& b, u64 offset, u64 len) {
 
 // A block has the same pieces in every window and completes them before the next, so no two
 // transfers to one place are ever in flight.
-KERNEL FILLS_THE_GPU transfer(TransferBatch b) {
-  const bool times = b.singles && threadIdx.x == 0;
+__device__ __forceinline__ void all_windows(const TransferBatch& b, bool get, bool singles) {
+  const bool times = singles && threadIdx.x == 0;
   const u64 pieces = (b.size + b.piece - 1) / b.piece;
   const u64 first_round = blockIdx.x / pieces, first_piece = blockIdx.x % pieces;
   const u64 round_stride = gridDim.x / pieces, piece_stride = gridDim.x % pieces;
@@ -52,7 +52,7 @@ KERNEL FILLS_THE_GPU transfer(TransferBatch b) {
     if (times) stopwatch.start();
     for (u64 round = first_round, piece = first_piece; round < in_window;) {
       const u64 skip = piece * b.piece;
-      move_piece(b, (slot + round) * b.size + skip, min(b.piece, b.size - skip));
+      move_piece(b, get, (slot + round) * b.size + skip, min(b.piece, b.size - skip));
       piece += piece_stride;
       round += round_stride + (piece >= pieces);
       if (piece >= pieces) piece -= pieces;
@@ -62,4 +62,14 @@ KERNEL FILLS_THE_GPU transfer(TransferBatch b) {
     slot = slot + b.window < b.slots ? slot + b.window : 0;
   }
   if (times) stopwatch.finish();
+}
+
+KERNEL FILLS_THE_GPU transfer(TransferBatch b) {
+#ifdef NVSHMEM
+  // Each case gets a loop of its own. In a shared one, NVRTC 13.5 spills registers inside NVSHMEM's copy.
+  if (b.singles) return b.get ? all_windows(b, true, true) : all_windows(b, false, true);
+  b.get ? all_windows(b, true, false) : all_windows(b, false, false);
+#else
+  all_windows(b, b.get, b.singles);
+#endif
 }

@@ -13,7 +13,7 @@ from harness import BINARY, TRANSPORTS, GpuTest, matching
 EDITS = {
     b'#include "atomics.cuh"': b'#include "planted.cuh"',
     b'at a time.\n#include "remote.cuh"': b'at a time.\n#include "harmed.cuh"',
-    b"move_piece(b, (slot": b"harm_piece(b, (slot",
+    b"move_piece(b, get, (": b"harm_piece(b, get, (",
 }
 EVERYTHING = "atomic-bw atomic-lat put-bw get-bw put-lat get-lat"
 SILENT = {"inc", "add", "and", "or", "xor", "set"}

@@ -41,6 +41,6 @@ __device__ u64 unfaithful_len(const Batch& b, u64 offset, u64 len) {
   return FAULT == drop ? 0 : FAULT == misplace ? len + 1 : len;
 }
 
-#define harm_piece(b, offset, len) move_piece(b, offset, unfaithful_len(b, offset, len))
+#define harm_piece(b, get, offset, len) move_piece(b, get, offset, unfaithful_len(b, offset, len))
 
 #endif
