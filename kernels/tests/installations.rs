@@ -61,6 +61,7 @@ fn nvshmem_is_linked_whether_or_not_the_driver_is_as_new_as_nvrtc() {
     // The same CUDA, less its nvJitLink.
     let home = folder.path().join("cuda");
     fs::create_dir_all(home.join("include")).unwrap();
+    fs::create_dir(home.join("lib64")).unwrap();
     for (wheel, to) in [
         ("cuda_nvrtc/lib", "lib"),
         ("cuda_runtime/include/cuda_runtime.h", "include/cuda_runtime.h"),
@@ -70,8 +71,13 @@ fn nvshmem_is_linked_whether_or_not_the_driver_is_as_new_as_nvrtc() {
         symlink(wheels.join(wheel), home.join(to)).unwrap();
     }
     // SAFETY: no other thread uses the environment.
-    unsafe { env::set_var("CUDA_HOME", home) };
+    unsafe { env::set_var("CUDA_HOME", &home) };
     assert!(Toolchain::with_nvshmem(NEW_DRIVER).is_ok());
     let error = build(OLD_DRIVER, &transfers).unwrap_err();
     assert!(error.contains("the driver for 12.2, so NVSHMEM needs nvJitLink 12.9"), "{error}");
+
+    // To the loader, an older nvJitLink is a library without this version's functions.
+    symlink(home.join("lib/libnvrtc.so.12"), home.join("lib64/libnvJitLink.so.12")).unwrap();
+    let error = build(OLD_DRIVER, &transfers).unwrap_err();
+    assert!(error.contains("libnvJitLink.so.12 is older"), "{error}");
 }
