@@ -17,6 +17,16 @@ named! {
 }
 
 named! {
+    /// On shared memory, whose cache holds the data when an operation starts.
+    pub enum Cache {
+        /// The target wrote it last, so it has to cross between their cores.
+        Target,
+        /// The origin goes over the same data again and again, as OSU and `ucx_perftest` do.
+        Origin,
+    }
+}
+
+named! {
     /// Which ordered pairs of PEs are measured.
     pub enum Pairs {
         First,

@@ -7,11 +7,13 @@ pub mod point;
 pub mod protocol;
 pub mod render;
 pub mod report;
+mod route;
 pub mod setup;
 pub mod stats;
 pub mod store;
 
 pub use open::{OpenError, open};
-pub use point::{Key, Path, Point, Settings, Singles, Status, Unit};
+pub use point::{Flow, Key, Path, Point, Settings, Singles, Status, Unit};
 pub use report::{Case, FORMAT, Record, Report};
+pub use route::{DeviceShare, Route};
 pub use setup::{Gpu, Library, Pe, Run};

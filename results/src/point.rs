@@ -1,8 +1,10 @@
 //! One measured point: what work was done, how, over which path, and what came of it.
 
-use bench_defs::request::Traffic;
+use bench_defs::request::{Cache, Traffic};
 use serde::{Deserialize, Serialize};
 use strum::Display;
+
+use crate::Route;
 
 /// What work was done. Comparisons match points by this, whatever the transport.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +43,8 @@ pub struct Settings {
     pub threads_per_cta: Option<u32>,
     #[serde(default)]
     pub round_barrier: bool,
+    /// `None` where the path is not shared memory.
+    pub cache: Option<Cache>,
 }
 
 /// What the data was seen to travel over.
@@ -130,6 +134,15 @@ pub struct Singles {
     pub samples: Vec<f64>,
 }
 
+/// One direction of a point under `--bidir`, measured while both ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    pub origin: u32,
+    pub target: u32,
+    /// In the point's unit.
+    pub value: f64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     #[serde(flatten)]
@@ -139,7 +152,11 @@ pub struct Point {
     #[serde(flatten)]
     pub settings: Settings,
     pub path: Path,
+    /// For people to read. It names devices but not their shares, so it is the same in every launch.
     pub path_detail: String,
+    /// The evidence for `path`, between PEs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<Box<Route>>,
     pub status: Status,
     /// Why it was waived or failed.
     pub reason: Option<String>,
@@ -150,6 +167,12 @@ pub struct Point {
     /// The 95% interval of the median within this launch.
     pub ci_low: Option<f64>,
     pub ci_high: Option<f64>,
+    /// For a value that another tool printed, the size of its last digit, in `unit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<f64>,
+    /// Under `--bidir`, both directions. A rate is their sum, and a latency the slower one's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub directions: Vec<Flow>,
     /// Millions of operations a second.
     pub mops: Option<f64>,
     /// The interval was still wider than 1% when the point's time was up.
@@ -176,7 +199,7 @@ impl Point {
     }
 
     fn without_value(self, status: Status, reason: String) -> Self {
-        let Self { key, transport, settings, path, path_detail, unit, warnings, .. } = self;
+        let Self { key, transport, settings, path, path_detail, route, unit, warnings, .. } = self;
         let reason = Some(reason);
         Self {
             key,
@@ -184,6 +207,7 @@ impl Point {
             settings,
             path,
             path_detail,
+            route,
             unit,
             warnings,
             status,

@@ -48,6 +48,9 @@ pub struct Pe {
     pub gpu: Option<Gpu>,
     /// The host's network devices.
     pub nics: Vec<Nic>,
+    /// The recorded variables in which it differs from rank 0. `None` is one that it does not have.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub environment: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -30,6 +30,7 @@ impl Place {
             numa_nodes: host::numa_nodes(&cpus),
             gpu: gpu.map(|device| device.gpu.clone()),
             nics: host::nics(),
+            ..Pe::default()
         };
         Self { pe, host, cores: host::cores(&cpus) }
     }
