@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::lines::Line;
+use super::number::Number;
 use crate::{Key, Point, Report, Run, Status, Unit};
 
 /// More remarks than this would say nothing new, and a hostile file could make any number.
@@ -42,13 +43,17 @@ impl Found {
     }
 
     /// Adds `point` with a value that the tool printed. Its rounding can leave nothing but zeros.
-    pub fn add_value(&mut self, run: &Run, point: Point, value: f64) {
+    pub fn add_value(&mut self, run: &Run, point: Point, number: Number) {
+        let value = number.value;
         if value > 0.0 && value.is_finite() {
             let words = point.key.width_bits.map(|bits| f64::from(bits / 8));
             let mops = words.filter(|_| point.unit != Unit::Microseconds).map(|b| value * 1e3 / b);
-            self.add(run, Point { status: Status::Ok, value: Some(value), mops, ..point });
+            let resolution = Some(number.resolution);
+            let value = Some(value);
+            self.add(run, Point { status: Status::Ok, value, resolution, mops, ..point });
         } else {
-            self.add(run, point.waived(format!("{} printed {value} for it", run.tool)));
+            let reason = format!("{} printed {value} for it, which is no measurement", run.tool);
+            self.add(run, point.waived(reason));
         }
     }
 
@@ -94,11 +99,4 @@ fn remark(remarks: &mut Vec<String>, text: String) {
 pub fn between_two(benchmark: &str, op: &str, transport: &str, unit: Unit) -> Point {
     let key = Key { benchmark: benchmark.into(), op: op.into(), target: 1, ..Key::default() };
     Point { key, transport: transport.into(), unit, ..Point::default() }
-}
-
-/// Reads a number that was printed with a fixed count of decimals, and gives that count too.
-pub fn decimal(text: &str) -> Option<(f64, usize)> {
-    let (whole, fraction) = text.split_once('.')?;
-    let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    (digits(whole) && digits(fraction)).then_some((text.parse().ok()?, fraction.len()))
 }

@@ -2,6 +2,7 @@
 
 mod found;
 mod lines;
+mod number;
 mod nvbandwidth;
 mod osu;
 mod perftest;

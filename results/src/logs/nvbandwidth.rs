@@ -3,8 +3,9 @@
 use bench_defs::size::MIB;
 
 use super::Reader;
-use super::found::{Found, decimal};
+use super::found::Found;
 use super::lines::Line;
+use super::number::Number;
 use crate::{Key, Path, Point, Run, Unit};
 
 #[derive(Default)]
@@ -135,7 +136,9 @@ impl Matrix {
             self.columns = columns.unwrap_or_default();
             return;
         }
-        let whole = |cell: &&str| *cell == "N/A" || decimal(cell).is_some_and(|(_, n)| n == 2);
+        let whole = |cell: &&str| {
+            *cell == "N/A" || Number::with_point(cell).is_some_and(|n| n.decimals == 2)
+        };
         if cells_after.len() != self.columns.len() || !cells_after.iter().all(whole) {
             if cells_after.first().is_some_and(|cell| cell.starts_with(char::is_numeric)) {
                 found.warn(line, "looks like a row, but its values are no numbers such as 12.34");
@@ -143,7 +146,7 @@ impl Matrix {
             return;
         }
         for (column, cell) in self.columns.iter().zip(cells_after) {
-            let Some((value, _)) = decimal(cell) else { continue };
+            let Some(value) = Number::with_point(cell) else { continue };
             let column = format!("gpu{column}");
             let row = match self.rows {
                 Rows::Gpus => format!("gpu{row}"),
@@ -153,7 +156,7 @@ impl Matrix {
             let mut point = self.point.clone();
             let ends = if self.inwards { (column, row) } else { (row, column) };
             (point.key.source, point.key.destination) = (Some(ends.0), Some(ends.1));
-            found.add_value(run, point, value * self.scale);
+            found.add_value(run, point, value.times(self.scale));
         }
     }
 }

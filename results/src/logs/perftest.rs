@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use bench_defs::Op;
 
 use super::Reader;
-use super::found::{Found, between_two, decimal};
+use super::found::{Found, between_two};
 use super::lines::Line;
+use super::number::Number;
 use super::table::Table;
 use crate::{Gpu, Library, Pe, Run, Unit};
 
@@ -130,8 +131,8 @@ impl Perftest {
             self.table = self.open(test, scope, unit, line, found);
             self.series = series;
         }
-        match (&mut self.table, decimal(value)) {
-            (Some(table), Some((value, _))) => table.add(size, Some(value), found),
+        match (&mut self.table, Number::with_point(value)) {
+            (Some(table), Some(value)) => table.add(size, Some(value), found),
             (Some(_), None) => found.warn(line, "has a value that is no number such as 12.34"),
             (None, _) => {}
         }

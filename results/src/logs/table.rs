@@ -2,8 +2,9 @@
 
 use bench_defs::size;
 
-use super::found::{Found, decimal};
+use super::found::Found;
 use super::lines::Line;
+use super::number::Number;
 use crate::{Point, Run};
 
 #[derive(Clone, Default)]
@@ -37,8 +38,8 @@ impl Table {
         if line.rank != self.rank {
             return;
         }
-        let value = cells.get(column).and_then(|cell| decimal(cell));
-        let short = value.is_none_or(|(_, decimals)| decimals < self.decimals);
+        let value = cells.get(column).and_then(|cell| Number::with_point(cell));
+        let short = value.is_none_or(|value| value.decimals < self.decimals);
         if line.unfinished && (short || line.text.len() < self.width) {
             return found.cut_short(&self.title);
         }
@@ -48,8 +49,8 @@ impl Table {
         let is_row = rest.iter().all(|cell| verdict(cell) || cell.parse::<f64>().is_ok());
         let ascends = self.last_size.is_none_or(|last| size > last);
         match value {
-            Some((value, decimals)) if is_row && ascends => {
-                self.decimals = decimals;
+            Some(value) if is_row && ascends => {
+                self.decimals = value.decimals;
                 let failed = rest.iter().any(|cell| matches!(*cell, "Fail" | "failed"));
                 self.add(size, (!failed).then_some(value), found);
             }
@@ -63,7 +64,7 @@ impl Table {
     }
 
     /// `None` is a row that the tool's own validation failed.
-    pub fn add(&mut self, size: u64, value: Option<f64>, found: &mut Found) {
+    pub fn add(&mut self, size: u64, value: Option<Number>, found: &mut Found) {
         self.last_size = Some(size);
         let moved = size - size % self.grain.max(1);
         if size - moved > size / 100 {
@@ -80,7 +81,7 @@ impl Table {
             point.key.width_bits = u32::try_from(size.saturating_mul(8)).ok();
         }
         match value {
-            Some(value) => found.add_value(&self.run, point, value * self.scale),
+            Some(value) => found.add_value(&self.run, point, value.times(self.scale)),
             None => found.add(&self.run, point.failed("the tool's own validation failed")),
         }
     }

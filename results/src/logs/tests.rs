@@ -48,6 +48,31 @@ fn osu_megabytes_become_gigabytes_under_our_keys() {
 }
 
 #[test]
+fn a_value_is_as_exact_as_its_last_digit_in_our_unit() {
+    let old_perftest = format!("NVSHMEM v3.1.7\n{PERF}");
+    let latency = "nvbandwidth Version: v0.8\nRunning host_device_latency_sm.\n\
+        memory latency SM CPU(row) <-> GPU(column) (ns)\n 0\n 0 772.58\n";
+    let cases = [
+        (PUT_BW, 1e-6),
+        (FOP, 1e-3),
+        (&FOP.replace("0.101", "0.10"), 1e-2),
+        (&FOP.replace("0.101", "1.50e+03"), 10.0),
+        (&FOP.replace("0.101", "1.50e-03"), 1e-5),
+        (TABLE, 1e-6),
+        (&old_perftest, 1.073741824e-6),
+        (NVBANDWIDTH, 1e-2),
+        (latency, 1e-5),
+    ];
+    for (log, expected) in cases {
+        for point in only(log).points {
+            assert!((point.resolution.unwrap() / expected - 1.0).abs() < 1e-12, "{point:?}");
+        }
+    }
+    let zero = &only(&FOP.replace("0.101", "0.00")).points[0];
+    assert_eq!((zero.status, zero.value, zero.resolution), (Status::Waived, None, None));
+}
+
+#[test]
 fn osu_sends_gpu_buffers_and_failed_validation() {
     let report = only(
         "# OSU MPI-CUDA Bi-Directional Bandwidth Test v7.4\n# Datatype: MPI_CHAR.\n\

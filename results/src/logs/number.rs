@@ -1,0 +1,37 @@
+//! A number as another tool printed it.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\d+(?:\.(\d+))?(?:[eE]([-+]?\d+))?$").expect("a valid pattern"));
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number {
+    pub value: f64,
+    /// The size of its last digit: 0.01 for `12.30`, and 100 for `1.5e+03`.
+    pub resolution: f64,
+    /// The digits after its point.
+    pub decimals: usize,
+}
+
+impl Number {
+    pub fn parse(text: &str) -> Option<Self> {
+        let parts = NUMBER.captures(text)?;
+        let decimals = parts.get(1).map_or(0, |digits| digits.len());
+        let exponent: i16 = parts.get(2).map_or(Ok(0), |digits| digits.as_str().parse()).ok()?;
+        let resolution = 10_f64.powi(i32::from(exponent) - i32::try_from(decimals).ok()?);
+        Some(Self { value: text.parse().ok()?, resolution, decimals })
+    }
+
+    /// In a table, a number without a point is a count, or what is left of a broken value.
+    pub fn with_point(text: &str) -> Option<Self> {
+        Self::parse(text).filter(|number| number.decimals > 0)
+    }
+
+    /// The same number in another unit.
+    pub fn times(self, scale: f64) -> Self {
+        Self { value: self.value * scale, resolution: self.resolution * scale, ..self }
+    }
+}
