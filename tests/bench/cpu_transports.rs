@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
-use linkgauge_tests::{Execute, Mpi, TwoHosts, command};
+use linkgauge_tests::{Execute, Hosts, Mpi, command};
 
 const LAUNCHES: usize = 11;
 
@@ -106,7 +106,7 @@ fn on_one_host(mpi: &Mpi, osu: &Path) -> Vec<bool> {
 }
 
 fn on_shaped_links(mpi: &Mpi) -> Vec<bool> {
-    let Some(hosts) = TwoHosts::new() else { return vec![false] };
+    let Some(hosts) = Hosts::new(2) else { return vec![false] };
     let mut met = Vec::new();
     for (rate, bits_per_second) in [("100mbit", 1e8), ("1gbit", 1e9)] {
         hosts.shape(rate);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use linkgauge_tests::{
-    Execute, Mpi, Slurm, TwoHosts, linkgauge, on_both_mpis, wait_until, worker_path,
+    Execute, Hosts, Mpi, Slurm, linkgauge, on_both_mpis, wait_until, worker_path,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -216,7 +216,7 @@ fn a_bad_file_or_folder_is_refused_before_anything_runs() {
 
 on_both_mpis! {
     fn variables_reach_both_hosts_and_no_other_configuration(mpi) {
-        let Some(hosts) = TwoHosts::new() else { return };
+        let Some(hosts) = Hosts::new(2) else { return };
         let launcher = json!(shell_words::join(hosts.launcher(mpi, "")));
         let configuration = |name: &str| {
             format!(

@@ -3,7 +3,7 @@
 use std::fs;
 
 use linkgauge_tests::{
-    Execute, TwoHosts, command, launcher_path, linkgauge, need_program, on_both_mpis,
+    Execute, Hosts, command, launcher_path, linkgauge, need_program, on_both_mpis,
 };
 use serde_json::Value;
 
@@ -48,7 +48,7 @@ on_both_mpis! {
     }
 
     fn a_job_spans_two_hosts(mpi) {
-        let Some(hosts) = TwoHosts::new() else { return };
+        let Some(hosts) = Hosts::new(2) else { return };
         let arguments = "run put-lat -e 1 --budget 0.005 --timeout 8 --format json";
         let ended = hosts.mpirun(mpi, "", arguments).env("OMPI_MCA_osc", "pt2pt").finish();
         let report = ended.exits(0).json();

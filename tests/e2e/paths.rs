@@ -1,6 +1,6 @@
 //! The path that a point names is the one that its data took.
 
-use linkgauge_tests::{Execute, Mpi, TwoHosts, command, launcher_path, need_program, on_both_mpis};
+use linkgauge_tests::{Execute, Hosts, Mpi, command, launcher_path, need_program, on_both_mpis};
 
 use crate::points::{QUICKLY, assert_measured, points, text};
 
@@ -30,7 +30,7 @@ fn a_btl_that_one_sided_traffic_ignores_is_called_out() {
 
 on_both_mpis! {
     fn between_hosts_the_interface_is_named(mpi) {
-        let Some(hosts) = TwoHosts::new() else { return };
+        let Some(hosts) = Hosts::new(2) else { return };
         let flags = if mpi.is_open_mpi() { "--mca osc pt2pt" } else { "" };
         for transport in ["auto", "ucx"] {
             let report = hosts.mpirun(mpi, flags, &format!("{BOTH_KINDS} --transport {transport} {QUICKLY}")).finish().exits(0).json();
@@ -44,7 +44,7 @@ on_both_mpis! {
 
 #[test]
 fn what_cannot_cross_hosts_is_waived_with_the_remedy() {
-    let (Some(mpi), Some(hosts)) = (Mpi::open_mpi(), TwoHosts::new()) else { return };
+    let (Some(mpi), Some(hosts)) = (Mpi::open_mpi(), Hosts::new(2)) else { return };
     let run = |transport| {
         hosts
             .mpirun(mpi, "", &format!("{BOTH_KINDS} --transport {transport} {QUICKLY}"))

@@ -1,12 +1,15 @@
-//! Two hosts on one machine: network namespaces joined by a veth pair.
+//! Several hosts on one machine: network namespaces, each with a cable to one switch.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 use std::{fmt, fs};
 
 use tempfile::TempDir;
 
+use crate::delay::DelayLine;
+use crate::process::run;
 use crate::{Mpi, command, launcher_path, need_program, need_root, skip, wait_until};
 
 /// A network namespace with its loopback device up. It is displayed as its name.
@@ -24,6 +27,27 @@ impl Namespace {
         run("ip", &format!("-n {name} link set lo up"));
         Some(Self(name))
     }
+
+    /// Runs `ip ARGUMENTS` in it.
+    fn ip(&self, arguments: &str) -> String {
+        run("ip", &format!("-n {self} {arguments}"))
+    }
+
+    /// Brings `device` up without IPv6, whose chatter would count as traffic.
+    fn raise(&self, device: &str) {
+        self.ip(&format!("link set {device} addrgenmode none"));
+        self.ip(&format!("link set {device} up"));
+    }
+
+    fn add_bridge(&self, name: &str) {
+        self.ip(&format!("link add {name} type bridge"));
+        self.raise(name);
+    }
+
+    fn limit(&self, device: &str, rate: &str) {
+        let limit = format!("tbf rate {rate} burst 64kb latency 100ms");
+        run("tc", &format!("-n {self} qdisc replace dev {device} root {limit}"));
+    }
 }
 
 impl fmt::Display for Namespace {
@@ -38,59 +62,113 @@ impl Drop for Namespace {
     }
 }
 
-/// Hosts `host1` (10.77.0.1) and `host2` (10.77.0.2), each with `eth0` and its own `/dev/shm`.
-pub struct TwoHosts {
-    namespaces: [Namespace; 2],
+/// Hosts `host1` (10.77.0.1), `host2` (10.77.0.2) and so on, each with `eth0` and its own `/dev/shm`.
+/// Methods take a host by that number.
+pub struct Hosts {
+    delay_lines: Vec<DelayLine>,
+    hosts: Vec<Namespace>,
+    switch: Namespace,
+    rails: usize,
     folder: TempDir,
 }
 
-impl TwoHosts {
-    pub fn new() -> Option<Self> {
+impl Hosts {
+    pub fn new(count: usize) -> Option<Self> {
         need_program("tc")?;
         let folder = TempDir::with_prefix("linkgauge-").unwrap();
-        let namespaces = [Namespace::new(&folder, "1")?, Namespace::new(&folder, "2")?];
-        let hosts = Self { namespaces, folder };
-        let [first, second] = &hosts.namespaces;
-        run("ip", &format!("-n {first} link add eth0 type veth peer name eth0 netns {second}"));
-        for (number, namespace) in [(1, first), (2, second)] {
-            run("ip", &format!("-n {namespace} link set eth0 addrgenmode none"));
-            run("ip", &format!("-n {namespace} address add 10.77.0.{number}/24 dev eth0"));
-            run("ip", &format!("-n {namespace} link set eth0 up"));
-        }
-        for namespace in [first, second] {
-            let state = || run("ip", &format!("-n {namespace} link show eth0"));
-            wait_until("the link", || state().contains("state UP").then_some(()));
-        }
+        let hosts = (1..=count).map(|number| Namespace::new(&folder, &number.to_string()));
+        let hosts = hosts.collect::<Option<_>>()?;
+        let switch = Namespace::new(&folder, "switch")?;
+        let mut bed = Self { delay_lines: Vec::new(), hosts, switch, rails: 0, folder };
+        bed.add_rail();
+
         // Stands in for ssh: `remote-shell ADDRESS WORDS...`.
-        let stem = first.0.strip_suffix('1').unwrap();
+        let stem = bed.hosts[0].0.strip_suffix('1').unwrap();
         let script = format!(
             "#!/bin/sh\nn=${{1##*.}}\nshift\nexec ip netns exec {stem}$n unshare --uts \
              sh -c \"hostname host$n && mount -t tmpfs tmpfs /dev/shm || exit; $*\"\n"
         );
-        fs::write(hosts.remote_shell(), script).unwrap();
-        fs::set_permissions(hosts.remote_shell(), fs::Permissions::from_mode(0o755)).unwrap();
-        Some(hosts)
+        fs::write(bed.remote_shell(), script).unwrap();
+        fs::set_permissions(bed.remote_shell(), fs::Permissions::from_mode(0o755)).unwrap();
+        Some(bed)
     }
 
     fn remote_shell(&self) -> PathBuf {
         self.folder.path().join("remote-shell")
     }
 
-    /// Limits each direction to `rate`, such as `100mbit`. TCP's payload is 1448/1514 of that.
-    pub fn shape(&self, rate: &str) {
-        for namespace in &self.namespaces {
-            let limit = format!("tbf rate {rate} burst 64kb latency 100ms");
-            run("tc", &format!("-n {namespace} qdisc replace dev eth0 root {limit}"));
+    fn numbered(&self) -> impl Iterator<Item = (usize, &Namespace)> {
+        (1..).zip(&self.hosts)
+    }
+
+    /// Gives every host one more interface, on a network of its own: `eth1` has 10.77.1.N.
+    pub fn add_rail(&mut self) {
+        let rail = self.rails;
+        self.rails += 1;
+        self.switch.add_bridge(&format!("rail{rail}"));
+        for (number, host) in self.numbered() {
+            let port = format!("port{rail}-{number}");
+            host.ip(&format!(
+                "link add eth{rail} type veth peer name {port} netns {}",
+                self.switch
+            ));
+            host.ip(&format!("address add 10.77.{rail}.{number}/24 dev eth{rail}"));
+            host.raise(&format!("eth{rail}"));
+            self.switch.ip(&format!("link set {port} master rail{rail}"));
+            self.switch.raise(&port);
+        }
+        for (number, host) in self.numbered() {
+            self.wait_for_port(&format!("port{rail}-{number}"));
+            let is_up = || host.ip(&format!("link show eth{rail}")).contains("state UP");
+            wait_until("a link", || is_up().then_some(()));
         }
     }
 
-    /// Drops every packet from now on, and tells neither host.
-    pub fn cut(&self) {
-        // A queue that drops them would tell TCP, which then gives up within seconds.
-        for (namespace, other) in self.namespaces.iter().zip([2, 1]) {
-            let nobody = "lladdr 02:00:00:00:00:99 nud permanent dev eth0";
-            run("ip", &format!("-n {namespace} neighbour replace 10.77.0.{other} {nobody}"));
+    fn wait_for_port(&self, port: &str) {
+        let forwards = || self.switch.ip(&format!("-d link show {port}")).contains("forwarding");
+        wait_until("a switch port", || forwards().then_some(()));
+    }
+
+    /// Limits every cable to `rate`, such as `100mbit`, each way. TCP's payload is 1448/1514 of that.
+    pub fn shape(&self, rate: &str) {
+        self.numbered().for_each(|(number, _)| self.shape_host(number, rate, rate));
+    }
+
+    /// Limits what one host can send, and what it can receive.
+    pub fn shape_host(&self, number: usize, sending: &str, receiving: &str) {
+        for rail in 0..self.rails {
+            self.hosts[number - 1].limit(&format!("eth{rail}"), sending);
+            self.switch.limit(&format!("port{rail}-{number}"), receiving);
         }
+    }
+
+    /// Makes the cable of one host's `eth0` take `one_way` longer in each direction.
+    pub fn delay(&mut self, number: usize, one_way: Duration) {
+        let ends = ["near", "far"].map(|end| format!("{end}{number}"));
+        self.delay_lines.push(DelayLine::new(&self.switch.0, &ends, one_way));
+        let stub = format!("stub{number}");
+        self.switch.add_bridge(&stub);
+        let ports = [(&*format!("port0-{number}"), &*stub), (&ends[0], &stub), (&ends[1], "rail0")];
+        for (port, bridge) in ports {
+            self.switch.ip(&format!("link set {port} master {bridge}"));
+            self.switch.raise(port);
+            self.wait_for_port(port);
+        }
+    }
+
+    /// Moves one host's address from `eth0` to a bridge `br0` on top of it.
+    pub fn put_behind_bridge(&self, number: usize) {
+        let host = &self.hosts[number - 1];
+        host.add_bridge("br0");
+        host.ip("address flush dev eth0");
+        host.ip("link set eth0 master br0");
+        host.ip(&format!("address add 10.77.0.{number}/24 dev br0"));
+        wait_until("the bridge", || host.ip("link show br0").contains("state UP").then_some(()));
+    }
+
+    /// Drops every packet from now on, and tells no host.
+    pub fn cut(&self) {
+        self.switch.ip("link set rail0 down");
     }
 
     /// The words of an `mpirun` that starts one rank on each host, with MPI's traffic on TCP.
@@ -98,16 +176,25 @@ impl TwoHosts {
     pub fn launcher(&self, mpi: &Mpi, flags: &str) -> Vec<String> {
         let shell = self.remote_shell().display().to_string();
         let own = if mpi.is_open_mpi() {
-            format!("--mca plm_rsh_agent {shell} --bind-to none --mca pml ob1 --mca btl self,tcp")
+            format!(
+                "--mca plm_rsh_agent {shell} --mca plm_rsh_no_tree_spawn 1 --bind-to none \
+                 --mca pml ob1 --mca btl self,tcp"
+            )
         } else {
             format!("-launcher rsh -launcher-exec {shell} -iface eth0")
         };
-        let mpirun = mpi.bare_mpirun(&format!("-np 2 -host 10.77.0.1,10.77.0.2 {own} {flags}"));
+        // The hosts do not know that they share this machine's cores.
+        let crowded = self.hosts.len() > std::thread::available_parallelism().unwrap().get();
+        let yielding =
+            if crowded && mpi.is_open_mpi() { "--mca mpi_yield_when_idle 1" } else { "" };
+        let addresses: Vec<_> = self.numbered().map(|(n, _)| format!("10.77.0.{n}")).collect();
+        let placement = format!("-np {} -host {}", addresses.len(), addresses.join(","));
+        let mpirun = mpi.bare_mpirun(&format!("{placement} {own} {yielding} {flags}"));
         // UCX sees through the namespaces, and would use shared memory between them.
         let enter = format!(
             "ip netns exec {} unshare --uts sh -c \
              'hostname host1 && mount -t tmpfs tmpfs /dev/shm && exec \"$@\"' sh env UCX_TLS=tcp,self",
-            self.namespaces[0]
+            self.hosts[0]
         );
         let mut words = shell_words::split(&enter).unwrap();
         words.push(mpi.mpirun.display().to_string());
@@ -125,10 +212,4 @@ impl TwoHosts {
         mpirun.args(&words[1..]).arg(launcher_path()).args(mpi.alone(arguments).get_args());
         mpirun
     }
-}
-
-pub(crate) fn run(program: &str, arguments: &str) -> String {
-    let output = command(program, arguments).output().unwrap();
-    assert!(output.status.success(), "{program} {arguments}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }

@@ -8,6 +8,7 @@
 //! ```
 
 mod cores;
+mod delay;
 mod hosts;
 mod mpi;
 mod needs;
@@ -16,7 +17,7 @@ mod programs;
 mod slurm;
 
 pub use cores::{Cores, share_cores};
-pub use hosts::TwoHosts;
+pub use hosts::Hosts;
 pub use mpi::Mpi;
 pub use needs::{need_program, need_root, skip};
 pub use process::{Execute, Finished, Running, wait_until};

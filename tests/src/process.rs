@@ -33,6 +33,14 @@ fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     }
 }
 
+/// Runs a short command that must succeed, and gives what it printed.
+pub(crate) fn run(program: &str, arguments: &str) -> String {
+    let output =
+        Command::new(program).args(shell_words::split(arguments).unwrap()).output().unwrap();
+    assert!(output.status.success(), "{program} {arguments}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 pub trait Execute {
     /// Waits for its turn on the machine, then starts the command with its output captured.
     fn start(&mut self) -> Running;

@@ -7,7 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::hosts::{Namespace, run};
+use crate::hosts::Namespace;
+use crate::process::run;
 use crate::{command, launcher_path, need_program, wait_until};
 
 /// Nodes `node1` and `node2`, each said to have four CPUs. Both are this machine.

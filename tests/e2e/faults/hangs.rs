@@ -1,7 +1,7 @@
 //! A rank that stops or deadlocks is named after the time-out, with the point and the phase.
 
 use libc::{SIGCONT, SIGSTOP};
-use linkgauge_tests::{Execute, Mpi, TwoHosts, on_both_mpis, share_cores};
+use linkgauge_tests::{Execute, Hosts, Mpi, on_both_mpis, share_cores};
 
 use super::Start::{Alone, UnderMpirun};
 use super::{LONG, Saved, Start, parent, points};
@@ -86,7 +86,7 @@ on_both_mpis! {
     }
 
     fn a_cut_link_times_out(mpi) {
-        let Some(hosts) = TwoHosts::new() else { return };
+        let Some(hosts) = Hosts::new(2) else { return };
         let (_cores, saved) = (share_cores(), Saved::new());
         let arguments = format!("{LONG} -w 1 -n 1 --timeout 3 --format json {}", saved.flag());
         let job = hosts.mpirun(mpi, "", &arguments).env("OMPI_MCA_osc", "pt2pt").start();

@@ -1,0 +1,74 @@
+//! A long cable: two tap devices, with threads that hold each frame on its way between them.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::sync::mpsc;
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use crate::process::run;
+
+/// Dropping it removes the devices, which ends its threads.
+pub(crate) struct DelayLine {
+    namespace: String,
+    ends: [String; 2],
+}
+
+impl DelayLine {
+    /// Makes the devices named `ends` in `namespace`.
+    pub(crate) fn new(namespace: &str, ends: &[String; 2], one_way: Duration) -> Self {
+        // Only a thread of its own enters the namespace.
+        let open_both = || {
+            let entrance = File::open(format!("/run/netns/{namespace}")).unwrap();
+            // SAFETY: the descriptor is open.
+            assert_eq!(unsafe { libc::setns(entrance.as_raw_fd(), libc::CLONE_NEWNET) }, 0);
+            ends.each_ref().map(|name| open_tap(name))
+        };
+        let [near, far] = thread::scope(|scope| scope.spawn(open_both).join().unwrap());
+        relay(near.try_clone().unwrap(), far.try_clone().unwrap(), one_way);
+        relay(far, near, one_way);
+        for end in ends {
+            run("ip", &format!("-n {namespace} link set {end} txqueuelen 100000"));
+        }
+        Self { namespace: namespace.into(), ends: ends.clone() }
+    }
+}
+
+impl Drop for DelayLine {
+    fn drop(&mut self) {
+        for end in &self.ends {
+            run("ip", &format!("-n {} link delete {end}", self.namespace));
+        }
+    }
+}
+
+fn open_tap(name: &str) -> File {
+    let tap = File::options().read(true).write(true).open("/dev/net/tun").unwrap();
+    // SAFETY: zeros are a valid request, which outlives the call.
+    let status = unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name.iter_mut().zip(name.bytes()).for_each(|(to, byte)| *to = byte as _);
+        request.ifr_ifru.ifru_flags = (libc::IFF_TAP | libc::IFF_NO_PI) as _;
+        libc::ioctl(tap.as_raw_fd(), libc::TUNSETIFF, &request)
+    };
+    assert_eq!(status, 0, "cannot make {name}: {}", io::Error::last_os_error());
+    tap
+}
+
+fn relay(mut from: File, mut to: File, delay: Duration) {
+    let (sender, on_the_way) = mpsc::channel();
+    thread::spawn(move || {
+        let mut frame = [0; 2048];
+        while let Ok(len) = from.read(&mut frame) {
+            let _ = sender.send((Instant::now() + delay, frame[..len].to_vec()));
+        }
+    });
+    thread::spawn(move || {
+        for (due, frame) in on_the_way {
+            sleep(due.saturating_duration_since(Instant::now()));
+            // A device that is not up yet drops the frame, as a cable would.
+            let _ = to.write(&frame);
+        }
+    });
+}
