@@ -25,7 +25,8 @@ pub fn open(path: &Path) -> Result<Vec<Report>, OpenError> {
     // A pipe can be read only once, so its start is kept for whichever reader it is meant for.
     let mut start = Vec::new();
     (&mut file).take(4096).read_to_end(&mut start)?;
-    if let Err(ReadError::NotAResult) = store::read_from(&start[..]) {
+    let no_result = matches!(store::read_from(&start[..]), Err(ReadError::NotAResult));
+    if no_result || logs::is_nvbandwidth_json(&start) {
         Ok(logs::read(start.chain(file))?)
     } else if file.metadata()?.is_file() {
         Ok(vec![store::read(path)?])

@@ -76,3 +76,13 @@ fn a_line_of_ten_gigabytes_is_refused_under_a_memory_cap() {
         }
     }
 }
+
+#[test]
+fn a_logs_exit_code_is_that_of_its_job() {
+    let show = |name: &str| {
+        linkgauge("show").arg(repository().join("results/tests/logs").join(name)).finish()
+    };
+    show("osu-crash-reads-complete.txt").exits(1).says("incomplete");
+    show("nvbandwidth-failed-check.txt").exits(1).prints("device_to_device_memcpy_read_ce");
+    show("nvbandwidth.json").exits(0).prints("51.5");
+}

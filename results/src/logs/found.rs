@@ -1,6 +1,7 @@
 //! What the readers have found in one log, sorted into launches.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use super::lines::Line;
 use super::number::Number;
@@ -11,35 +12,24 @@ const MAX_REMARKS: usize = 20;
 
 #[derive(Default)]
 pub struct Found {
-    reports: Vec<Report>,
-    /// How often each point has been seen. Its second value belongs to the second launch.
-    seen: HashMap<(Key, Unit), usize>,
-    /// The launch that the last point went to.
-    current: usize,
-    pub points: usize,
+    points: Vec<(Rc<Run>, Point)>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
-    /// The launches that were cut short.
-    cut: Vec<usize>,
+    /// The indices of the points after which something was cut short.
+    cuts: BTreeSet<usize>,
 }
 
 impl Found {
+    pub fn points(&self) -> usize {
+        self.points.len()
+    }
+
     pub fn add(&mut self, run: &Run, point: Point) {
-        let seen = self.seen.entry((point.key.clone(), point.unit)).or_default();
-        self.current = *seen;
-        *seen += 1;
-        if self.current == self.reports.len() {
-            self.reports.push(Report { run: run.clone(), complete: true, ..Report::default() });
-        }
-        let report = &mut self.reports[self.current];
-        if !report.run.tool.contains(&run.tool) {
-            report.run.tool = format!("{}, {}", report.run.tool, run.tool);
-        }
-        for choice in &run.choices {
-            remark(&mut report.run.choices, choice.clone());
-        }
-        report.points.push(point);
-        self.points += 1;
+        let run = match self.points.last() {
+            Some((last, _)) if **last == *run => Rc::clone(last),
+            _ => Rc::new(run.clone()),
+        };
+        self.points.push((run, point));
     }
 
     /// Adds `point` with a value that the tool printed. Its rounding can leave nothing but zeros.
@@ -67,26 +57,87 @@ impl Found {
     }
 
     pub fn cut_short(&mut self, what: &str) {
-        if self.cut.last() != Some(&self.current) {
-            self.cut.push(self.current);
-        }
+        self.cut();
         remark(&mut self.warnings, format!("{what} was cut short."));
     }
 
+    /// One crash prints many lines, of which the first is quoted.
+    pub fn job_failed(&mut self, line: &Line) {
+        if self.cut() {
+            self.warn(line, "shows that the job failed");
+        }
+    }
+
+    /// Marks the last point's launch as incomplete. Returns whether that is news.
+    fn cut(&mut self) -> bool {
+        self.cuts.insert(self.points.len().saturating_sub(1))
+    }
+
+    /// A point's second value belongs to the second launch, and so on.
     pub fn into_reports(mut self) -> Vec<Report> {
-        let launches = self.reports.len();
+        self.separate_configurations();
+        let mut reports: Vec<Report> = Vec::new();
+        let mut seen: HashMap<(Key, Unit), usize> = HashMap::new();
+        for (index, (run, point)) in std::mem::take(&mut self.points).into_iter().enumerate() {
+            let launch = seen.entry((point.key.clone(), point.unit)).or_default();
+            if *launch == reports.len() {
+                reports.push(Report { run: Run::clone(&run), complete: true, ..Report::default() });
+            }
+            let report = &mut reports[*launch];
+            *launch += 1;
+            if !report.run.tool.contains(&run.tool) {
+                report.run.tool = format!("{}, {}", report.run.tool, run.tool);
+            }
+            for choice in &run.choices {
+                remark(&mut report.run.choices, choice.clone());
+            }
+            report.complete &= !self.cuts.contains(&index);
+            report.points.push(point);
+        }
+        let launches = reports.len();
         if launches > 1 {
             self.note(format!(
                 "The log measures the same points up to {launches} times; each repeat is a launch."
             ));
         }
-        for (index, report) in self.reports.iter_mut().enumerate() {
-            report.complete = !self.cut.contains(&index);
+        for report in &mut reports {
             report.notes.clone_from(&self.notes);
             report.warnings.clone_from(&self.warnings);
         }
-        self.reports
+        reports
     }
+
+    /// Runs of one test under different options are no repeats: what differs becomes their variant.
+    fn separate_configurations(&mut self) {
+        let test = |point: &Point| Key { size_bytes: 0, ..point.key.clone() };
+        let mut shared: HashMap<Key, Vec<String>> = HashMap::new();
+        for (run, point) in &self.points {
+            let own = options(run, point);
+            let common = shared.entry(test(point)).or_insert_with(|| own.clone());
+            common.retain(|option| own.contains(option));
+        }
+        for (run, point) in &mut self.points {
+            let common = &shared[&test(point)];
+            for option in options(run, point).iter().filter(|option| !common.contains(option)) {
+                add_variant(&mut point.key, option);
+            }
+        }
+    }
+}
+
+fn options(run: &Run, point: &Point) -> Vec<String> {
+    let settings = &point.settings;
+    let window = settings.window.map(|window| format!("window {window}"));
+    let blocks = settings.ctas.map(|ctas| format!("{ctas} blocks"));
+    let threads = settings.threads_per_cta.map(|threads| format!("{threads} threads"));
+    run.choices.iter().cloned().chain(window).chain(blocks).chain(threads).collect()
+}
+
+pub fn add_variant(key: &mut Key, part: &str) {
+    key.variant = Some(match &key.variant {
+        Some(variant) => format!("{variant}, {part}"),
+        None => part.into(),
+    });
 }
 
 fn remark(remarks: &mut Vec<String>, text: String) {

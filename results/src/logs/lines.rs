@@ -9,15 +9,23 @@ use regex_lite::Regex;
 use super::LogError;
 
 /// No table is this wide, but a banner or a progress bar may be: such a line is passed over.
-const MAX_READ: usize = 16 << 10;
+const MAX_READ: usize = 256 << 10;
 /// A longer line means that the file is no log.
 pub const MAX_LINE: u64 = 16 << 20;
 
-/// The rank as `srun --label`, Open MPI's `--tag-output` and MPICH's `-prepend-rank` print it.
-static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?: *(\d+):(?: |$)|\[[^\]]*,(\d+)\]<std(?:out|err)>:|\[(\d+)\] )")
-        .expect("a valid pattern")
+/// The time as CI systems, `kubectl logs --timestamps` and `ts` print it.
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    let date = r"\d{4}-\d\d-\d\d[T ]|(?:[A-Z][a-z]{2} +){1,2}\d\d? ";
+    Regex::new(&format!(
+        r"^\[?(?:{date})?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d| \d{{4}}\])?\]?:?\s"
+    ))
+    .expect("a valid pattern")
 });
+/// The rank as `srun --label` and MPICH's `-prepend-rank` print it.
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?: *(\d+):(?:\s|$)|\[(\d+)\]\s)").expect("a valid pattern"));
+/// The rank within what Open MPI's `--tag-output` and `--timestamp-output` put before `<stdout>:`.
+static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r",(\d+)\]").expect("a valid pattern"));
 static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("a valid pattern"));
 
@@ -30,12 +38,15 @@ pub struct Line<'a> {
     pub unfinished: bool,
 }
 
+pub fn decoded(source: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().strip_bom(true).build(source)
+}
+
 pub fn for_each(
     source: impl Read,
     mut visit: impl FnMut(&Line) -> Result<(), LogError>,
 ) -> Result<(), LogError> {
-    let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-    let mut source = BufReader::new(decoded);
+    let mut source = BufReader::new(decoded(source));
     let mut bytes = Vec::new();
     for number in 1.. {
         bytes.clear();
@@ -64,6 +75,12 @@ pub fn for_each(
 }
 
 fn unlabelled(line: &str) -> (&str, &str) {
+    if let Some((tag, text)) = line.split_once("<stdout>:").or_else(|| line.split_once("<stderr>:"))
+    {
+        let rank = TAG.captures(tag).and_then(|tag| tag.get(1));
+        return (rank.map_or("", |rank| rank.as_str()), text.trim_start());
+    }
+    let line = TIME.find(line).map_or(line, |time| &line[time.end()..]);
     let Some(label) = LABEL.captures(line) else { return ("", line.trim_start()) };
     let rank = label.iter().skip(1).flatten().next().map_or("", |rank| rank.as_str());
     (rank, line[label[0].len()..].trim_start())

@@ -1,6 +1,7 @@
 //! Other tools' output as it lies in a job log, read into linkgauge's own records.
 
 mod found;
+mod job;
 mod lines;
 mod number;
 mod nvbandwidth;
@@ -13,7 +14,9 @@ mod tests;
 use std::io::{self, Read};
 
 use self::found::Found;
+use self::job::Foreign;
 use self::lines::Line;
+pub(crate) use self::nvbandwidth::is_json as is_nvbandwidth_json;
 use crate::Report;
 
 /// With the limit on a line, this bounds the memory that a log can take.
@@ -51,35 +54,44 @@ trait Reader {
 
 /// Gives one report a launch, and at least one. A point that the log repeats starts a new launch.
 pub fn read(source: impl Read) -> Result<Vec<Report>, LogError> {
-    let mut readers: [&mut dyn Reader; 3] = [
+    let mut readers: [&mut dyn Reader; 4] = [
         &mut osu::Osu::default(),
         &mut perftest::Perftest::default(),
-        &mut nvbandwidth::Nvbandwidth::default(),
+        &mut nvbandwidth::Text::default(),
+        &mut nvbandwidth::Json::default(),
     ];
     let mut found = Found::default();
-    let mut ucx_perftest = false;
+    let mut ucx_csv = false;
     lines::for_each(source, |line| {
         let printing = readers.iter_mut().position(|reader| reader.read(line, &mut found));
-        // ucx_perftest's rows start with a count and a time, as OSU's do.
-        let csv = line.text.contains("percentile_lat");
-        let foreign = csv || line.text.contains("# iterations");
-        ucx_perftest |= csv;
-        if printing.is_some() || foreign {
+        let foreign = if printing.is_none() { job::foreign(line.text) } else { None };
+        if printing.is_some() || foreign.is_some() {
             let others = readers.iter_mut().enumerate().filter(|(at, _)| Some(*at) != printing);
             others.for_each(|(_, reader)| reader.close(&mut found));
         }
-        if foreign {
-            found.note("ucx_perftest's output is left out.");
-        } else if line.text.contains("*** ") && line.text.contains(" CANCELLED AT ") {
-            found.cut_short("The Slurm job");
+        match foreign {
+            Some(Foreign::Tool(tool)) => {
+                found.note(format!("The output of {tool} is left out: linkgauge cannot read it."));
+            }
+            Some(Foreign::Table) if found.points() > 0 => {
+                found.note("Another program's table is left out.");
+            }
+            _ => {}
         }
-        if found.points > MAX_POINTS { Err(LogError::TooManyPoints) } else { Ok(()) }
+        ucx_csv |= line.text.contains("percentile_lat");
+        if job::failed(line.text) {
+            found.job_failed(line);
+        }
+        if found.points() > MAX_POINTS { Err(LogError::TooManyPoints) } else { Ok(()) }
     })?;
     readers.iter_mut().for_each(|reader| reader.close(&mut found));
-    match found.warnings.first().or(found.notes.first()) {
-        _ if found.points > 0 => Ok(found.into_reports()),
-        _ if ucx_perftest => Err(LogError::UcxPerftest),
-        Some(remark) => Err(LogError::NothingMeasured(remark.clone())),
-        None => Err(LogError::Unrecognised),
+    let remarks =
+        Vec::from_iter(found.notes.first().into_iter().chain(found.warnings.first()).cloned());
+    match found.points() {
+        0 if ucx_csv => Err(LogError::UcxPerftest),
+        0 if remarks.is_empty() => Err(LogError::Unrecognised),
+        0 => Err(LogError::NothingMeasured(remarks.join(" "))),
+        1..=MAX_POINTS => Ok(found.into_reports()),
+        _ => Err(LogError::TooManyPoints),
     }
 }

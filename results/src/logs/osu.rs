@@ -1,7 +1,7 @@
 //! The point-to-point and one-sided tables of the OSU micro-benchmarks.
 
 use super::Reader;
-use super::found::{Found, between_two};
+use super::found::{Found, add_variant, between_two};
 use super::lines::Line;
 use super::table::Table;
 use crate::{Run, Unit};
@@ -30,81 +30,166 @@ const TESTS: [(&str, &str, &str); 19] = [
     ("mpi multi-process latency", "send-lat", "multi-process"),
 ];
 
+/// What a title adds when the run was told where to put its buffers.
+const ACCELERATORS: [&str; 5] = ["-cuda", "-openacc", "-rocm", "-sycl", " managed"];
+/// How the remarks begin that give a run's options.
+const OPTIONS: [&str; 3] = ["Window creation:", "Synchronization:", "Number of forked processes"];
+const MAX_OPTIONS: usize = 4;
+const UNKNOWN_MEMORY: &str = "unknown";
+
 #[derive(Default)]
 pub struct Osu {
     /// What the title and the remarks under it have said so far.
     heading: Option<Table>,
+    /// The last title was that of a test which is not read.
+    skipping: bool,
     /// A title or a datatype has come since the last column header.
     announced: bool,
+    datatype: Option<String>,
+    /// Each datatype is named under the column header, as in release 7.1, and not above it.
+    datatype_follows_header: bool,
+    /// The thread counts that `osu_latency_mt` prints above its title.
+    threads: Vec<String>,
     table: Option<Table>,
 }
 
 impl Reader for Osu {
     fn read(&mut self, line: &Line, found: &mut Found) -> bool {
-        let Some(remark) = line.text.strip_prefix('#').map(str::trim_start) else {
+        let Some(remark) = line.text.strip_prefix('#') else {
             if let Some(table) = &mut self.table {
-                table.row(line, 1, found);
+                table.row(line, &Vec::from_iter(line.text.split_whitespace()), found);
             }
             return false;
         };
+        let remark = Vec::from_iter(remark.split_whitespace()).join(" ");
         if let Some((title, version)) = remark.split_once(" Test")
             && let Some(name) = title.strip_prefix("OSU ")
         {
-            self.close(found);
-            self.heading = heading(name, version.trim().trim_start_matches('v'), line);
-            self.announced = self.heading.is_some();
-            if self.heading.is_none() {
-                found.note(format!("{title} is left out: it is no test between two MPI ranks."));
-            }
+            self.title(name, version, line, found);
             return true;
-        }
-        let Some(heading) = &mut self.heading else { return false };
-        if let Some(columns) = remark.strip_prefix("Size") {
-            let unit = if heading.point.unit == Unit::Microseconds { "(us)" } else { "MB/s" };
-            let titled = std::mem::take(&mut self.announced) && columns.contains(unit);
-            let next = titled.then(|| Table { width: line.text.len(), ..heading.clone() });
-            if let Some(table) = std::mem::replace(&mut self.table, next) {
-                table.close(found);
-            }
-            if !titled {
-                found.warn(line, "starts a table that has no title of its own; it was left out");
-            }
+        } else if let Some(columns) = remark.strip_prefix("Size") {
+            return self.header(columns, line, found) || self.skipping;
         } else if let Some(datatype) = remark.strip_prefix("Datatype: ") {
-            let datatype = datatype.trim_end_matches('.');
-            let integer_word = heading.size_is_word
-                && !["FLOAT", "DOUBLE", "COMPLEX"].iter().any(|kind| datatype.contains(kind));
-            let plain = integer_word || datatype == "MPI_CHAR";
-            heading.point.key.variant = (!plain).then(|| datatype.into());
-            self.announced = true;
-        } else if remark.contains(" Memory on ") || remark.contains(" Buffer on ") {
-            let mut kinds: Vec<_> = remark.split(" and ").map(memory).collect();
-            kinds.dedup();
-            heading.point.key.memory = Some(kinds.join(" to "));
-        } else if ["Window creation:", "Synchronization:", "[ pairs:"]
-            .iter()
-            .any(|start| remark.starts_with(start))
-            && self.announced
-            && heading.run.choices.len() < 3
-        {
-            heading.run.choices.push(remark.into());
+            self.datatype(datatype.trim_end_matches('.'), found);
+        } else if remark.starts_with("Number of ") && remark.contains(" threads: ") {
+            self.threads.truncate(MAX_OPTIONS);
+            self.threads.push(remark);
+        } else if remark.contains("[ window size: varied ]") {
+            self.skip("osu_mbw_mr's table of several window sizes", found);
+        } else if let Some(heading) = self.heading.as_mut().filter(|_| self.announced) {
+            describe(heading, &remark);
+        } else if let Some(table) = &mut self.table {
+            table.interrupted = true;
         }
         false
     }
 
     fn close(&mut self, found: &mut Found) {
-        if let Some(table) = self.table.take() {
-            table.close(found);
-        }
+        self.open(None, found);
         if let Some(heading) = self.heading.take().filter(|_| self.announced) {
             found.cut_short(&heading.title);
         }
+        *self = Self::default();
+    }
+}
+
+impl Osu {
+    fn title(&mut self, name: &str, version: &str, line: &Line, found: &mut Found) {
+        let threads = std::mem::take(&mut self.threads);
+        self.close(found);
+        let version = version.trim_matches(|c: char| !c.is_ascii_digit());
+        self.heading = heading(name, version, line);
+        self.announced = true;
+        match &mut self.heading {
+            Some(heading) => heading.run.choices = threads,
+            None => self.skip(&format!("OSU {name}"), found),
+        }
+    }
+
+    fn skip(&mut self, what: &str, found: &mut Found) {
+        self.heading = None;
+        self.skipping = true;
+        found.note(format!(
+            "{what} is left out: of OSU's tests, linkgauge reads those between two MPI ranks, \
+             with one value for each size."
+        ));
+    }
+
+    /// Returns whether the header stands under a title that is being read.
+    fn header(&mut self, columns: &str, line: &Line, found: &mut Found) -> bool {
+        let Some(heading) = &mut self.heading else { return false };
+        let unit = if heading.point.unit == Unit::Microseconds { "(us)" } else { "MB/s" };
+        heading.width = line.text.len();
+        let titled = std::mem::take(&mut self.announced) && columns.contains(unit);
+        self.open(titled.then(|| self.next_table()).flatten(), found);
+        if !titled {
+            found.warn(line, "starts a table that has no title of its own; it was left out");
+        }
+        true
+    }
+
+    fn datatype(&mut self, datatype: &str, found: &mut Found) {
+        self.datatype = Some(datatype.into());
+        if self.table.as_ref().is_some_and(|table| table.last_size.is_none()) {
+            self.datatype_follows_header = true;
+            self.table = None;
+        }
+        if self.datatype_follows_header {
+            self.open(self.next_table(), found);
+        } else {
+            self.announced = true;
+        }
+    }
+
+    fn next_table(&self) -> Option<Table> {
+        let mut table = self.heading.clone()?;
+        if let Some(datatype) = &self.datatype {
+            let integer_word = table.size_is_word
+                && !["FLOAT", "DOUBLE", "COMPLEX"].iter().any(|kind| datatype.contains(kind));
+            if !integer_word && datatype != "MPI_CHAR" {
+                add_variant(&mut table.point.key, datatype);
+            }
+        }
+        Some(table)
+    }
+
+    /// Ends the open table, and goes on with `next`.
+    fn open(&mut self, next: Option<Table>, found: &mut Found) {
+        let Some(table) = std::mem::replace(&mut self.table, next) else { return };
+        if table.point.key.memory.as_deref() == Some(UNKNOWN_MEMORY) {
+            found.note(format!(
+                "{} does not say which of its buffers were on a GPU, so its memory is unknown.",
+                table.title
+            ));
+        }
+        table.close(found);
+    }
+}
+
+/// Takes in a remark between the title and the column header.
+fn describe(heading: &mut Table, remark: &str) {
+    let count = |name: &str| remark.split_once(name)?.1.split(' ').next()?.parse::<u64>().ok();
+    if remark.contains(" Memory on ") || remark.contains(" Buffer on ") {
+        let mut kinds: Vec<_> = remark.split(" and ").map(memory).collect();
+        kinds.dedup();
+        heading.point.key.memory = Some(kinds.join(" to "));
+    } else if let Some(pairs) = count("[ pairs: ") {
+        let plural = if pairs == 1 { "" } else { "s" };
+        heading.point.key.variant = Some(format!("{pairs} pair{plural}"));
+        heading.point.settings.window = count("[ window size: ");
+    } else if OPTIONS.iter().any(|start| remark.starts_with(start))
+        && heading.run.choices.len() < MAX_OPTIONS
+    {
+        heading.run.choices.push(remark.into());
     }
 }
 
 fn heading(name: &str, version: &str, line: &Line) -> Option<Table> {
-    let plain = ["-cuda", "-openacc", "-rocm", " managed"]
-        .iter()
-        .fold(name.to_lowercase(), |name, accelerator| name.replace(accelerator, ""));
+    let lower = name.to_lowercase();
+    let plain = ACCELERATORS.iter().fold(lower.clone(), |name, word| name.replace(word, ""));
+    let accelerated = plain != lower;
+    // Early releases put `One Sided` or `MPI One Sided` before the call's name.
+    let plain = plain.split_once("one sided ").map_or(&*plain, |(_, call)| call);
     let &(_, benchmark, op) = TESTS.iter().find(|(title, ..)| *title == plain)?;
     // Its megabyte is 10^6 bytes.
     let (unit, scale) = if benchmark.ends_with("-bw") {
@@ -114,7 +199,7 @@ fn heading(name: &str, version: &str, line: &Line) -> Option<Table> {
     };
     let mut point = between_two(benchmark, op, "mpi", unit);
     point.key.bidir = plain.contains("bi-directional");
-    point.key.memory = Some("host".into());
+    point.key.memory = Some(if accelerated { UNKNOWN_MEMORY } else { "host" }.into());
     Some(Table {
         title: format!("OSU {name}"),
         run: Run {

@@ -28,39 +28,52 @@ pub struct Table {
     /// The length of a whole row, if values are set flush right under their headings.
     pub width: usize,
     pub last_size: Option<u64>,
+    /// The number of cells in each row so far.
+    pub cells: Option<usize>,
+    /// Something else has been printed since the last row.
+    pub interrupted: bool,
 }
 
 impl Table {
-    /// Reads `line` if it is a row whose value is in `column`. Anything may lie between rows.
-    pub fn row(&mut self, line: &Line, column: usize, found: &mut Found) {
-        let cells: Vec<&str> = line.text.split_whitespace().collect();
-        let Some(size) = cells.first().and_then(|size| size.parse::<u64>().ok()) else { return };
+    /// Reads `line` if its `cells` are a size, a value and any further columns.
+    /// Anything may lie between rows.
+    pub fn row(&mut self, line: &Line, cells: &[&str], found: &mut Found) {
         if line.rank != self.rank {
             return;
         }
-        let value = cells.get(column).and_then(|cell| Number::with_point(cell));
+        let interrupted = std::mem::replace(&mut self.interrupted, true);
+        let Some(size) = cells.first().and_then(|size| size.parse::<u64>().ok()) else { return };
+        let value = cells.get(1).and_then(|cell| Number::with_point(cell));
         let short = value.is_none_or(|value| value.decimals < self.decimals);
         if line.unfinished && (short || line.text.len() < self.width) {
             return found.cut_short(&self.title);
         }
-        let rest = cells.get(column + 1..).unwrap_or_default();
-        let verdict =
-            |cell: &str| matches!(cell, "Pass" | "Fail" | "passed" | "failed" | "skipped");
-        let is_row = rest.iter().all(|cell| verdict(cell) || cell.parse::<f64>().is_ok());
-        let ascends = self.last_size.is_none_or(|last| size > last);
+        let rest = cells.get(2..).unwrap_or_default();
+        let is_row = rest.iter().all(|cell| passed(cell).is_some() || cell.parse::<f64>().is_ok());
         match value {
-            Some(value) if is_row && ascends => {
+            Some(value) if is_row && self.continues(size, value, cells.len(), interrupted) => {
                 self.decimals = value.decimals;
-                let failed = rest.iter().any(|cell| matches!(*cell, "Fail" | "failed"));
+                self.cells = Some(cells.len());
+                self.interrupted = false;
+                let failed = rest.iter().any(|cell| passed(cell) == Some(false));
                 self.add(size, (!failed).then_some(value), found);
             }
-            Some(_) if is_row => found.warn(line, "is out of order in its table and was left out"),
+            Some(_) if is_row => found.warn(line, "does not continue its table and was left out"),
             // A warning that starts with a count is no row, but a row that one broke into is.
-            _ if ascends && cells.get(column).is_some_and(|c| c.starts_with(char::is_numeric)) => {
+            _ if cells.get(1).is_some_and(|cell| cell.starts_with(char::is_numeric)) => {
                 found.warn(line, "looks like a row, but its value is no number such as 12.34");
             }
             _ => {}
         }
+    }
+
+    /// Rows share one layout, and their sizes grow. After other text they must also go on
+    /// doubling, since that text may have come from the next program.
+    fn continues(&self, size: u64, value: Number, cells: usize, interrupted: bool) -> bool {
+        let Some(last) = self.last_size else { return true };
+        let doubled = size.is_multiple_of(last.max(1)) && (size / last.max(1)).is_power_of_two();
+        let alike = self.cells == Some(cells) && value.decimals == self.decimals;
+        size > last && alike && (doubled || !interrupted)
     }
 
     /// `None` is a row that the tool's own validation failed.
@@ -92,5 +105,14 @@ impl Table {
         if self.last_size.is_none_or(goes_on) {
             found.cut_short(&self.title);
         }
+    }
+}
+
+/// Reads a cell of the column that `--validation` adds.
+fn passed(cell: &str) -> Option<bool> {
+    match cell.to_lowercase().as_str() {
+        "pass" | "passed" | "skipped" => Some(true),
+        "fail" | "failed" => Some(false),
+        _ => None,
     }
 }

@@ -1,3 +1,6 @@
+mod mixed;
+mod releases;
+
 use std::io::Read;
 
 use proptest::prelude::*;
@@ -6,13 +9,13 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::{Key, Point, Status, Unit};
 
-const PUT_BW: &str = include_str!("../../tests/logs/osu_put_bw-shared-memory.txt");
-const PUT_BW_TCP: &str = include_str!("../../tests/logs/osu_put_bw-tcp.txt");
-const FOP: &str = include_str!("../../tests/logs/osu_fop_latency.txt");
-const TABLE: &str = include_str!("../../tests/logs/shmem_atomic_bw-table.txt");
-const PERF: &str = include_str!("../../tests/logs/shmem_atomic_bw-machine-readable.txt");
-const NVBANDWIDTH: &str = include_str!("../../tests/logs/nvbandwidth.txt");
-const UCX: &str = include_str!("../../tests/logs/ucx_perftest.csv");
+const PUT_BW: &str = include_str!("../../../tests/logs/osu_put_bw-shared-memory.txt");
+const PUT_BW_TCP: &str = include_str!("../../../tests/logs/osu_put_bw-tcp.txt");
+const FOP: &str = include_str!("../../../tests/logs/osu_fop_latency.txt");
+const TABLE: &str = include_str!("../../../tests/logs/shmem_atomic_bw-table.txt");
+const PERF: &str = include_str!("../../../tests/logs/shmem_atomic_bw-machine-readable.txt");
+const NVBANDWIDTH: &str = include_str!("../../../tests/logs/nvbandwidth.txt");
+const UCX: &str = include_str!("../../../tests/logs/ucx_perftest.csv");
 const LOGS: [&str; 5] = [PUT_BW, FOP, TABLE, PERF, NVBANDWIDTH];
 
 fn only(log: &str) -> Report {
@@ -22,6 +25,30 @@ fn only(log: &str) -> Report {
 
 fn at(report: &Report, size: u64) -> f64 {
     report.points.iter().find(|point| point.key.size_bytes == size).unwrap().value.unwrap()
+}
+
+macro_rules! sample {
+    ($name:literal) => {
+        include_str!(concat!("../../../tests/logs/", $name))
+    };
+}
+use sample;
+
+/// Each point of a log of one launch, in a line.
+fn listed(log: &str) -> Vec<String> {
+    let line = |point: &Point| {
+        let Key { benchmark, op, size_bytes, memory, source, destination, variant, .. } =
+            &point.key;
+        let mut words = vec![format!("{benchmark} {op} {size_bytes}")];
+        words.extend([memory, source, destination, variant].into_iter().flatten().cloned());
+        words.extend(point.key.bidir.then(|| "bidir".into()));
+        words.push(match point.value {
+            Some(value) => format!("= {} {}", (value * 1e6).round() / 1e6, point.unit),
+            None => point.status.to_string(),
+        });
+        words.join(" ")
+    };
+    only(log).points.iter().map(line).collect()
 }
 
 fn refusal(log: &str) -> String {
@@ -127,9 +154,9 @@ fn perftest_latencies_keep_scope_and_type_apart() {
 
 #[test]
 fn an_old_perftests_gigabyte_is_converted() {
-    let value = |version| at(&only(&format!("NVSHMEM v{version}\n{TABLE}")), 1024);
-    assert_eq!(value("3.2.5"), 0.586081);
-    assert!((value("3.1.7") - 0.586081 * 1.073741824).abs() < 1e-12);
+    let value = |version| at(&only(&format!("NVSHMEM v{version}\n{PERF}")), 1024);
+    assert_eq!(value("3.2.5"), 0.592593);
+    assert!((value("3.1.7") - 0.592593 * 1.073741824).abs() < 1e-12);
 }
 
 #[test]
@@ -213,7 +240,7 @@ proptest! {
     #[test]
     fn labels_noise_and_line_ends_change_nothing(
         log in proptest::sample::select(&LOGS[..]),
-        label in proptest::sample::select(&["", "0: ", " 0: ", "[1,0]<stdout>:", "[0] "][..]),
+        label in proptest::sample::select(&["", "0: ", " 0: ", "[1,0]<stdout>:", "[0] ", "2024-03-04T10:00:00.1234567Z ", "[10:00:00] 0: ", "Mar 04 10:00:00 "][..]),
         end in proptest::sample::select(&["\n", "\r\n", "\r"][..]),
         space in proptest::sample::select(&[" ", "\u{a0}"][..]),
         noise in proptest::collection::vec((0..48_usize, proptest::sample::select(&NOISE[..])), 0..9),
@@ -239,7 +266,7 @@ proptest! {
     fn damage_never_panics_or_gives_an_impossible_point(
         edits in proptest::collection::vec((any::<usize>(), 0..40_usize, "[0-9 .#:_\n-]{0,24}|\\PC{0,3}"), 1..30),
     ) {
-        let mut log = LOGS.concat().into_bytes();
+        let mut log = (LOGS.concat() + &releases::SAMPLES.concat()).into_bytes();
         for (at, length, text) in edits {
             let at = at % log.len();
             log.splice(at..log.len().min(at + length), text.into_bytes());
