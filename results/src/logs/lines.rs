@@ -53,8 +53,8 @@ pub fn for_each(
         if (&mut source).take(MAX_READ as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
-        let unfinished = !bytes.ends_with(b"\n");
-        if unfinished && bytes.len() == MAX_READ {
+        let unfinished = !bytes.ends_with(b"\n") && !bytes.ends_with(b"\r");
+        if !bytes.ends_with(b"\n") && bytes.len() == MAX_READ {
             if skip_line(&mut source)? == MAX_LINE {
                 return Err(LogError::LongLine(number));
             }

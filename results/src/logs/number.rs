@@ -32,6 +32,8 @@ impl Number {
 
     /// The same number in another unit.
     pub fn times(self, scale: f64) -> Self {
-        Self { value: self.value * scale, resolution: self.resolution * scale, ..self }
+        // Rounding to 15 digits keeps 1.19 MB/s from becoming 0.0011899999999999999 GB/s.
+        let scaled = |number: f64| format!("{:.14e}", number * scale).parse().unwrap_or(f64::NAN);
+        Self { value: scaled(self.value), resolution: scaled(self.resolution), ..self }
     }
 }

@@ -27,6 +27,8 @@ pub struct Table {
     pub decimals: usize,
     /// The length of a whole row, if values are set flush right under their headings.
     pub width: usize,
+    /// Each repetition of a size has a row.
+    pub repeats: bool,
     pub last_size: Option<u64>,
     /// The number of cells in each row so far.
     pub cells: Option<usize>,
@@ -44,12 +46,13 @@ impl Table {
         let interrupted = std::mem::replace(&mut self.interrupted, true);
         let Some(size) = cells.first().and_then(|size| size.parse::<u64>().ok()) else { return };
         let value = cells.get(1).and_then(|cell| Number::with_point(cell));
-        let short = value.is_none_or(|value| value.decimals < self.decimals);
-        if line.unfinished && (short || line.text.len() < self.width) {
-            return found.cut_short(&self.title);
-        }
         let rest = cells.get(2..).unwrap_or_default();
         let is_row = rest.iter().all(|cell| passed(cell).is_some() || cell.parse::<f64>().is_ok());
+        let full = self.cells.map_or(line.text.len() >= self.width, |count| cells.len() == count);
+        let whole = is_row && full && value.is_some_and(|value| value.decimals >= self.decimals);
+        if line.unfinished && !whole {
+            return found.cut_short(&self.title);
+        }
         match value {
             Some(value) if is_row && self.continues(size, value, cells.len(), interrupted) => {
                 self.decimals = value.decimals;
@@ -73,7 +76,8 @@ impl Table {
         let Some(last) = self.last_size else { return true };
         let doubled = size.is_multiple_of(last.max(1)) && (size / last.max(1)).is_power_of_two();
         let alike = self.cells == Some(cells) && value.decimals == self.decimals;
-        size > last && alike && (doubled || !interrupted)
+        let next = size > last || (size == last && self.repeats);
+        next && alike && (doubled || !interrupted)
     }
 
     /// `None` is a row that the tool's own validation failed.

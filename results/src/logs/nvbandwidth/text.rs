@@ -30,7 +30,7 @@ struct Output {
 
 impl Reader for Text {
     fn read(&mut self, line: &Line, found: &mut Found) -> bool {
-        if let Some(version) = line.text.strip_prefix("nvbandwidth Version: ") {
+        if let Some((_, version)) = line.text.split_once("nvbandwidth Version: ") {
             if let Some(mut earlier) = self.ranks.remove(line.rank) {
                 earlier.end_test(found);
             }
@@ -41,7 +41,15 @@ impl Reader for Text {
             }
             return true;
         }
-        let Some(output) = self.ranks.get_mut(line.rank) else { return false };
+        let Some(output) = self.ranks.get_mut(line.rank) else {
+            if started(line.text).is_some_and(|test| test.contains("_memcpy_")) {
+                found.warn(
+                    line,
+                    "starts a test without nvbandwidth's version line; it was left out",
+                );
+            }
+            return false;
+        };
         let printing = output.read(line, found);
         self.closed &= !printing;
         printing
@@ -65,10 +73,7 @@ impl Output {
         self.invocation.heed(text);
         let wrong_data = text.contains("Invalid value when checking the pattern");
         let fatal = wrong_data || text.contains(" in expression ");
-        if let Some(test) = text.strip_prefix("Running ").and_then(|t| t.strip_suffix('.'))
-            && test.contains('_')
-            && !test.contains(' ')
-        {
+        if let Some(test) = started(text) {
             self.end_test(found);
             self.test = Some(test.into());
             self.unfinished = true;
@@ -130,4 +135,10 @@ impl Output {
             }
         }
     }
+}
+
+/// The test that `Running TEST.` names.
+fn started(text: &str) -> Option<&str> {
+    let test = text.strip_prefix("Running ")?.strip_suffix('.')?;
+    (test.contains('_') && !test.contains(' ')).then_some(test)
 }

@@ -46,6 +46,8 @@ impl Reader for Perftest {
         let cells = layout::cells(text);
         if let Some(result) = text.strip_prefix("&&&& PERF ") {
             return self.machine_readable(result, line, found);
+        } else if text.starts_with("&&&& PERF_STATS ") {
+            found.note("perftest's PERF_STATS lines are left out: linkgauge cannot read them.");
         } else if text.starts_with("min_size: ") {
             self.close(found);
             self.options = Some(Options::parse(text));
@@ -207,6 +209,7 @@ impl Perftest {
         if let Some(Layout::Pair { origin, target }) = layout {
             table.point.key.origin = origin;
             table.point.key.target = target;
+            table.repeats = true;
         }
         if table.point.unit != Unit::Microseconds {
             match layout.map(Layout::binary_gigabyte).or_else(|| self.binary_gigabyte()) {

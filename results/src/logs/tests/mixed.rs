@@ -98,3 +98,13 @@ fn tools_without_a_reader_are_named_and_left_out() {
         }
     }
 }
+
+#[test]
+fn a_log_pasted_by_hand_reads_like_the_original() {
+    assert_eq!(only(OSU.trim_end()), only(OSU));
+    let one_row = OSU.replace("2 4.00\n", "");
+    assert_eq!(only(&one_row.replace('\n', "\r")), only(&one_row));
+    assert_eq!(only(&format!("our result: {NVBANDWIDTH}")), only(NVBANDWIDTH));
+    assert!(refusal(NVBANDWIDTH.split_once('\n').unwrap().1).contains("version line"));
+    assert_eq!(at(&only(&OSU.replace("2.00", "1.19")), 1), 0.00119);
+}

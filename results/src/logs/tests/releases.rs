@@ -116,6 +116,8 @@ fn a_column_for_a_pair_of_pes() {
     assert_eq!(listed(PAIR), ["put-bw put 1024 gpu = 0.5 GB/s", "put-bw put 2048 gpu = 1 GB/s"]);
     let key = &only(&PAIR.replace("PE 0 -> PE 1", "PE 2 -> PE 3")).points[0].key;
     assert_eq!((key.origin, key.target), (2, 3));
+    let repeated = read(PAIR.replace("2048", "1024").as_bytes()).unwrap();
+    assert_eq!(Vec::from_iter(repeated.iter().map(|launch| at(launch, 1024))), [0.5, 1.0]);
     assert!(refusal(&PAIR.replace("PE 1", "PE 1  PE 2 -> PE 3")).contains("one pair of PEs"));
 }
 
