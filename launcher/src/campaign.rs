@@ -16,7 +16,7 @@ use self::progress::Progress;
 use crate::exit::{Exit, Usage};
 use crate::job::Launch;
 use crate::output::say;
-use crate::place::Place;
+use crate::rank_env::RankEnv;
 use crate::{compare, signals};
 
 const EXAMPLES: &str = r#"A campaign file:
@@ -53,7 +53,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    if Place::here().is_some() {
+    if RankEnv::here().is_some() {
         bail!(Usage(
             "a campaign starts its own jobs: run it without mpirun or srun, also in a batch script. \
              To choose the command, set `launcher` in its file"

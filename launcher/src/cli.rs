@@ -1,7 +1,7 @@
 //! The subcommands. Each one's flags and work live in a module of its own.
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
 use crate::{campaign, check, compare, doctor, list, manual, output, rank, run, show};
@@ -56,7 +56,7 @@ pub fn execute() -> Result<Exit> {
         Ok(cli) => cli.command,
         Err(error) if error.use_stderr() => return Err(error.into()),
         Err(help) => {
-            if crate::place::speaks() {
+            if crate::rank_env::speaks() {
                 output::print(&help.to_string())?;
             }
             return Ok(Exit::Success);
@@ -71,7 +71,7 @@ pub fn execute() -> Result<Exit> {
         Command::Show(args) => show::execute(&args),
         Command::List(args) => list::execute(&args),
         Command::Doctor(args) => doctor::execute(&args),
-        Command::Completions(args) => manual::completions(&args),
-        Command::Man(args) => manual::man(&args),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man(args) => manual::man(&args, Cli::command()),
     }
 }

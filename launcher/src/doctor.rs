@@ -14,7 +14,7 @@ use crate::exit::Exit;
 use crate::job::{DEFAULT_PES, Launch, srun_has};
 use crate::list::PATIENCE;
 use crate::output;
-use crate::place::{self, Place};
+use crate::rank_env::{self, RankEnv};
 use crate::worker::{self, Detail};
 
 #[derive(Debug, clap::Args)]
@@ -35,7 +35,7 @@ enum Finding {
 type Section = (&'static str, Vec<(String, Finding)>);
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    if !place::speaks() {
+    if !rank_env::speaks() {
         return Ok(Exit::Success);
     }
     let examined = worker::find(args.worker.as_deref())
@@ -147,7 +147,8 @@ fn nics(nics: &[Nic]) -> Section {
 }
 
 fn launchers(mpi: &Mpi) -> Section {
-    let (family, plugin) = (mpi.family, worker::srun_plugin(mpi.family));
+    let family = mpi.family;
+    let plugin = worker::srun_plugin(family);
     let same_file = |a: &Path, b: &Path| a.canonicalize().ok() == b.canonicalize().ok();
     let mpirun = match (&mpi.mpirun, which::which("mpirun")) {
         (None, _) => {
@@ -174,7 +175,7 @@ fn launchers(mpi: &Mpi) -> Section {
 
 /// The smallest real job: one verified atomic between two PEs.
 fn trial(worker: &Path) -> Finding {
-    if Place::here().is_some() {
+    if RankEnv::here().is_some() {
         return Finding::Absent(
             "not tried from inside a job step; run doctor without mpirun or srun".into(),
         );

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use serde::{Deserialize, Serialize};
 
 use crate::output::say;
-use crate::place;
+use crate::rank_env;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
@@ -42,7 +42,7 @@ pub fn conclude(result: anyhow::Result<Exit>) -> Exit {
     let usage = parsing.is_some() || error.is::<Usage>();
     // Every rank of a job finds the same fault in its arguments, and one of them says so. Its exit
     // code does for all: on an earlier one, mpirun would kill it before it had spoken.
-    if usage && !place::speaks() {
+    if usage && !rank_env::speaks() {
         return Exit::Success;
     }
     match parsing {

@@ -29,8 +29,8 @@ use self::restarts::Restarts;
 use self::starter::Starter;
 pub use self::starter::srun_has;
 use crate::exit::{self, Exit};
-use crate::news::Order;
-use crate::place::Place;
+use crate::job_event::Order;
+use crate::rank_env::RankEnv;
 use crate::{rank, signals, worker};
 
 pub const DEFAULT_PES: u32 = 2;
@@ -90,11 +90,15 @@ impl Launch {
 
     /// Plays this process's part in the job that it is in. Rank 0 hands the outcome to `print`
     /// before any rank exits, because `mpirun` may then kill the others.
-    pub fn join(&self, place: Place, print: impl FnOnce(Outcome) -> Result<Exit>) -> Result<Exit> {
+    pub fn join(
+        &self,
+        rank_env: RankEnv,
+        print: impl FnOnce(Outcome) -> Result<Exit>,
+    ) -> Result<Exit> {
         let mut order = self.order()?;
         signals::catch();
-        if place.rank != 0 {
-            return rank::follow(place, &order, rank::complain);
+        if rank_env.rank != 0 {
+            return rank::follow(rank_env, &order, rank::complain);
         }
         let mut collector = match Collector::new(self) {
             Ok(collector) => collector,
@@ -104,13 +108,13 @@ impl Launch {
                 let exit = exit::conclude(Err(error));
                 order.request.benchmarks.clear();
                 order.request.suites.clear();
-                let (_, crew) = rank::lead(place, &order, Done::default(), |_| ())?;
-                return Ok(crew.dismiss(exit));
+                let (_, followers) = rank::lead(rank_env, &order, Done::default(), |_| ())?;
+                return Ok(followers.dismiss(exit));
             }
         };
-        let (ending, crew) =
-            rank::lead(place, &order, Done::default(), |news| collector.take(news))?;
-        Ok(crew.dismiss(exit::conclude(collector.finish(&ending).and_then(print))))
+        let (ending, followers) =
+            rank::lead(rank_env, &order, Done::default(), |job_event| collector.take(job_event))?;
+        Ok(followers.dismiss(exit::conclude(collector.finish(&ending).and_then(print))))
     }
 
     fn order(&self) -> Result<Order> {

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::Command;
 
-use crate::cli::Cli;
 use crate::exit::Exit;
 use crate::output;
 
@@ -22,15 +21,15 @@ pub struct Man {
     folder: PathBuf,
 }
 
-pub fn completions(args: &Completions) -> Result<Exit> {
+pub fn completions(args: &Completions, mut definition: Command) -> Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "linkgauge", &mut script);
+    clap_complete::generate(args.shell, &mut definition, "linkgauge", &mut script);
     output::print(&String::from_utf8(script)?).map(|()| Exit::Success)
 }
 
-pub fn man(args: &Man) -> Result<Exit> {
+pub fn man(args: &Man, definition: Command) -> Result<Exit> {
     std::fs::create_dir_all(&args.folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &args.folder))
+        .and_then(|()| clap_mangen::generate_to(definition, &args.folder))
         .with_context(|| format!("cannot write manual pages to {}", args.folder.display()))
         .map(|()| Exit::Success)
 }

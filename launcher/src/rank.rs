@@ -21,9 +21,9 @@ use results::protocol::Done;
 pub use self::follower::follow;
 pub use self::leader::lead;
 use crate::exit::Exit;
-use crate::news::{Ending, News, Order};
+use crate::job_event::{Ending, JobEvent, Order};
 use crate::output::{self, say};
-use crate::place::Place;
+use crate::rank_env::RankEnv;
 use crate::{cores, process, signals};
 
 /// The hidden subcommand, named so that no slip of the fingers gets it suggested.
@@ -61,23 +61,23 @@ pub fn execute(args: &Args) -> Result<Exit> {
         let lost = || format!("the launcher must pass {VARIABLES} to every rank, and did not");
         order.env = serde_json::from_str(&env::var(VARIABLES).with_context(lost)?)?;
     }
-    let place =
-        Place::here().context("the launcher is not an mpirun or srun that linkgauge knows")?;
+    let rank_env =
+        RankEnv::here().context("the launcher is not an mpirun or srun that linkgauge knows")?;
     signals::catch();
     // If the listener has gone, mpirun is about to end this process.
-    let relay = |news: News| drop(output::print(&news.to_line()));
+    let relay = |job_event: JobEvent| drop(output::print(&job_event.to_line()));
 
-    if let Err(invalid) = order.request.validate(place.ranks) {
-        if place.rank == 0 {
-            relay(News::Ended(Ending::Refused(invalid.to_string())));
+    if let Err(invalid) = order.request.validate(rank_env.ranks) {
+        if rank_env.rank == 0 {
+            relay(JobEvent::Ended(Ending::Refused(invalid.to_string())));
         }
         return Ok(Exit::Success);
     }
-    if order.bind && place.one_host {
-        cores::bind(place.rank, place.ranks).context("cannot bind this rank to its cores")?;
+    if order.bind && rank_env.one_host {
+        cores::bind(rank_env.rank, rank_env.ranks).context("cannot bind this rank to its cores")?;
     }
-    if place.rank != 0 {
-        return follow(place, &order, |ending| relay(News::Ended(ending)));
+    if rank_env.rank != 0 {
+        return follow(rank_env, &order, |ending| relay(JobEvent::Ended(ending)));
     }
     let line = watch_listener();
     let done = match order.resume {
@@ -87,11 +87,11 @@ pub fn execute(args: &Args) -> Result<Exit> {
         false => Some(Done::default()),
     };
     let done = done.context("the launcher does not pass its standard input to rank 0")?;
-    let (ending, crew) = lead(place, &order, done, relay)?;
+    let (ending, followers) = lead(rank_env, &order, done, relay)?;
     // The listener works out the exit code. Anything but 0 here only makes mpirun clear up.
-    let exit = if crew.left_in_order { Exit::Success } else { Exit::Failed };
-    relay(News::Ended(ending));
-    Ok(crew.dismiss(exit))
+    let exit = if followers.left_in_order { Exit::Success } else { Exit::Failed };
+    relay(JobEvent::Ended(ending));
+    Ok(followers.dismiss(exit))
 }
 
 /// The listener writes one line to standard input and keeps that open, so its end means that the

@@ -12,7 +12,7 @@ use results::{Report, Status};
 use crate::exit::{Exit, Usage};
 use crate::job::{DEFAULT_PES, Launch, Outcome};
 use crate::output::{self, say};
-use crate::place::Place;
+use crate::rank_env::RankEnv;
 use crate::values::seconds;
 
 const JOB: &str = "Job";
@@ -59,7 +59,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn launch(&self, request: Request) -> Result<Launch> {
-        let started = Place::here().map(|place| place.ranks);
+        let started = RankEnv::here().map(|rank_env| rank_env.ranks);
         if let (Some(asked), Some(started)) = (self.np, started)
             && asked != started
         {
@@ -91,8 +91,8 @@ impl Flags {
         let options = Options { all_rows: self.all_rows, ..Options::from_env() };
         let format = format.unwrap_or(options.usual_format());
         let print = |outcome: Outcome| print(&outcome.report, outcome.exit, format, &options);
-        match Place::here() {
-            Some(place) => launch.join(place, print),
+        match RankEnv::here() {
+            Some(rank_env) => launch.join(rank_env, print),
             None => print(launch.run()?),
         }
     }

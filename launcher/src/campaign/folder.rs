@@ -112,7 +112,7 @@ impl Folder {
         self.manifest.seed
     }
 
-    /// The number keeps names apart, and the rest keeps a name from being a path.
+    /// A configuration's folder: its number, which is unique, and the letters and digits of its name.
     fn launches(&self, configuration: usize) -> PathBuf {
         let name = self.manifest.configurations[configuration].to_lowercase();
         let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
@@ -168,14 +168,16 @@ impl Folder {
         }
         let all: usize = self.manifest.blocks.iter().map(Vec::len).sum();
         let unfinished = (!due.is_empty()).then(|| {
-            let (path, done) = (self.path.display(), all - due.len());
+            let path = self.path.display();
+            let done = all - due.len();
             format!("The campaign in {path} is unfinished: it has {done} of its {all} launches.")
         });
         Ok(Gathered { sides, order: Order::Blocks, warnings: unfinished.into_iter().collect() })
     }
 
     pub fn write_report(&self, comparison: &Comparison) -> Result<PathBuf> {
-        let (path, mut page) = (self.path.join(REPORT), Vec::new());
+        let path = self.path.join(REPORT);
+        let mut page = Vec::new();
         html::comparison(comparison, &mut page)?;
         whole(&path, |draft| Ok(fs::write(draft, page)?))?;
         Ok(path)

@@ -1,4 +1,4 @@
-//! One start of a job, seen from outside it: `mpirun` is a child, and news comes on its stdout.
+//! One start of a job, seen from outside it: `mpirun` is a child, and events come on its stdout.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -17,7 +17,7 @@ use shared_child::unix::SharedChildExt;
 
 use super::collector::Collector;
 use crate::clock::Inbox;
-use crate::news::{Ending, News, Order};
+use crate::job_event::{Ending, JobEvent, Order};
 use crate::process;
 
 /// Rank 0 knows more about a hang, so it gets this much longer than the time-out to report one.
@@ -84,7 +84,8 @@ fn start(mpirun: &mut Command, done: &Done, to: Sender<Input>) -> Result<Arc<Sha
     let child = process::spawn(mpirun.process_group(0))?;
     let pipes = child.take_stdin().zip(child.take_stdout()).zip(child.take_stderr());
     let ((stdin, stdout), stderr) = pipes.expect("all three are piped");
-    let (line, waited) = (serde_json::to_string(done)? + "\n", child.clone());
+    let line = serde_json::to_string(done)? + "\n";
+    let waited = child.clone();
     thread::spawn(move || {
         // Standard input stays open to the end, and rank 0 ends the job if it closes.
         thread::scope(|scope| {
@@ -102,11 +103,11 @@ impl Attempt<'_> {
     fn take(&mut self, input: Input, now: Duration) -> bool {
         match input {
             Input::Stderr(line) => self.pass_on(line),
-            Input::Stdout(line) => match News::from_line(&line) {
-                Some(Ok(News::Ended(ending))) => self.end(ending),
-                Some(Ok(news)) => {
+            Input::Stdout(line) => match JobEvent::from_line(&line) {
+                Some(Ok(JobEvent::Ended(ending))) => self.end(ending),
+                Some(Ok(job_event)) => {
                     self.heard = Some(now);
-                    self.collector.take(news);
+                    self.collector.take(job_event);
                 }
                 Some(Err(error)) => self.end(Ending::Failed(format!(
                     "rank 0's output came through {} cut short or altered ({error})",
@@ -148,7 +149,8 @@ impl Attempt<'_> {
     }
 
     fn silence(&self, order: &Order) -> Ending {
-        let (name, seconds) = (&self.name, order.timeout.as_secs_f64());
+        let name = &self.name;
+        let seconds = order.timeout.as_secs_f64();
         Ending::Failed(match self.heard {
             None => format!("timed out after {seconds} s in start-up: {name} did not start rank 0"),
             Some(_) => format!(

@@ -1,4 +1,4 @@
-//! Turns the news of a job into a report, a file and a progress bar.
+//! Turns the events of a job into a report, a file and a progress bar.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -13,7 +13,7 @@ use super::progress::Progress;
 use super::saver::Saver;
 use super::{Launch, Outcome};
 use crate::exit::{Exit, Usage};
-use crate::news::{Ending, News};
+use crate::job_event::{Ending, JobEvent};
 use crate::worker::VERSION;
 
 pub struct Collector {
@@ -65,8 +65,8 @@ impl Collector {
         self.report.apply(record);
     }
 
-    pub fn take(&mut self, news: News) {
-        let News::Event(event) = news else { return self.progress.tick() };
+    pub fn take(&mut self, job_event: JobEvent) {
+        let JobEvent::Worker(event) = job_event else { return self.progress.tick() };
         match event {
             Event::Run(run) => {
                 let Run { label, started, arguments, .. } = take(&mut self.report.run);

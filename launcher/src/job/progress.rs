@@ -34,7 +34,8 @@ impl Progress {
         self.bar.set_message(work.to_owned());
         let due = self.last_line.is_none_or(|last| last.elapsed() >= BETWEEN_LINES);
         if self.wanted && self.bar.is_hidden() && due {
-            let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
+            let done = self.bar.position();
+            let total = self.bar.length().unwrap_or_default();
             say(format_args!("[{}/{total}] {work}", done + 1));
             self.last_line = Some(Instant::now());
         }

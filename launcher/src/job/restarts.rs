@@ -6,7 +6,7 @@ use bench_defs::{Benchmark, Request, size};
 use results::{Key, Point, Record, Status};
 
 use super::collector::Collector;
-use crate::news::Ending;
+use crate::job_event::Ending;
 use crate::signals;
 
 const MAX_RESTARTS: u32 = 20;
@@ -35,7 +35,7 @@ impl Restarts {
     ) -> bool {
         let Ending::Crashed(cause) = ending else { return false };
         let work = collector.under_way();
-        // With nothing done and nothing to leave out, the next start would be this one again.
+        // No work was under way and none has ended since the last start, so a new one would crash alike.
         let stuck = work.is_none() && collector.statuses().count() == self.results;
         if stuck || collector.delivered_all || signals::received().is_some() {
             return false;
@@ -60,7 +60,8 @@ impl Restarts {
             }
         }
         collector.record(Record::Note { text: "the job was started again after a crash".into() });
-        (self.results, self.good) = (collector.statuses().count(), good);
+        self.results = collector.statuses().count();
+        self.good = good;
         true
     }
 }

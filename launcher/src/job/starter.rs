@@ -11,7 +11,7 @@ use results::protocol::{Mpi, MpiFamily};
 
 use super::Launch;
 use crate::exit::Usage;
-use crate::news::Order;
+use crate::job_event::Order;
 use crate::worker::{self, Detail};
 use crate::{cores, rank};
 

@@ -9,7 +9,7 @@ use rustix::process::{Signal, getppid, kill_process};
 use socket2::SockRef;
 
 use crate::exit::Exit;
-use crate::place::{Place, Starter};
+use crate::rank_env::{RankEnv, Starter};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const POLLS: u32 = 200;
@@ -32,8 +32,8 @@ fn let_output_drain() {
 
 /// Open MPI's `mpirun` waits for a host that is cut off until TCP gives up, a quarter of an hour
 /// later. On a second signal within five seconds it exits at once, with 1.
-pub fn open_mpi(place: Place) {
-    let Some(parent) = getppid().filter(|_| place.starter == Starter::OpenMpi) else { return };
+pub fn open_mpi(rank_env: RankEnv) {
+    let Some(parent) = getppid().filter(|_| rank_env.starter == Starter::OpenMpi) else { return };
     // Where mpirun is on another host, the parent is its daemon, and ending that would not help.
     let name =
         fs::read_to_string(format!("/proc/{}/comm", parent.as_raw_nonzero())).unwrap_or_default();
@@ -52,9 +52,11 @@ pub fn open_mpi(place: Place) {
 /// to abort, as `MPI_Abort` would ask it, it does none of these.
 ///
 /// Returns at once under any other launcher, and otherwise only if `mpirun` takes no notice.
-pub fn hydra(place: Place, exit: Exit) {
+pub fn hydra(rank_env: RankEnv, exit: Exit) {
     let descriptor = env::var("PMI_FD").ok().and_then(|number| number.parse::<u16>().ok());
-    let Some(descriptor) = descriptor.filter(|_| place.starter == Starter::Hydra) else { return };
+    let Some(descriptor) = descriptor.filter(|_| rank_env.starter == Starter::Hydra) else {
+        return;
+    };
     let_output_drain();
     // SAFETY: mpirun opened this descriptor for the rank, and nothing in this process closes it.
     let socket = unsafe { BorrowedFd::borrow_raw(descriptor.into()) };

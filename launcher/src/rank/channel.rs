@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use crate::exit::Exit;
-use crate::news::Ending;
+use crate::job_event::Ending;
 
 /// How long each step of connecting may take.
 pub const CONNECT: Duration = Duration::from_secs(2);
@@ -49,7 +49,7 @@ pub enum Reply {
 
 /// What rank 0 hears of one follower.
 pub enum Heard {
-    Connected(Link),
+    Connected(Connection),
     Update(Update),
     Closed,
 }
@@ -63,9 +63,9 @@ struct Contact {
     follower_token: u128,
 }
 
-pub struct Link(Socket);
+pub struct Connection(Socket);
 
-impl Link {
+impl Connection {
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
         (&self.0).write_all((serde_json::to_string(message)? + "\n").as_bytes())
     }
@@ -91,10 +91,10 @@ impl Reader {
 }
 
 /// The read time-out is for the greeting, and is lifted after it.
-fn split(socket: Socket) -> io::Result<(Link, Reader)> {
+fn split(socket: Socket) -> io::Result<(Connection, Reader)> {
     socket.set_read_timeout(Some(CONNECT))?;
     socket.set_write_timeout(Some(Duration::from_millis(100)))?;
-    Ok((Link(socket.try_clone()?), Reader(BufReader::new(socket))))
+    Ok((Connection(socket.try_clone()?), Reader(BufReader::new(socket))))
 }
 
 fn unix_address(name: u64) -> io::Result<SockAddr> {
@@ -144,11 +144,11 @@ pub fn listen(
 }
 
 fn serve(socket: Socket, ours: u128, theirs: u128, hear: impl Fn(u32, Heard)) -> Option<()> {
-    let (link, mut reader) = split(socket).ok()?;
-    link.send(&ours).ok()?;
+    let (connection, mut reader) = split(socket).ok()?;
+    connection.send(&ours).ok()?;
     let (_, rank) = reader.receive::<(u128, u32)>().filter(|&(token, _)| token == theirs)?;
-    link.0.set_read_timeout(None).ok()?;
-    hear(rank, Heard::Connected(link));
+    connection.0.set_read_timeout(None).ok()?;
+    hear(rank, Heard::Connected(connection));
     while let Some(update) = reader.receive() {
         hear(rank, Heard::Update(update));
     }
@@ -171,14 +171,14 @@ pub fn connect(
 ) -> Sender<Update> {
     let (sender, updates) = mpsc::channel();
     thread::spawn(move || match dial(&contact, rank) {
-        Some((link, reader)) => converse(link, reader, updates, hear),
+        Some((connection, reader)) => converse(connection, reader, updates, hear),
         None => hear(Answer::Unreachable),
     });
     sender
 }
 
 /// Tries all of rank 0's addresses at once, since those that lead nowhere only time out.
-fn dial(contact: &str, rank: u32) -> Option<(Link, Reader)> {
+fn dial(contact: &str, rank: u32) -> Option<(Connection, Reader)> {
     let contact: Contact = serde_json::from_str(contact).ok()?;
     let mut addresses: Vec<SockAddr> = contact.addresses.iter().map(|&a| a.into()).collect();
     if addresses.is_empty() {
@@ -189,19 +189,24 @@ fn dial(contact: &str, rank: u32) -> Option<(Link, Reader)> {
         thread::spawn(move || {
             let socket = Socket::new(address.domain(), Type::STREAM, None).ok()?;
             socket.connect_timeout(&address, CONNECT).ok()?;
-            let (link, mut reader) = split(socket).ok()?;
+            let (connection, mut reader) = split(socket).ok()?;
             reader.receive().filter(|token: &u128| *token == contact.leader_token)?;
-            sender.send((link, reader)).ok()
+            sender.send((connection, reader)).ok()
         });
     }
-    let (link, reader) = greeted.recv().ok()?;
-    link.send(&(contact.follower_token, rank)).ok()?;
-    link.0.set_read_timeout(None).and(link.0.set_write_timeout(None)).ok()?;
-    Some((link, reader))
+    let (connection, reader) = greeted.recv().ok()?;
+    connection.send(&(contact.follower_token, rank)).ok()?;
+    connection.0.set_read_timeout(None).and(connection.0.set_write_timeout(None)).ok()?;
+    Some((connection, reader))
 }
 
-fn converse(link: Link, mut reader: Reader, updates: Receiver<Update>, hear: impl Fn(Answer)) {
-    thread::spawn(move || updates.iter().try_for_each(|update| link.send(&update)));
+fn converse(
+    connection: Connection,
+    mut reader: Reader,
+    updates: Receiver<Update>,
+    hear: impl Fn(Answer),
+) {
+    thread::spawn(move || updates.iter().try_for_each(|update| connection.send(&update)));
     while let Some(reply) = reader.receive() {
         hear(Answer::Reply(reply));
     }

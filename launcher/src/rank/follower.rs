@@ -8,24 +8,24 @@ use results::protocol::{Done, Event, Phase};
 
 use super::abort;
 use super::channel::{self, Answer, Fault, Reply, Update};
-use super::pe::{Meaning, Pe, REAPING, Sign};
+use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
 use super::watch::{self, DEFERENCE, Watch};
 use crate::clock::Inbox;
 use crate::exit::Exit;
-use crate::news::{Ending, Order};
-use crate::place::Place;
+use crate::job_event::{Ending, Order};
+use crate::rank_env::RankEnv;
 
 /// How long rank 0 gets to report a fault, before this rank exits and `mpirun` kills it.
 const REPORTING: Duration = Duration::from_secs(10);
 
 enum Input {
-    Own(Sign),
+    Own(WorkerOutput),
     Leader(Answer),
 }
 
 struct Follower<'a> {
     pe: Pe<'a>,
-    place: Place,
+    rank_env: RankEnv,
     watch: Watch,
     /// `None` before MPI is up, and once rank 0 has proved out of reach.
     leader: Option<Sender<Update>>,
@@ -39,17 +39,17 @@ struct Follower<'a> {
 }
 
 /// Runs this rank's worker to the end of the job. `complain` gets a fault that rank 0 did not.
-pub fn follow(place: Place, order: &Order, complain: impl FnOnce(Ending)) -> Result<Exit> {
+pub fn follow(rank_env: RankEnv, order: &Order, complain: impl FnOnce(Ending)) -> Result<Exit> {
     let mut inbox = Inbox::default();
     let own = inbox.sender();
-    let hear = move |sign| drop(own.send(Input::Own(sign)));
+    let hear = move |output| drop(own.send(Input::Own(output)));
     let mut follower = Follower {
-        pe: Pe::start(place, order, String::new(), Done::default(), hear)?,
-        place,
-        watch: Watch::new(place.rank, order.timeout),
+        pe: Pe::start(rank_env, order, String::new(), Done::default(), hear)?,
+        rank_env,
+        watch: Watch::new(rank_env.rank, order.timeout),
         leader: None,
         answers: inbox.sender(),
-        interval: watch::interval(place.ranks, order.timeout),
+        interval: watch::interval(rank_env.ranks, order.timeout),
         next_beat: Duration::ZERO,
         left: false,
         fault: None,
@@ -65,16 +65,16 @@ pub fn follow(place: Place, order: &Order, complain: impl FnOnce(Ending)) -> Res
     }
     if !follower.pe.exited {
         follower.pe.kill();
-        inbox.drain(REAPING, |input| matches!(input, Input::Own(Sign::Exited(_))));
+        inbox.drain(REAPING, |input| matches!(input, Input::Own(WorkerOutput::Exited(_))));
     }
     Ok(match (follower.dismissed, follower.fault) {
         (Some(exit), _) => exit,
-        // Rank 0 finds the same mismatch. Its exit code does for all, and lets it have its say.
+        // Rank 0 finds the same mismatch. A non-zero exit here would make mpirun kill it before it reports.
         (None, None | Some((Ending::Refused(_), _))) => Exit::Success,
         (None, Some((Ending::Interrupted(_), _))) => Exit::Failed,
         (None, Some((ending, _))) => {
             complain(ending);
-            abort::hydra(place, Exit::Failed);
+            abort::hydra(rank_env, Exit::Failed);
             Exit::Failed
         }
     })
@@ -83,9 +83,9 @@ pub fn follow(place: Place, order: &Order, complain: impl FnOnce(Ending)) -> Res
 impl Follower<'_> {
     fn take(&mut self, input: Input, now: Duration) {
         match input {
-            Input::Own(sign) => match self.pe.interpret(sign, &mut self.watch, now) {
+            Input::Own(output) => match self.pe.interpret(output, &mut self.watch, now) {
                 Meaning::Update(Update::Beat(beat)) => {
-                    self.watch.beat(self.place.rank, beat, now);
+                    self.watch.beat(self.rank_env.rank, beat, now);
                     if now >= self.next_beat && self.leader.is_some() {
                         self.next_beat = now + self.interval;
                         self.send(Update::Beat(beat));
@@ -99,18 +99,18 @@ impl Follower<'_> {
                 Meaning::Event(Event::Joined { contact, .. }) => {
                     let answers = self.answers.clone();
                     let hear = move |answer| drop(answers.send(Input::Leader(answer)));
-                    self.leader = Some(channel::connect(contact, self.place.rank, hear));
+                    self.leader = Some(channel::connect(contact, self.rank_env.rank, hear));
                 }
                 Meaning::Event(_) | Meaning::Nothing => {}
             },
             // While rank 0 watches the whole job, a rank may rightly idle for any length of time.
-            Input::Leader(Answer::Reply(Reply::Alive)) => self.watch.vouch(0, now),
+            Input::Leader(Answer::Reply(Reply::Alive)) => self.watch.defer_to(0, now),
             Input::Leader(Answer::Reply(Reply::Dismissed(exit))) => self.dismissed = Some(exit),
             Input::Leader(Answer::Unreachable) => self.leader = None,
             Input::Leader(Answer::Closed) => {
                 self.leader = None;
                 let ending = Ending::Crashed("rank 0's launcher was killed".into());
-                if self.place.rank == 1 {
+                if self.rank_env.rank == 1 {
                     self.fault.get_or_insert((ending, now));
                 } else {
                     self.dismissed.get_or_insert(Exit::Failed);

@@ -7,79 +7,82 @@ use anyhow::{Context, Result};
 use results::protocol::{Done, Event};
 
 use super::abort;
-use super::channel::{self, CONNECT, Fault, Heard, Link, Reply, Update};
-use super::pe::{Meaning, Pe, REAPING, Sign};
+use super::channel::{self, CONNECT, Connection, Fault, Heard, Reply, Update};
+use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
 use super::watch::{self, Watch};
 use crate::clock::Inbox;
 use crate::exit::Exit;
-use crate::news::{Ending, News, Order};
-use crate::place::Place;
+use crate::job_event::{Ending, JobEvent, Order};
+use crate::rank_env::RankEnv;
 
 /// How long a fault that may be only an effect waits for its cause to be reported.
 const SETTLING: Duration = Duration::from_millis(300);
 
 enum Input {
-    Own(Sign),
+    Own(WorkerOutput),
     Follower(u32, Heard),
 }
 
 /// The followers, which stay until rank 0 has reported.
-pub struct Crew {
-    place: Place,
-    links: BTreeMap<u32, Link>,
+pub struct Followers {
+    rank_env: RankEnv,
+    connections: BTreeMap<u32, Connection>,
     /// Every worker has shut MPI down.
     pub left_in_order: bool,
 }
 
-impl Crew {
+impl Followers {
     pub fn dismiss(self, exit: Exit) -> Exit {
         if !self.left_in_order {
-            abort::hydra(self.place, exit);
+            abort::hydra(self.rank_env, exit);
         }
         self.tell(&Reply::Dismissed(exit));
-        let all_heard = || self.links.values().all(Link::has_delivered);
-        if !self.left_in_order && !self.place.one_host && !abort::settles(all_heard) {
-            abort::open_mpi(self.place);
+        let all_heard = || self.connections.values().all(Connection::has_delivered);
+        if !self.left_in_order && !self.rank_env.one_host && !abort::settles(all_heard) {
+            abort::open_mpi(self.rank_env);
         }
         exit
     }
 
     fn tell(&self, reply: &Reply) {
         // A follower that has gone is noticed by the thread that reads from it.
-        self.links.values().for_each(|link| drop(link.send(reply)));
+        self.connections.values().for_each(|connection| drop(connection.send(reply)));
     }
 }
 
 struct Leader<'a, Report> {
     pe: Pe<'a>,
-    crew: Crew,
+    followers: Followers,
     watch: Watch,
     report: Report,
     /// When followers that have not connected are given up on.
-    roll_call: Option<Duration>,
+    connect_deadline: Option<Duration>,
     refusal: Option<String>,
     /// The best explanation so far, and when the first one came.
     fault: Option<(Fault, Duration)>,
 }
 
-/// Runs rank 0's worker to the end of the job, and hands its news to `report`.
+/// Runs rank 0's worker to the end of the job, and hands its events to `report`.
 pub fn lead(
-    place: Place,
+    rank_env: RankEnv,
     order: &Order,
     done: Done,
-    report: impl FnMut(News),
-) -> Result<(Ending, Crew)> {
+    report: impl FnMut(JobEvent),
+) -> Result<(Ending, Followers)> {
     let mut inbox = Inbox::default();
-    let (own, others) = (inbox.sender(), inbox.sender());
+    let own = inbox.sender();
+    let others = inbox.sender();
     let hear = move |rank, heard| drop(others.send(Input::Follower(rank, heard)));
     let contact =
-        channel::listen(place.one_host, hear).context("cannot listen for the other ranks")?;
+        channel::listen(rank_env.one_host, hear).context("cannot listen for the other ranks")?;
     let mut leader = Leader {
-        pe: Pe::start(place, order, contact, done, move |sign| drop(own.send(Input::Own(sign))))?,
-        crew: Crew { place, links: BTreeMap::new(), left_in_order: false },
+        pe: Pe::start(rank_env, order, contact, done, move |output| {
+            drop(own.send(Input::Own(output)))
+        })?,
+        followers: Followers { rank_env, connections: BTreeMap::new(), left_in_order: false },
         watch: Watch::new(0, order.timeout),
         report,
-        roll_call: None,
+        connect_deadline: None,
         refusal: None,
         fault: None,
     };
@@ -89,11 +92,11 @@ pub fn lead(
             leader.take(input, inbox.now());
         }
         if inbox.now() >= next_answer {
-            next_answer = inbox.now() + watch::interval(place.ranks, order.timeout);
-            leader.crew.tell(&Reply::Alive);
-            (leader.report)(News::Alive);
+            next_answer = inbox.now() + watch::interval(rank_env.ranks, order.timeout);
+            leader.followers.tell(&Reply::Alive);
+            (leader.report)(JobEvent::Alive);
         }
-        leader.call_roll(inbox.now());
+        leader.note_unconnected(inbox.now());
         if let Some(ending) = leader.ending(inbox.now()) {
             break ending;
         }
@@ -106,33 +109,33 @@ pub fn lead(
             leader.pe.exited
         });
     }
-    Ok((leader.refusal.map_or(ending, Ending::Refused), leader.crew))
+    Ok((leader.refusal.map_or(ending, Ending::Refused), leader.followers))
 }
 
-impl<Report: FnMut(News)> Leader<'_, Report> {
+impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
     fn take(&mut self, input: Input, now: Duration) {
         match input {
-            Input::Own(sign) => match self.pe.interpret(sign, &mut self.watch, now) {
+            Input::Own(output) => match self.pe.interpret(output, &mut self.watch, now) {
                 Meaning::Update(update) => self.update(0, update, now),
                 Meaning::Event(Event::Joined { .. }) => {
-                    let unheard = (1..self.crew.place.ranks)
-                        .filter(|rank| !self.crew.links.contains_key(rank));
+                    let unheard = (1..self.followers.rank_env.ranks)
+                        .filter(|rank| !self.followers.connections.contains_key(rank));
                     self.watch.add(unheard);
-                    self.roll_call = Some(now + 2 * CONNECT);
+                    self.connect_deadline = Some(now + 2 * CONNECT);
                 }
                 Meaning::Event(Event::Refused { text }) => self.refusal = Some(text),
                 Meaning::Event(event) => {
                     let awaited = event.needs_receipt();
-                    (self.report)(News::Event(event));
+                    (self.report)(JobEvent::Worker(event));
                     if awaited {
                         self.pe.send_receipt();
                     }
                 }
                 Meaning::Nothing => {}
             },
-            Input::Follower(rank, Heard::Connected(link)) => {
+            Input::Follower(rank, Heard::Connected(connection)) => {
                 self.watch.add([rank].into_iter());
-                self.crew.links.insert(rank, link);
+                self.followers.connections.insert(rank, connection);
             }
             Input::Follower(rank, Heard::Update(update)) => self.update(rank, update, now),
             Input::Follower(rank, Heard::Closed) => {
@@ -159,19 +162,20 @@ impl<Report: FnMut(News)> Leader<'_, Report> {
         }
     }
 
-    /// A firewall between the hosts costs the diagnosis of a hang, but not the run.
-    fn call_roll(&mut self, now: Duration) {
-        if self.roll_call.take_if(|due| now >= *due).is_none() {
+    /// Notes the followers that have not connected in time, as behind a firewall. The run goes on.
+    fn note_unconnected(&mut self, now: Duration) {
+        if self.connect_deadline.take_if(|due| now >= *due).is_none() {
             return;
         }
-        let absent: Vec<u32> =
-            (1..self.crew.place.ranks).filter(|r| !self.crew.links.contains_key(r)).collect();
+        let absent: Vec<u32> = (1..self.followers.rank_env.ranks)
+            .filter(|r| !self.followers.connections.contains_key(r))
+            .collect();
         if !absent.is_empty() {
             let who = watch::list(&absent);
             let text = format!(
                 "rank 0's launcher has not heard from {who}, and cannot watch for faults there"
             );
-            (self.report)(News::Event(Event::Note(text)));
+            (self.report)(JobEvent::Worker(Event::Note(text)));
         }
     }
 
@@ -182,11 +186,12 @@ impl<Report: FnMut(News)> Leader<'_, Report> {
         if let Some((fault, since)) = &self.fault {
             return (fault.is_cause || now > *since + SETTLING).then(|| fault.ending.clone());
         }
-        let connected = |rank| rank == 0 || self.crew.links.contains_key(&rank);
+        let connected = |rank| rank == 0 || self.followers.connections.contains_key(&rank);
         if self.watch.running().any(connected) {
             return self.watch.hang(now, Duration::ZERO).map(Ending::Failed);
         }
-        self.crew.left_in_order = self.roll_call.is_none() || self.watch.running().next().is_none();
-        self.crew.left_in_order.then_some(Ending::Finished)
+        self.followers.left_in_order =
+            self.connect_deadline.is_none() || self.watch.running().next().is_none();
+        self.followers.left_in_order.then_some(Ending::Finished)
     }
 }

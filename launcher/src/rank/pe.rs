@@ -15,23 +15,23 @@ use shared_child::SharedChild;
 use super::channel::{Fault, Update};
 use super::watch::Watch;
 use super::{KILL_DELAY, VARIABLES, mismatch};
-use crate::news::{Ending, Order};
+use crate::job_event::{Ending, Order};
 use crate::output::say;
-use crate::place::Place;
 use crate::process;
+use crate::rank_env::RankEnv;
 use crate::worker::{self, Detail, EXIT_UNLOADABLE, LOAD_REMEDY, VERSION};
 
 /// How long a killed worker may take to go. One that is stuck in a driver never does.
 pub const REAPING: Duration = Duration::from_secs(2);
 
-pub enum Sign {
+pub enum WorkerOutput {
     Event(Event),
     Unreadable,
     /// Comes after the last event.
     Exited(ExitStatus),
 }
 
-/// What a [`Sign`] means to the launcher.
+/// What a [`WorkerOutput`] means to the launcher.
 pub enum Meaning {
     /// For rank 0's launcher.
     Update(Update),
@@ -40,7 +40,7 @@ pub enum Meaning {
 }
 
 pub struct Pe<'a> {
-    place: Place,
+    rank_env: RankEnv,
     order: &'a Order,
     child: Arc<SharedChild>,
     /// The worker exits when this closes.
@@ -52,13 +52,14 @@ pub struct Pe<'a> {
 
 impl<'a> Pe<'a> {
     pub fn start(
-        place: Place,
+        rank_env: RankEnv,
         order: &'a Order,
         contact: String,
         done: Done,
-        hear: impl Fn(Sign) + Send + 'static,
+        hear: impl Fn(WorkerOutput) + Send + 'static,
     ) -> Result<Self> {
-        let (request, ranks) = (order.request.clone(), Some(place.ranks));
+        let request = order.request.clone();
+        let ranks = Some(rank_env.ranks);
         let job = Job { version: VERSION.into(), request, ranks, contact, done };
         let line = serde_json::to_string(&job)? + "\n";
         let mut command = command(order);
@@ -75,19 +76,19 @@ impl<'a> Pe<'a> {
         thread::spawn(move || {
             for line in process::lines(stdout) {
                 match serde_json::from_str(&line) {
-                    Ok(event) => hear(Sign::Event(event)),
+                    Ok(event) => hear(WorkerOutput::Event(event)),
                     // The last line of a worker that was killed may be torn.
                     Err(error) if error.is_eof() => {}
                     Err(error) if error.is_data() && line.starts_with('{') => {
-                        hear(Sign::Unreadable)
+                        hear(WorkerOutput::Unreadable)
                     }
                     // A preloaded library or a wrapper script can print before the worker runs.
                     Err(_) => say(line),
                 }
             }
-            waited.wait().map(|status| hear(Sign::Exited(status)))
+            waited.wait().map(|status| hear(WorkerOutput::Exited(status)))
         });
-        Ok(Self { place, order, child, stdin, exited: false, announced: None })
+        Ok(Self { rank_env, order, child, stdin, exited: false, announced: None })
     }
 
     pub fn send_receipt(&self) {
@@ -99,18 +100,18 @@ impl<'a> Pe<'a> {
         let _ = self.child.kill();
     }
 
-    pub fn interpret(&mut self, sign: Sign, watch: &mut Watch, now: Duration) -> Meaning {
-        let rank = self.place.rank;
+    pub fn interpret(&mut self, output: WorkerOutput, watch: &mut Watch, now: Duration) -> Meaning {
+        let rank = self.rank_env.rank;
         let fault = |ending, is_cause| Meaning::Update(Update::Fault(Fault { ending, is_cause }));
-        let event = match sign {
-            Sign::Event(Event::Beat(beat)) => return Meaning::Update(Update::Beat(beat)),
-            Sign::Event(event) => event,
-            Sign::Unreadable => {
+        let event = match output {
+            WorkerOutput::Event(Event::Beat(beat)) => return Meaning::Update(Update::Beat(beat)),
+            WorkerOutput::Event(event) => event,
+            WorkerOutput::Unreadable => {
                 let worker = self.order.worker.display();
                 let text = format!("rank {rank}: {worker} is not a worker of linkgauge {VERSION}");
                 return fault(Ending::Failed(text), true);
             }
-            Sign::Exited(status) => {
+            WorkerOutput::Exited(status) => {
                 self.exited = true;
                 let orderly = match status.code() {
                     Some(0) => watch.phase == Some(Phase::ShutDown),
@@ -136,7 +137,7 @@ impl<'a> Pe<'a> {
             Event::WrongLauncher { ranks, mpi } => {
                 let symptom = format!("sees separate jobs of {ranks}");
                 self.announced =
-                    Some(Ending::Refused(mismatch::explain(self.place, mpi, &symptom)));
+                    Some(Ending::Refused(mismatch::explain(self.rank_env, mpi, &symptom)));
                 return Meaning::Nothing;
             }
             Event::Broken { text } => {
@@ -148,7 +149,8 @@ impl<'a> Pe<'a> {
     }
 
     fn death(&self, status: ExitStatus, phase: Option<Phase>) -> Ending {
-        let (rank, fate) = (self.place.rank, process::fate(status));
+        let rank = self.rank_env.rank;
+        let fate = process::fate(status);
         let during = phase.map(|phase| format!(" in {phase}")).unwrap_or_default();
         // A kill is no sign of the wrong launcher, and must be reported before MPI aborts the job over it.
         if phase == Some(Phase::StartUp) && status.signal() != Some(SIGKILL) {
@@ -157,9 +159,9 @@ impl<'a> Pe<'a> {
                 return Ending::Failed(format!("rank {rank} cannot load {worker}. {LOAD_REMEDY}"));
             }
             let found = worker::describe(command(self.order), Detail::Mpi, REAPING);
-            if let Some(found) = found.ok().filter(|f| mismatch::is_likely(self.place, &f.mpi)) {
+            if let Some(found) = found.ok().filter(|f| mismatch::is_likely(self.rank_env, &f.mpi)) {
                 let symptom = format!("could not start that way (it {fate})");
-                return Ending::Refused(mismatch::explain(self.place, &found.mpi, &symptom));
+                return Ending::Refused(mismatch::explain(self.rank_env, &found.mpi, &symptom));
             }
         }
         Ending::Crashed(format!("rank {rank} {fate}{during}"))

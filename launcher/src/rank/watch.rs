@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use results::protocol::{Beat, Phase};
 
-/// A rank that has only been waiting lets one that knows more report first, by this much.
+/// The extra time before a rank that is only waiting reports a hang, so that one that knows the cause
+/// reports first.
 pub const DEFERENCE: Duration = Duration::from_secs(2);
 
 /// How often a follower passes on a heartbeat, and rank 0 answers. Rank 0's launcher shares its
@@ -54,8 +55,8 @@ impl Watch {
         self.advanced = now;
     }
 
-    /// `rank` is alive and has taken the watch over, for as long as it goes on saying so.
-    pub fn vouch(&mut self, rank: u32, now: Duration) {
+    /// Restarts the time-out on word from `rank`, which is watching the whole job for hangs.
+    pub fn defer_to(&mut self, rank: u32, now: Duration) {
         self.ranks.insert(rank, Some((Beat { waiting: true, ..Beat::default() }, now)));
         self.advanced = now;
     }
@@ -84,7 +85,7 @@ impl Watch {
         let those = |wanted| self.ranks.iter().filter(move |(_, last)| state(last) == wanted);
         let worst = self.ranks.values().map(state).min()?;
         let starting = self.phase == Some(Phase::StartUp);
-        // With no rank to blame yet, one that has only just stopped gets time to fall silent.
+        // All ranks seem to be waiting. One may have just stopped, and will soon count as silent.
         if worst == State::Waiting && stalled < DEFERENCE {
             return None;
         }

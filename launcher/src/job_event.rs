@@ -54,20 +54,23 @@ impl Ending {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum News {
+pub enum JobEvent {
     /// From rank 0's worker.
-    Event(Event),
+    Worker(Event),
     /// Rank 0's launcher is still watching the job.
     Alive,
     Ended(Ending),
 }
 
-/// Tells news from whatever else comes out of `mpirun`.
+/// Tells these events from whatever else comes out of `mpirun`.
 const MARK: &str = "@linkgauge ";
 
-impl News {
+impl JobEvent {
     pub fn to_line(&self) -> String {
-        format!("{MARK}{}\n", serde_json::to_string(self).expect("news has no map with odd keys"))
+        format!(
+            "{MARK}{}\n",
+            serde_json::to_string(self).expect("an event has no map with odd keys")
+        )
     }
 
     /// `None` for a line that is someone else's.

@@ -9,9 +9,9 @@ pub enum Starter {
     Srun,
 }
 
-/// This process's place in a job.
+/// This process's rank and job, as the environment gives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct RankEnv {
     pub starter: Starter,
     pub rank: u32,
     pub ranks: u32,
@@ -21,7 +21,7 @@ pub struct Place {
 /// Slurm numbers its batch, extern and interactive steps from here up. They run a shell, not a rank.
 const SPECIAL_STEPS: u32 = 0xffff_fff0;
 
-impl Place {
+impl RankEnv {
     /// `None` for a process started alone, also from a batch script.
     pub fn here() -> Option<Self> {
         Self::from_variables(|name| std::env::var(name).ok()?.parse().ok())
@@ -29,12 +29,14 @@ impl Place {
 
     fn from_variables(number: impl Fn(&str) -> Option<u32>) -> Option<Self> {
         let mpirun = |starter, rank, ranks, local| {
-            let (rank, ranks) = (number(rank)?, number(ranks)?);
+            let rank = number(rank)?;
+            let ranks = number(ranks)?;
             Some(Self { starter, rank, ranks, one_host: number(local)? == ranks })
         };
         let srun = || {
             number("SLURM_STEP_ID").filter(|&step| step < SPECIAL_STEPS)?;
-            let (rank, ranks) = (number("SLURM_PROCID")?, number("SLURM_STEP_NUM_TASKS")?);
+            let rank = number("SLURM_PROCID")?;
+            let ranks = number("SLURM_STEP_NUM_TASKS")?;
             let one_host = number("SLURM_STEP_NUM_NODES") == Some(1);
             // The one task of `srun --pty bash` is a shell in an allocation.
             let shell = ranks == 1 && number("SLURM_PTY_PORT").is_some();
@@ -48,7 +50,7 @@ impl Place {
     }
 }
 
-/// Whether this process says what every rank of its job would say.
+/// Whether this process prints the messages that are the same on every rank, so that they appear once.
 pub fn speaks() -> bool {
     // In `mpirun A : B`, each part has arguments of its own, and its first rank speaks for it.
     let parts = std::env::var("OMPI_APP_CTX_NUM_PROCS").unwrap_or_default();
@@ -56,15 +58,16 @@ pub fn speaks() -> bool {
         *next += ranks.parse::<u32>().ok()?;
         Some(*next)
     });
-    Place::here().is_none_or(|place| place.rank == 0 || firsts.any(|first| first == place.rank))
+    RankEnv::here()
+        .is_none_or(|rank_env| rank_env.rank == 0 || firsts.any(|first| first == rank_env.rank))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn place(variables: &str) -> Option<Place> {
-        Place::from_variables(|name| {
+    fn rank_env(variables: &str) -> Option<RankEnv> {
+        RankEnv::from_variables(|name| {
             let mut pairs = variables.split_whitespace().filter_map(|pair| pair.split_once('='));
             pairs.find(|pair| pair.0 == name)?.1.parse().ok()
         })
@@ -73,19 +76,19 @@ mod tests {
     #[test]
     fn shells_in_an_allocation_are_no_ranks() {
         let task = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1";
-        assert_eq!(place("SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=2"), None);
-        assert_eq!(place(&format!("{task} SLURM_STEP_ID=4294967290")), None);
-        assert_eq!(place(&format!("{task} SLURM_STEP_ID=0 SLURM_PTY_PORT=4000")), None);
-        assert_eq!(place(&format!("{task} SLURM_STEP_ID=0")).unwrap().starter, Starter::Srun);
+        assert_eq!(rank_env("SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=2"), None);
+        assert_eq!(rank_env(&format!("{task} SLURM_STEP_ID=4294967290")), None);
+        assert_eq!(rank_env(&format!("{task} SLURM_STEP_ID=0 SLURM_PTY_PORT=4000")), None);
+        assert_eq!(rank_env(&format!("{task} SLURM_STEP_ID=0")).unwrap().starter, Starter::Srun);
     }
 
     #[test]
     fn mpirun_outranks_the_step_that_carries_its_daemons() {
-        let found = place(
+        let found = rank_env(
             "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NUM_NODES=2
              PMI_RANK=3 PMI_SIZE=8 MPI_LOCALNRANKS=4",
         );
-        let expected = Place { starter: Starter::Hydra, rank: 3, ranks: 8, one_host: false };
+        let expected = RankEnv { starter: Starter::Hydra, rank: 3, ranks: 8, one_host: false };
         assert_eq!(found, Some(expected));
     }
 }
