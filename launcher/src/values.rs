@@ -17,9 +17,9 @@ where
 
 /// A whole number. perftest takes K, M and G on counts too.
 pub fn count<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
-    let number = size::parse(text).map_err(|error| match error {
+    let number = size::parse_whole(text).map_err(|error| match error {
         size::SizeError::Malformed => "expected a whole number that is not negative".to_owned(),
-        size::SizeError::TooLarge => error.to_string(),
+        size::SizeError::Fraction | size::SizeError::TooLarge => error.to_string(),
     })?;
     T::try_from(number).map_err(|_| "it is too large".to_owned())
 }
