@@ -104,7 +104,13 @@ fn launch(configuration: &Configuration) -> Option<Report> {
             }),
         }
     };
-    configuration.commands.iter().map(run).collect::<Option<Vec<_>>>().map(join)
+    configuration
+        .commands
+        .iter()
+        .map(run)
+        .collect::<Option<Vec<_>>>()
+        .map(join)
+        .map(Report::without_secrets)
 }
 
 /// A launch has no exit code of its own, so what `--strict` finds must go into its result.

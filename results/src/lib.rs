@@ -8,6 +8,7 @@ pub mod protocol;
 pub mod render;
 pub mod report;
 mod route;
+pub mod secrets;
 pub mod setup;
 pub mod stats;
 pub mod store;

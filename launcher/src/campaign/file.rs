@@ -9,6 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytes;
+use results::secrets;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::{Spanned, Value};
@@ -37,7 +38,7 @@ pub struct Configuration {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
-    launches: Option<Spanned<i64>>,
+    launches: Option<Spanned<Value>>,
     run: Spanned<Vec<Spanned<String>>>,
     #[serde(default)]
     config: Vec<WrittenConfig>,
@@ -52,6 +53,12 @@ struct WrittenConfig {
     env: BTreeMap<String, Spanned<Value>>,
     launcher: Option<Spanned<String>>,
     worker: Option<Spanned<String>>,
+}
+
+impl WrittenConfig {
+    fn name(&self) -> String {
+        secrets::text(self.name.get_ref().trim())
+    }
 }
 
 struct Source<'a> {
@@ -72,11 +79,17 @@ impl Campaign {
         }
         let text =
             str::from_utf8(&bytes).map_err(|_| refuse("is not UTF-8 text, as TOML must be"))?;
-        let campaign = Source { path, text }.parse()?;
+        let campaign = Self::from_text(path, text)?;
         for command in campaign.configurations.iter().flat_map(|config| &config.commands) {
             worker::find(command.worker.as_deref())?;
         }
         Ok(campaign)
+    }
+
+    fn from_text(path: &Path, text: &str) -> Result<Self, Usage> {
+        let digest = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+        // Text that is copied from a web page has no-break spaces.
+        Source { path, text: &text.replace('\u{a0}', " ") }.parse(digest)
     }
 }
 
@@ -89,18 +102,30 @@ impl Source<'_> {
         Usage(format!("{}, line {}: {problem}", self.path.display(), self.line(at.span())))
     }
 
-    fn parse(&self) -> Result<Campaign, Usage> {
-        let written: Written = toml::from_str(self.text).map_err(|error| {
-            Usage(format!("{}: {}", self.path.display(), error.to_string().trim_end()))
-        })?;
+    /// The error's own display quotes the line, which may hold a secret.
+    fn malformed(&self, error: &toml::de::Error) -> Usage {
+        let number = self.line(error.span().unwrap_or_default());
+        let line = self.text.lines().nth(number - 1).unwrap_or_default();
+        let cause = if line.starts_with("```") {
+            " (the line is a Markdown fence: remove it)"
+        } else if line.contains(['“', '”', '‘', '’']) {
+            " (the line has curly quotes: type straight ones)"
+        } else {
+            ""
+        };
+        Usage(format!("{}, line {number}: {}{cause}", self.path.display(), error.message()))
+    }
+
+    fn parse(&self, digest: String) -> Result<Campaign, Usage> {
+        let written: Written = toml::from_str(self.text).map_err(|error| self.malformed(&error))?;
         let launches = match &written.launches {
             None => DEFAULT_LAUNCHES,
-            Some(launches) => usize::try_from(*launches.get_ref())
-                .ok()
-                .filter(|launches| (1..=MAX_LAUNCHES).contains(launches))
-                .ok_or_else(|| {
-                    self.fault(launches, format!("launches must be 1 to {MAX_LAUNCHES}"))
-                })?,
+            Some(launches) => {
+                let number = launches.get_ref().as_integer().and_then(|n| usize::try_from(n).ok());
+                let problem = format!("launches must be 1 to {MAX_LAUNCHES}, without quotes");
+                let allowed = number.filter(|number| (1..=MAX_LAUNCHES).contains(number));
+                allowed.ok_or_else(|| self.fault(launches, problem))?
+            }
         };
         if written.run.get_ref().is_empty() {
             return Err(self.fault(&written.run, "run names nothing to measure"));
@@ -108,22 +133,21 @@ impl Source<'_> {
         let mut lines = HashMap::new();
         let mut configurations = Vec::new();
         for config in &written.config {
-            let name = config.name.get_ref().trim();
+            let name = config.name();
             if name.is_empty() {
                 return Err(self.fault(&config.name, "the name is empty"));
-            } else if let Some(first) = lines.insert(name, self.line(config.name.span())) {
+            } else if let Some(first) = lines.insert(name.clone(), self.line(config.name.span())) {
                 let problem = format!("the name {name:?} is repeated from line {first}");
                 return Err(self.fault(&config.name, problem));
             }
             let commands = written.run.get_ref().iter().map(|line| self.command(line, config));
             let commands = commands.collect::<Result<_, _>>()?;
-            configurations.push(Configuration { name: name.into(), commands });
+            configurations.push(Configuration { name, commands });
         }
         if configurations.len() < 2 {
             let path = self.path.display();
             return Err(Usage(format!("{path} needs two [[config]] tables or more to compare")));
         }
-        let digest = Sha256::digest(self.text).iter().map(|byte| format!("{byte:02x}")).collect();
         Ok(Campaign { launches, configurations, digest })
     }
 
@@ -149,12 +173,8 @@ impl Source<'_> {
                 None => self.fault(line, problem),
             }
         })?;
-        launch.label = config.name.get_ref().trim().into();
+        launch.label = config.name();
         launch.progress = false;
-        if let Some(launcher) = &config.launcher {
-            let words = Some(self.words(launcher)?).filter(|words| !words.is_empty());
-            launch.launcher = Some(words.ok_or_else(|| self.fault(launcher, "launcher is empty"))?);
-        }
         if let Some(named) = &config.worker {
             let path = self.path.parent().unwrap_or(self.path).join(named.get_ref());
             launch.worker = Some(worker::find(Some(&path)).map_err(|e| self.fault(named, e))?);
@@ -170,8 +190,25 @@ impl Source<'_> {
             }
             launch.env.insert(name.clone(), value);
         }
+        if let Some(launcher) = &config.launcher {
+            let words = self.words(launcher)?;
+            let variables = Vec::from_iter(words.iter().map_while(|word| assignment(word)));
+            let command = &words[variables.len()..];
+            if command.is_empty() {
+                return Err(self.fault(launcher, "launcher names no command"));
+            }
+            launch.launcher = Some(command.to_vec());
+            launch.env.extend(variables);
+        }
         Ok(launch)
     }
+}
+
+/// The name and value of a word that a shell would take for a variable, in front of a command.
+fn assignment(word: &str) -> Option<(String, String)> {
+    let (name, value) = word.split_once('=')?;
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then(|| (name.into(), value.into()))
 }
 
 fn parse(words: &[String]) -> Result<Launch, String> {
@@ -209,7 +246,7 @@ launcher = "mpirun -x 'A=$HOME b'"
 "#;
 
     fn parsed(text: &str) -> Result<Campaign, Usage> {
-        Source { path: Path::new("c.toml"), text }.parse()
+        Campaign::from_text(Path::new("c.toml"), text)
     }
 
     #[test]
@@ -223,11 +260,20 @@ launcher = "mpirun -x 'A=$HOME b'"
     }
 
     #[test]
+    fn no_break_spaces_are_spaces() {
+        let campaign = parsed(&FILE.replace(' ', "\u{a0}")).unwrap();
+        assert_eq!(campaign.configurations[1].commands[0].request.window, Some(8));
+    }
+
+    #[test]
     fn each_fault_is_refused_with_its_line() {
         for (good, bad, line, words) in [
             ("args =", "arguments =", 9, "unknown field `arguments`"),
             ("run =", "lunches = 3\nrun =", 1, "unknown field `lunches`"),
             ("run =", "launches = 0\nrun =", 1, "launches must be"),
+            ("run =", "launches = '3'\nrun =", 1, "without quotes"),
+            ("run =", "```toml\nrun =", 1, "Markdown fence"),
+            ("\"b\"", "“b”", 8, "curly quotes"),
             ("\"b\"", "\"a \"", 8, "repeated from line 6"),
             ("\"b\"", "\"\"", 8, "empty"),
             ("atomic-lat", "atomic-late", 3, "invalid value 'atomic-late'"),

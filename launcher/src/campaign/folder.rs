@@ -13,7 +13,7 @@ use rand::seq::SliceRandom;
 use results::compare::{Comparison, Order, Side};
 use results::render::html;
 use results::store::{self, Journal};
-use results::{FORMAT, Record, Report};
+use results::{FORMAT, Record, Report, secrets};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -164,7 +164,7 @@ impl Folder {
                 })
             };
             let launches = files[..made].iter().map(read).collect::<Result<_>>()?;
-            sides.push(Side { name: name.clone(), launches });
+            sides.push(Side { name: secrets::text(name), launches });
         }
         let all: usize = self.manifest.blocks.iter().map(Vec::len).sum();
         let unfinished = (!due.is_empty()).then(|| {

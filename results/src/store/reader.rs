@@ -65,10 +65,10 @@ pub fn read_from(input: impl Read) -> Result<Report, ReadError> {
     match serde_json::from_slice::<Envelope>(&first) {
         Ok(Envelope { record, format: Some(format), .. }) if record == "header" => {
             check_format(format)?;
-            read_journal(input, number)
+            read_journal(input, number).map(Report::without_secrets)
         }
         Ok(_) => Err(ReadError::NoHeader),
-        Err(_) => document::read(first.chain(input)),
+        Err(_) => document::read(first.chain(input)).map(Report::without_secrets),
     }
 }
 
