@@ -58,6 +58,7 @@ impl Collector {
     }
 
     pub fn record(&mut self, record: Record) {
+        let record = record.without_secrets();
         if matches!(record, Record::Point(_) | Record::Case(_)) {
             self.progress.advance(1);
         }
@@ -82,12 +83,15 @@ impl Collector {
                 self.begin();
             }
             Event::Point(point) => {
-                self.points.remove(&point.key);
-                self.record(Record::Point(point));
+                let begun = self.points.remove(&point.key).is_some();
+                let is_result =
+                    point.status == Status::Ok || (begun && point.status == Status::Failed);
+                self.deliver(Record::Point(point), is_result);
             }
             Event::Case(case) => {
                 self.cases.retain(|begun| identity(begun) != identity(&case));
-                self.record(Record::Case(case));
+                let is_result = case.status != Status::Waived;
+                self.deliver(Record::Case(case), is_result);
             }
             Event::Dropped(keys) => {
                 self.progress.advance(keys.len());
@@ -105,8 +109,15 @@ impl Collector {
         }
     }
 
+    /// A result is a figure, or a verdict on the data. The first one replaces an earlier run's file.
+    fn deliver(&mut self, record: Record, is_result: bool) {
+        self.record(record);
+        if is_result {
+            self.saver.iter_mut().for_each(Saver::commit);
+        }
+    }
+
     fn begin(&mut self) {
-        self.saver.iter_mut().for_each(Saver::commit);
         if let Some(work) = self.under_way() {
             self.progress.begin(&work);
         }
@@ -161,7 +172,10 @@ impl Collector {
                 bail!(Usage(text));
             }
         }
-        self.saver.iter_mut().for_each(Saver::commit);
+        if let Some(path) = self.saver.as_ref().and_then(Saver::unchanged) {
+            let path = path.display();
+            self.progress.say(format_args!("{path} is unchanged, as this run measured nothing"));
+        }
         let interrupted = matches!(ending, Ending::Interrupted(_));
         if let Some(fault) = ending.fault() {
             let text = self.under_way().map_or(fault.clone(), |work| format!("{work}: {fault}"));

@@ -46,13 +46,18 @@ impl Journal {
             }
             Err(cause) => return Err(WriteError::Io { path, cause }),
         };
-        let mut journal = Self { file, path, results: 0, torn: false };
-        let header = journal.write(&Record::Header { format: FORMAT });
-        if header.is_err() && !force {
+        let journal = Self::start(file, &path);
+        if journal.is_err() && !force {
             // Our empty file would only make the next try fail as well.
-            let _ = std::fs::remove_file(&journal.path);
+            let _ = std::fs::remove_file(&path);
         }
-        header.map(|()| journal)
+        journal
+    }
+
+    /// Writes the header to a file that is already open. Errors name it as `path`.
+    pub fn start(file: File, path: &Path) -> Result<Self, WriteError> {
+        let mut journal = Self { file, path: path.to_owned(), results: 0, torn: false };
+        journal.write(&Record::Header { format: FORMAT }).map(|()| journal)
     }
 
     /// Hands one line to the operating system. The header is there already, and is not repeated.
