@@ -4,6 +4,7 @@ mod crashes;
 mod files;
 mod hangs;
 mod interruptions;
+mod memory;
 mod mismatches;
 mod soak;
 

@@ -4,6 +4,7 @@ mod bad_input;
 mod campaigns;
 mod comparing;
 mod doctor;
+mod environment;
 mod faults;
 mod launching;
 mod no_gpu;

@@ -47,7 +47,7 @@ fn give_up(text: String) -> ! {
 
 fn work() -> Result<u8> {
     let job = wire::receive_job()?;
-    let environment = setup::environment::recorded();
+    let environment = setup::environment::Environment::read();
     transport::nvshmem::size_heap(
         remote::layout::largest(&job.request, job.ranks.unwrap_or(2)).map_or(0, |(bytes, _)| bytes),
     );

@@ -1,14 +1,15 @@
 //! What every PE knows about the job once all have joined it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use bench_defs::request::Memory;
 use bench_defs::{Request, Suite};
 use results::protocol::{Event, Job};
-use results::{Key, Library, Run};
+use results::{Key, Library, Run, Status};
 
 use crate::gpu::{self, Device};
-use crate::setup::{self, Place};
+use crate::setup::environment::Environment;
+use crate::setup::{self, Place, limits};
 use crate::team::Team;
 use crate::{idle, wire};
 
@@ -31,22 +32,26 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn join(
-        world: Team,
-        job: Job,
-        environment: BTreeMap<String, String>,
-    ) -> Result<Self, Refusal> {
-        let (rank, ranks) = (world.rank(), world.size());
+    pub fn join(world: Team, job: Job, environment: Environment) -> Result<Self, Refusal> {
+        let rank = world.rank();
+        let ranks = world.size();
         let hosts = world.share(&world.first_on_host());
         let one_host = hosts.iter().all(|&host| host == 0);
         wire::send(Event::Joined { rank, ranks, one_host, contact: world.broadcast(job.contact) });
         ensure_alike(&world, &job.version, &job.request)?;
 
-        let (request, done, host) = (job.request, world.broadcast(job.done), hosts[rank as usize]);
+        let request = job.request;
+        let done = world.broadcast(job.done);
+        let host = hosts[rank as usize];
         let rank_on_host =
             hosts[..rank as usize].iter().filter(|&&other| other == host).count() as u32;
         let devices =
             if wants_gpu(&request) { gpu::devices() } else { Err("no GPU was asked for".into()) };
+        // The driver reserves much address space as it starts. Without that, the GPUs are still there.
+        let starved = devices.as_ref().err().filter(|why| limits::is_out_of_memory(why));
+        world
+            .agree(starved.map_or(Ok(()), |why| Err(limits::with_limits(why))))
+            .map_err(Refusal)?;
         let chosen = devices
             .as_ref()
             .ok()
@@ -54,7 +59,9 @@ impl Session {
         let ordinal = world.agree(chosen.transpose()).map_err(Refusal)?;
         let gpu = devices.map(|all| &all[ordinal.unwrap_or(0) as usize]);
 
-        let places = world.share(&Place::here(rank, host, gpu.as_ref().ok().copied()));
+        let mut here = Place::here(rank, host, gpu.as_ref().ok().copied());
+        here.pe.environment = environment.differences(&world.broadcast(environment.hashes()));
+        let places = world.share(&here);
         let neighbours: Vec<&Place> = places.iter().filter(|place| place.host == host).collect();
         if setup::short_of_cores(&neighbours).is_some() {
             idle::cores_are_short();
@@ -64,12 +71,12 @@ impl Session {
             version: crate::VERSION.into(),
             pes: places.iter().map(|place| place.pe.clone()).collect(),
             libraries: vec![setup::mpi::describe().library],
-            environment,
+            environment: environment.settings(),
             slurm: setup::environment::slurm_job(),
             ..Run::default()
         };
-        let (done_points, done_cases) =
-            (done.points.into_iter().collect(), done.cases.into_iter().collect());
+        let done_points = done.points.into_iter().collect();
+        let done_cases = done.cases.into_iter().collect();
         let mut session = Self { world, request, places, gpu, run, done_points, done_cases };
         session.publish_setup();
         Ok(session)
@@ -95,7 +102,7 @@ impl Session {
     /// Sends `event` if this is rank 0, which speaks for the job.
     pub fn tell(&self, event: Event) {
         if self.rank() == 0 {
-            wire::send(event);
+            wire::send(fail_if_out_of_memory(event));
         }
     }
 
@@ -111,6 +118,20 @@ impl Session {
         }
         self.tell(Event::Run(Box::new(self.run.clone())));
     }
+}
+
+/// "Waived" says that something cannot run here. What only lacked memory could, and so has failed.
+fn fail_if_out_of_memory(mut event: Event) -> Event {
+    let (status, reason) = match &mut event {
+        Event::Point(point) => (&mut point.status, &mut point.reason),
+        Event::Case(case) => (&mut case.status, &mut case.reason),
+        _ => return event,
+    };
+    if *status == Status::Waived && reason.as_deref().is_some_and(limits::is_out_of_memory) {
+        *status = Status::Failed;
+        *reason = reason.as_deref().map(limits::with_limits);
+    }
+    event
 }
 
 /// Starting the CUDA driver takes a good part of a second, so a run on CPUs leaves it alone.
@@ -137,4 +158,24 @@ fn ensure_alike(world: &Team, launcher: &str, request: &Request) -> Result<(), R
         Ok(())
     };
     world.agree(alike).map_err(Refusal)
+}
+
+#[cfg(test)]
+mod tests {
+    use results::Point;
+
+    use super::*;
+
+    #[test]
+    fn a_lack_of_memory_is_never_waived() {
+        for (reason, status) in [
+            ("cuIpcOpenMemHandle_v2: out of memory (CUDA_ERROR_OUT_OF_MEMORY)", Status::Failed),
+            ("Cannot allocate memory (os error 12)", Status::Failed),
+            ("shm cannot reach another host", Status::Waived),
+        ] {
+            let waived = Event::Point(Box::new(Point::default().waived(reason)));
+            let Event::Point(point) = fail_if_out_of_memory(waived) else { panic!() };
+            assert_eq!(point.status, status, "{reason}");
+        }
+    }
 }

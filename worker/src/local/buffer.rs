@@ -173,7 +173,7 @@ impl Buffer {
 
 /// Linux grants an allocation that it cannot back, and kills the process when the pages are touched.
 fn fits_on_host(bytes: u64) -> Result<()> {
-    let available = crate::setup::host::available_memory();
+    let available = crate::setup::limits::available_memory();
     let [wanted, free] = [bytes, available].map(size::approximate);
     ensure!(bytes <= available, "cannot allocate {wanted} on a host with {free} available");
     Ok(())

@@ -1,8 +1,10 @@
-//! The environment variables that go into a result. People publish results, so none may hold a secret.
+//! The environment variables that go into a result.
 
 use std::collections::BTreeMap;
 use std::env;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use results::secrets;
 use results::setup::SlurmJob;
 
 /// Variables that steer a transport start with one of these.
@@ -30,6 +32,7 @@ const RECORDED: &[&str] = &[
 /// What a launcher sets for its own use: addresses, job keys, and copies of whole command lines or
 /// environments. They also change with every launch, and would show up as differences in set-up.
 const PLUMBING: &[&str] = &[
+    "MPICH_INTERFACE_HOSTNAME",
     "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
     "OMPI_MCA_ess",
     "OMPI_MCA_initial_wdir",
@@ -37,89 +40,61 @@ const PLUMBING: &[&str] = &[
     "OMPI_MCA_orte_",
     "OMPI_MCA_plm",
     "OMPI_MCA_pmix",
+    "OMPI_MCA_routed",
     "OMPI_MCA_shmem_RUNTIME",
     "PMIX_MCA_mca_base_",
 ];
 
-const SECRET_WORDS: &[&str] = &[
-    "AUTH",
-    "BEARER",
-    "COOKIE",
-    "CRED",
-    "JWT",
-    "KEY",
-    "PASS",
-    "PRIVATE",
-    "PWD",
-    "SECRET",
-    "SESSION",
-    "SIGNATURE",
-    "TOKEN",
-    "UUID",
-];
+/// What a launcher sets for each rank or host, to say where it runs. Under `mpirun`, Slurm's
+/// variables on the other hosts describe the step that carries mpirun's daemons.
+const PLACEMENT: &[&str] =
+    &["CUDA_VISIBLE_DEVICES", "OMPI_MCA_cpu_type", "OMPI_MCA_mpi_oversubscribe", "SLURM_"];
 
-/// Parts of settings' names that merely look secret, such as an InfiniBand partition's.
-const HARMLESS_WORDS: &[&str] = &["_PKEY", "_RKEY", "_BYPASS"];
+/// This process's recorded variables. Their values leave it only as settings or as hashes.
+pub struct Environment(BTreeMap<String, String>);
 
-pub fn recorded() -> BTreeMap<String, String> {
-    let text = env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    text.filter(|(name, value)| is_publishable(name, value)).collect()
+/// A hash of each variable's value, by which ranks compare even those that are withheld.
+pub type Hashes = BTreeMap<String, u64>;
+
+impl Environment {
+    /// Call it before `MPI_Init`, which adds variables of its own.
+    pub fn read() -> Self {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let all = env::vars_os().map(|(name, value)| (text(name), text(value)));
+        Self(all.filter(|(name, _)| is_in(RECORDED, name) && !is_in(PLUMBING, name)).collect())
+    }
+
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        self.0.keys().filter_map(|name| Some((name.clone(), self.setting(name)?))).collect()
+    }
+
+    fn setting(&self, name: &str) -> Option<String> {
+        self.0.get(name).map(|value| secrets::value(name, value).to_owned())
+    }
+
+    pub fn hashes(&self) -> Hashes {
+        let hash = |value: &String| {
+            let mut hasher = DefaultHasher::new();
+            value.hash(&mut hasher);
+            hasher.finish()
+        };
+        self.0.iter().map(|(name, value)| (name.clone(), hash(value))).collect()
+    }
+
+    /// The variables in which it differs from `first`, with `None` for one that it lacks.
+    pub fn differences(&self, first: &Hashes) -> BTreeMap<String, Option<String>> {
+        let own = self.hashes();
+        let names = own.keys().chain(first.keys()).filter(|name| !is_in(PLACEMENT, name));
+        let differing = names.filter(|&name| own.get(name) != first.get(name));
+        differing.map(|name| (name.clone(), self.setting(name))).collect()
+    }
 }
 
-fn is_publishable(name: &str, value: &str) -> bool {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    // A value can carry one too: `token=...`, or a password in a URL.
-    let in_value = (value.contains('=') && sounds_secret(value))
-        || (value.contains("://") && value.contains('@'));
-    starts(RECORDED) && !starts(PLUMBING) && !sounds_secret(name) && !in_value
-}
-
-fn sounds_secret(text: &str) -> bool {
-    let text =
-        HARMLESS_WORDS.iter().fold(text.to_uppercase(), |text, word| text.replace(word, "_"));
-    SECRET_WORDS.iter().any(|word| text.contains(word))
+fn is_in(prefixes: &[&str], name: &str) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
 pub fn slurm_job() -> Option<SlurmJob> {
     let id = env::var("SLURM_JOB_ID").ok()?;
     Some(SlurmJob { id, nodes: env::var("SLURM_JOB_NODELIST").unwrap_or_default() })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn settings_are_kept() {
-        for name in [
-            "UCX_TLS",
-            "UCX_IB_PKEY",
-            "OMPI_MCA_btl",
-            "NVSHMEM_BYPASS_FLUSH",
-            "SLURM_CPUS_PER_TASK",
-        ] {
-            assert!(is_publishable(name, "a,b"), "{name}");
-        }
-    }
-
-    #[test]
-    fn secrets_are_not() {
-        for name in [
-            "HOME",
-            "SLURM_JWT",
-            "SLURM_STEP_LAUNCHER_PORT",
-            "OMPI_MCA_orte_precondition_transports",
-            "OMPI_MCA_mca_base_env_list",
-            "PMIX_SERVER_URI4",
-            "PMIX_MCA_api_token",
-            "UCX_APIKEY",
-            "NVSHMEM_DB_PASSWORD",
-            "FI_PSM2_UUID",
-        ] {
-            assert!(!is_publishable(name, "x"), "{name}");
-        }
-        assert!(!is_publishable("UCX_LOG_FILE", "https://user:hunter2@example.org/log"));
-        assert!(!is_publishable("UCX_EXTRA", "a=1,token=hunter2"));
-    }
 }

@@ -1,11 +1,10 @@
-//! What Linux says about this host's CPUs, memory and network devices.
+//! What Linux says about this host's CPUs and network devices.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use procfs::process::Process;
-use procfs::{Current, Meminfo};
 use results::setup::Nic;
 
 pub const ETHERNET: &str = "Ethernet";
@@ -91,20 +90,4 @@ pub fn rdma_kind(port: &Path) -> &'static str {
         Some("Ethernet") => "RoCE",
         _ => "RDMA",
     }
-}
-
-/// The bytes that this host's PEs may still take: what is available, or a job's or container's lower limit.
-pub fn available_memory() -> u64 {
-    let mut limits = vec![Meminfo::current().ok().and_then(|info| info.mem_available)];
-    for group in Process::myself().and_then(|me| me.cgroups()).into_iter().flatten() {
-        let (root, file) = match group.controllers.iter().any(|controller| controller == "memory") {
-            true => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
-            false if group.controllers.is_empty() => ("/sys/fs/cgroup", "memory.max"),
-            false => continue,
-        };
-        let limit =
-            |level: &Path| attribute(format!("{root}{}/{file}", level.display()))?.parse().ok();
-        limits.extend(Path::new(&group.pathname).ancestors().map(limit));
-    }
-    limits.into_iter().flatten().min().unwrap_or(u64::MAX)
 }

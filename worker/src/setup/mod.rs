@@ -2,6 +2,7 @@
 
 pub mod environment;
 pub mod host;
+pub mod limits;
 pub mod mpi;
 
 use results::Pe;

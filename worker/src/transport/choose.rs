@@ -4,11 +4,12 @@ use bench_defs::catalogue::Family;
 use bench_defs::request::Memory;
 use bench_defs::{Benchmark, Request, Transport, size};
 
+use super::room::{self, Backing};
 use super::{Kind, Link, cuda_ipc, mpi, nvshmem, shm, ucx};
 use crate::gpu::{self, Context, Device};
 use crate::pulse;
 use crate::session::Session;
-use crate::setup::host;
+use crate::setup::limits;
 
 /// Bytes a second.
 const SLOW_ALLOCATION: f64 = 2e8;
@@ -53,13 +54,39 @@ pub fn installed(
 
 /// Collective. Each PE gets a buffer of `bytes`, which `largest` is the benchmark to need.
 pub fn open(session: &mut Session, bytes: u64, largest: Benchmark) -> Result<Open, OpenError> {
-    if let Some(transport) = session.request.transport {
-        return open_one(session, transport, bytes, largest);
-    }
+    let opened = match session.request.transport {
+        Some(transport) => open_one(session, transport, bytes),
+        None => open_best(session, bytes),
+    };
+    let why = match opened {
+        Err(OpenError::TooLarge(why)) => why,
+        Err(OpenError::Unavailable(why) | OpenError::Broken(why))
+            if session.world.any(limits::is_out_of_memory(&why)) =>
+        {
+            format!("memory ran out: {}", limits::with_limits(&why))
+        }
+        other => return other,
+    };
+    Err(OpenError::TooLarge(refusal(session, bytes, largest, &why)))
+}
+
+fn refusal(session: &Session, bytes: u64, benchmark: Benchmark, why: &str) -> String {
+    let largest = session.request.sizes(benchmark).last().copied().unwrap_or_default();
+    format!(
+        "{benchmark} at {} needs a buffer of {} on each PE, but {why}, or lower --max-size{}",
+        size::format(largest),
+        size::approximate(bytes),
+        if session.request.window.is_some() { " or --window" } else { "" },
+    )
+}
+
+/// A lack of memory ends the search: the next transport would measure another path than a smaller
+/// sweep does.
+fn open_best(session: &mut Session, bytes: u64) -> Result<Open, OpenError> {
     let mut passed_over: Vec<(String, String)> = Vec::new();
     for transport in Transport::AUTO {
         let why_not = match suits(session, transport)
-            .and_then(|()| open_one(session, transport, bytes, largest))
+            .and_then(|()| open_one(session, transport, bytes))
         {
             Ok(mut open) => match reaches_all(session, open.link.as_mut()) {
                 Err(why) if transport != Transport::Mpi => {
@@ -77,6 +104,9 @@ pub fn open(session: &mut Session, bytes: u64, largest: Benchmark) -> Result<Ope
             Err(OpenError::Unavailable(why) | OpenError::Broken(why)) => why,
             Err(too_large) => return Err(too_large),
         };
+        if session.world.any(limits::is_out_of_memory(&why_not)) {
+            return Err(OpenError::Broken(why_not));
+        }
         match passed_over.last_mut() {
             Some((names, same)) if *same == why_not => *names = format!("{names} or {transport}"),
             _ => passed_over.push((transport.to_string(), why_not)),
@@ -120,12 +150,7 @@ fn reaches_all(session: &Session, link: &mut dyn Link) -> Result<(), String> {
     session.world.agree(connected.and_then(|()| link.obstacle(kind).map_or(Ok(()), Err)))
 }
 
-fn open_one(
-    session: &mut Session,
-    transport: Transport,
-    bytes: u64,
-    largest: Benchmark,
-) -> Result<Open, OpenError> {
+fn open_one(session: &mut Session, transport: Transport, bytes: u64) -> Result<Open, OpenError> {
     let on_gpu = memory_of(transport, &session.request) == Memory::Gpu;
     // GPU memory is filled and checked by kernels, whoever moves it.
     let kernels = || if on_gpu { installed(Transport::CudaIpc, &session.gpu) } else { Ok(()) };
@@ -135,46 +160,50 @@ fn open_one(
         .map_err(OpenError::Unavailable)?;
     let context = session.gpu.clone().ok().filter(|_| on_gpu).map(Context::of).transpose();
     let context = agreed(session, OpenError::Unavailable, context.map_err(Into::into))?;
-    session.world.agree(fits(session, context, bytes, largest)).map_err(OpenError::TooLarge)?;
+    let room = match context {
+        Some(context) => room::on_gpu(session, context, bytes),
+        None => room::on_host(session, bytes),
+    };
+    fits(session, room)?;
     let gpu = || context.expect("a GPU transport has GPU memory");
     let allocation_seconds = bytes as f64 * session.on_this_host().count() as f64 / SLOW_ALLOCATION;
-    let link = pulse::expecting(allocation_seconds, || match transport {
+    let mut link = pulse::expecting(allocation_seconds, || match transport {
         Transport::Shm => shm::open(session, bytes),
         Transport::Mpi => mpi::open(session, bytes, context),
         Transport::Ucx => ucx::open(session, bytes, context),
         Transport::CudaIpc => cuda_ipc::open(session, bytes, gpu()),
         Transport::Nvshmem => nvshmem::open(session, bytes, gpu()),
     })?;
+    if !on_gpu && let Err(error) = targets_fit(session, transport, link.as_mut(), bytes) {
+        link.close(&session.world);
+        return Err(error);
+    }
     Ok(Open { transport, link, allocation_seconds })
 }
 
-fn fits(
+/// Collective. Whether each PE can also map the buffers of its targets, which it does on connecting.
+fn targets_fit(
     session: &Session,
-    gpu: Option<Context>,
+    transport: Transport,
+    link: &mut dyn Link,
     bytes: u64,
-    benchmark: Benchmark,
-) -> Result<(), String> {
-    let here = session.here();
-    let (what, free, pes) = match gpu {
-        Some(context) => {
-            let pes = session.on_this_host().filter(|place| place.shares_gpu_with(here)).count();
-            ("the GPU of ", context.free_bytes().map_err(|error| error.to_string())?, pes)
-        }
-        None => ("", host::available_memory(), session.on_this_host().count()),
+) -> Result<(), OpenError> {
+    let room = match transport {
+        Transport::Shm => room::for_targets(session, bytes, 1),
+        Transport::Ucx => match Backing::at(link.buffer().address()) {
+            Backing::Private => room::for_ucx_in_folder(session, bytes),
+            // It keeps the endpoints of earlier targets.
+            _ => room::for_targets(session, bytes, usize::MAX),
+        },
+        // An MPI window has mapped them already.
+        _ => return Ok(()),
     };
-    if bytes.saturating_mul(pes as u64) <= free {
-        return Ok(());
-    }
-    let largest =
-        session.request.sizes(benchmark).last().map_or(String::new(), |&bytes| size::format(bytes));
-    Err(format!(
-        "{benchmark} at {largest} needs a buffer of {} on each PE, but {what}{} has {} free for {pes}; \
-         lower --max-size{}",
-        size::approximate(bytes),
-        here.pe.host,
-        size::approximate(free),
-        if session.request.window.is_some() { " or --window" } else { "" },
-    ))
+    fits(session, room)
+}
+
+/// Collective: refuses the request unless every PE has `room`.
+pub(super) fn fits(session: &Session, room: Result<(), String>) -> Result<(), OpenError> {
+    session.world.agree(room).map_err(OpenError::TooLarge)
 }
 
 /// Collective: `outcome` if it is good on every PE, and otherwise the first error as a `kind` of [`OpenError`].

@@ -6,6 +6,7 @@ mod cuda_ipc;
 mod kernel;
 mod mpi;
 pub mod nvshmem;
+mod room;
 mod shm;
 pub mod ucx;
 

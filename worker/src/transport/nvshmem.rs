@@ -84,7 +84,7 @@ pub fn open(
     pulse::tick();
     // SAFETY: the library is initialised.
     let heap = pulse::waiting(|| unsafe { library.allocate(bytes as usize) });
-    let heap = agreed(session, OpenError::Broken, heap.map_err(Into::into))?;
+    let heap = agreed(session, OpenError::TooLarge, heap.map_err(Into::into))?;
     let ready = (|| {
         // SAFETY: the programs are linked with NVSHMEM. The link keeps them, and the heap, until it is closed.
         let buffer = unsafe {

@@ -15,11 +15,12 @@ use memmap2::MmapRaw;
 use results::Path;
 use serde::{Deserialize, Serialize};
 
-use super::choose::agreed;
+use super::choose::{agreed, fits};
 use super::cpu::{CpuLink, Port, Slot, Word};
-use super::{Kind, Link, OpenError, Route};
+use super::{Kind, Link, OpenError, Route, room};
 use crate::memory::HostBuffer;
 use crate::session::Session;
+use crate::setup::limits::Ulimit;
 use crate::team::Team;
 
 #[derive(Serialize, Deserialize)]
@@ -40,13 +41,14 @@ struct Shm {
 }
 
 pub fn open(session: &Session, bytes: u64) -> Result<Box<dyn Link>, OpenError> {
+    fits(session, room::within(Ulimit::FileSize, bytes))?;
     let (file, inode, map) = agreed(
         session,
         OpenError::Unavailable,
         create(bytes).context("cannot make shared memory"),
     )?;
-    let (host, path) =
-        (session.here().host, format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
+    let host = session.here().host;
+    let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
     let addresses = session.world.share(&Address { host, path, inode });
     // SAFETY: the port keeps the mapping for as long as the link lives.
     let buffer = unsafe { HostBuffer::new(map.as_mut_ptr(), bytes) };
@@ -62,7 +64,8 @@ fn create(bytes: u64) -> Result<(File, u64, MmapRaw)> {
     // SAFETY: the descriptor is open, and nothing else owns it.
     let file = unsafe { File::from_raw_fd(descriptor) };
     file.set_len(bytes)?;
-    let (inode, map) = (file.metadata()?.ino(), MmapRaw::map_raw(&file)?);
+    let inode = file.metadata()?.ino();
+    let map = MmapRaw::map_raw(&file)?;
     Ok((file, inode, map))
 }
 
@@ -75,9 +78,13 @@ impl Port for Shm {
         let hidden =
             "the other PE's process is hidden, as in another container; use --transport mpi or ucx";
         ensure!(std::fs::metadata(path).context(hidden)?.ino() == *inode, hidden);
+        // The last target goes first, so that only one takes address space.
+        self.target = std::ptr::null_mut();
+        self._target = None;
         let map =
             MmapRaw::map_raw(&File::options().read(true).write(true).open(path).context(hidden)?)?;
-        (self.target, self._target) = (map.as_mut_ptr(), Some(map));
+        self.target = map.as_mut_ptr();
+        self._target = Some(map);
         Ok(())
     }
 
@@ -97,7 +104,8 @@ impl Port for Shm {
             ($atomic:ty) => {{
                 // SAFETY: as above.
                 let word = unsafe { <$atomic>::from_ptr(word.cast()) };
-                let (value, compare) = (slot.value.into() as _, slot.compare.into() as _);
+                let value = slot.value.into() as _;
+                let compare = slot.compare.into() as _;
                 u64::from(match op {
                     Op::Inc | Op::FetchInc | Op::Add | Op::FetchAdd => {
                         word.fetch_add(value, SeqCst)

@@ -11,8 +11,9 @@ use crate::gpu::Context;
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
 use crate::setup::mpi::{open_mpi_major, parameter, symbol};
-use crate::transport::choose::agreed;
+use crate::transport::choose::{agreed, fits};
 use crate::transport::cpu::CpuLink;
+use crate::transport::room::{self, Backing};
 use crate::transport::{Link, OpenError, Route};
 
 pub fn open(
@@ -29,6 +30,7 @@ pub fn open(
         let window = Window::create(&session.world, bytes, storage);
         agreed(session, OpenError::Unavailable, window.map_err(|error| explain(session, error)))
     };
+    fits(session, room::for_sample(session))?;
     // Only a window shows which component Open MPI picks.
     let replace = gpu.is_none() && open_mpi_major() == Some(4) && session.on_one_host() && {
         let sample = create(4096, Storage::Allocated)?;
@@ -37,6 +39,12 @@ pub fn open(
         !session.world.any(!crashes)
     };
     let usual = if replace { Storage::Shared } else { Storage::Allocated };
+    if gpu.is_none() {
+        let sample = create(room::SAMPLE, usual)?;
+        let backing = Backing::at(sample.base as u64);
+        sample.free();
+        fits(session, room::for_window(session, bytes, &backing))?;
+    }
     let window =
         create(bytes, on_gpu.as_ref().map_or(usual, |buffer| Storage::At(buffer.address())))?;
     if replace {

@@ -1,0 +1,190 @@
+//! Whether the buffers fit, and which limit is in the way if they do not.
+//!
+//! This is settled before a library is asked. When memory runs out inside a collective call, one
+//! rank returns while the others wait for it, or a later access raises SIGBUS. Each error here
+//! continues a sentence that has said what the buffers need, and ends with a remedy.
+
+use std::collections::HashSet;
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bench_defs::size::{KIB, MIB, approximate};
+use bench_defs::{Request, pairs};
+use procfs::process::{MMPermissions, MMapPath, MemoryMap, Process};
+
+use crate::gpu::Context;
+use crate::session::Session;
+use crate::setup::limits::{self, Ulimit};
+use crate::setup::mpi::open_mpi_major;
+
+/// The size of the small window that shows where MPI puts the real one.
+pub const SAMPLE: u64 = 64 * KIB;
+
+/// What a worker goes on to allocate besides its buffers.
+const HEADROOM: u64 = 4 * MIB;
+
+/// Where a library has put a buffer in host memory.
+pub enum Backing {
+    Private,
+    /// Shared memory that takes no room in a file system, such as System V's.
+    Shared,
+    /// A file in `folder`, which may hold the buffers of several PEs.
+    File {
+        folder: PathBuf,
+        length: u64,
+    },
+}
+
+impl Backing {
+    /// Asks the kernel, since the answer depends on the library, its components and their settings.
+    pub fn at(address: u64) -> Self {
+        let maps = Process::myself().and_then(|me| me.maps());
+        let holds = |map: &MemoryMap| (map.address.0..map.address.1).contains(&address);
+        let map = maps.into_iter().flatten().find(holds);
+        let Some(map) = map.filter(|map| map.perms.contains(MMPermissions::SHARED)) else {
+            return Self::Private;
+        };
+        // The kernel shows memory without a file as `/dev/zero`, `/memfd:NAME` and the like.
+        let is_real = |folder: &&Path| !["/", "/dev"].map(Path::new).contains(folder);
+        let MMapPath::Path(file) = map.pathname else { return Self::Shared };
+        let length = map.address.1 - map.address.0;
+        let folder = file.parent().filter(is_real);
+        folder.map_or(Self::Shared, |folder| Self::File { folder: folder.into(), length })
+    }
+}
+
+/// On this PE's GPU, with the other PEs that share it.
+pub fn on_gpu(session: &Session, context: Context, bytes: u64) -> Result<(), String> {
+    let here = session.here();
+    let pes = session.on_this_host().filter(|place| place.shares_gpu_with(here)).count() as u64;
+    let free = context.free_bytes().map_err(|error| error.to_string())?;
+    require(bytes.saturating_mul(pes), free, || {
+        let free = approximate(free);
+        format!("the GPU of {} has {free} free for {pes}; use a GPU with more", here.pe.host)
+    })
+}
+
+/// Collective. In the memory of this host and of this PE's cgroups, with the PEs that share each.
+pub fn on_host(session: &Session, bytes: u64) -> Result<(), String> {
+    let mut pools = limits::pools();
+    pools.sort_by_key(|pool| pool.free);
+    let cgroups = session.world.share(&Vec::from_iter(pools.iter().map(|pool| pool.cgroup)));
+    let host = &session.here().pe.host;
+    for pool in pools {
+        let neighbours = session.on_this_host().map(|place| &cgroups[place.pe.rank as usize]);
+        let pes = neighbours.filter(|theirs| theirs.contains(&pool.cgroup)).count() as u64;
+        let free = approximate(pool.free);
+        require(bytes.saturating_mul(pes), pool.free, || match pool.cgroup {
+            None => format!("{host} has {free} free for {pes}; start fewer PEs there"),
+            Some(_) => format!(
+                "the cgroup's memory limit on {host} leaves {free} for {pes}; raise it (Slurm's \
+                 --mem, Docker's --memory)"
+            ),
+        })?;
+    }
+    within(Ulimit::AddressSpace, bytes)
+}
+
+/// Whether the small window can be made. Only Open MPI starts at all with a full /dev/shm.
+pub fn for_sample(session: &Session) -> Result<(), String> {
+    let steered = session.run.environment.keys().any(|name| name.starts_with("OMPI_MCA_osc"));
+    let pes = session.on_this_host().count() as u64;
+    if steered || pes == 1 || open_mpi_major().is_none() {
+        return Ok(());
+    }
+    in_folder(session, Path::new("/dev/shm"), 2 * SAMPLE * pes)
+}
+
+/// For an MPI window of `bytes` on each PE, where one of [`SAMPLE`] bytes had `backing`.
+pub fn for_window(session: &Session, bytes: u64, backing: &Backing) -> Result<(), String> {
+    let pes = session.on_this_host().count() as u64;
+    let of_host = bytes.saturating_mul(pes);
+    match backing {
+        Backing::Private => within(Ulimit::Data, bytes),
+        Backing::Shared => within(Ulimit::AddressSpace, of_host),
+        Backing::File { folder, length } => {
+            let buffers_in_file = (length / SAMPLE).clamp(1, pes);
+            within(Ulimit::FileSize, bytes.saturating_mul(buffers_in_file))?;
+            within(Ulimit::AddressSpace, of_host)?;
+            // Open MPI insists on a twentieth more than it takes.
+            let spare = if open_mpi_major().is_some() { of_host / 20 } else { 0 };
+            in_folder(session, folder, of_host.saturating_add(spare + SAMPLE))
+        }
+    }
+}
+
+/// For a UCX buffer that is private. UCX falls back to that when the folder of its shared memory is
+/// full, and would then send messages where a smaller sweep copies.
+pub fn for_ucx_in_folder(session: &Session, bytes: u64) -> Result<(), String> {
+    let folder_of_ucx = |map: MemoryMap| {
+        let MMapPath::Path(file) = map.pathname else { return None };
+        let is_ucx = file.file_name()?.as_bytes().starts_with(b"ucx_shm_posix");
+        file.parent().filter(|_| is_ucx).map(Path::to_owned)
+    };
+    let maps = Process::myself().and_then(|me| me.maps());
+    match maps.into_iter().flatten().find_map(folder_of_ucx) {
+        Some(folder) if session.on_this_host().count() > 1 => in_folder(session, &folder, bytes),
+        _ => Ok(()),
+    }
+}
+
+/// For mapping the buffers of this PE's targets on its host, `at_once` of them at most.
+pub fn for_targets(session: &Session, bytes: u64, at_once: usize) -> Result<(), String> {
+    // Going through all pairs of many PEs takes a while.
+    if Ulimit::AddressSpace.bytes().is_none() {
+        return Ok(());
+    }
+    let Request { pairs, traffic, bidir, .. } = session.request;
+    let mut targets = HashSet::new();
+    for pair in pairs::stages(pairs, traffic, bidir, session.world.size()).flatten() {
+        if pair.origin == session.rank() {
+            targets.insert(pair.target);
+        } else if bidir && pair.target == session.rank() {
+            targets.insert(pair.origin);
+        }
+    }
+    let near = session.on_this_host().filter(|place| targets.contains(&place.pe.rank)).count();
+    within(Ulimit::AddressSpace, bytes.saturating_mul(near.min(at_once) as u64))
+}
+
+/// For `bytes` more under `limit`.
+pub fn within(limit: Ulimit, bytes: u64) -> Result<(), String> {
+    let Some(left) = limit.left() else { return Ok(()) };
+    let needed = match limit {
+        Ulimit::FileSize => bytes,
+        Ulimit::AddressSpace | Ulimit::Data => bytes.saturating_add(HEADROOM),
+    };
+    require(needed, left, || {
+        let [left, needed] = [left, needed].map(approximate);
+        format!("{limit} leaves {left} where {needed} is needed; raise it")
+    })
+}
+
+fn in_folder(session: &Session, folder: &Path, bytes: u64) -> Result<(), String> {
+    let Some(free) = free_space(folder) else { return Ok(()) };
+    require(bytes, free, || {
+        let [free, bytes] = [free, bytes].map(approximate);
+        format!(
+            "the library puts the buffers in {}, which on {} has {free} free where {bytes} is needed; \
+             enlarge it (Docker's --shm-size), use --transport shm",
+            folder.display(),
+            session.here().pe.host
+        )
+    })
+}
+
+/// `None` if it is unknown, or the file system has no limit.
+fn free_space(folder: &Path) -> Option<u64> {
+    let name = CString::new(folder.as_os_str().as_bytes()).ok()?;
+    // SAFETY: all zeros are a valid statvfs, and the name ends in NUL.
+    let found = unsafe {
+        let mut found: libc::statvfs = std::mem::zeroed();
+        (libc::statvfs(name.as_ptr(), &mut found) == 0).then_some(found)?
+    };
+    (found.f_blocks > 0).then(|| found.f_bavail.saturating_mul(found.f_frsize))
+}
+
+fn require(needed: u64, free: u64, why_not: impl FnOnce() -> String) -> Result<(), String> {
+    if needed <= free { Ok(()) } else { Err(why_not()) }
+}
