@@ -60,6 +60,8 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?<name>[A-Za-z_][\w-]*)=(?<value>\S*)",
         r"|[A-Za-z][\w+.-]*://(?<address>\S+)",
+        // MPICH's mpirun starts its messages with `[proxy:0:1@host]`, which is no password.
+        r"|proxy(?::\d+)+@(?<host>\S+)",
         r"|(?i:bearer) +\S+",
         r"|[\w.%-]+:[^\s@]+@\S+",
     ))
@@ -100,7 +102,8 @@ pub fn text(text: &str) -> String {
     let mut rest = text;
     while let Some(found) = QUOTED.captures(rest) {
         let whole = found.get(0).expect("it matched");
-        let (start, end) = match (found.name("name"), found.name("value"), found.name("address")) {
+        let address = found.name("address").or(found.name("host"));
+        let (start, end) = match (found.name("name"), found.name("value"), address) {
             (Some(name), Some(assigned), _) if keeps(name.as_str(), assigned.as_str()) => {
                 // The value may itself quote something, as in `--env=TOKEN=x`.
                 shown += &rest[..assigned.start()];
@@ -257,6 +260,7 @@ mod tests {
             assert_eq!(text(shown), shown);
         }
         for plain in [
+            "[proxy:0:1@node2] HYD_pmcd_pmip_control_cmd_cb: assert (!closed) failed",
             "chose osc=sm: set OMPI_MCA_osc=ucx (with OMPI_MCA_pml=ucx), or `srun --mpi=pmix`",
             "UCX_TLS=\"^sm\" has no effect; see https://openucx.org/faq.html, or ask root@node1",
         ] {

@@ -101,10 +101,10 @@ pub fn is_out_of_memory(error: &str) -> bool {
     says(&["out of memory", "cannot allocate memory"]) || (not_mapped && !in_force().is_empty())
 }
 
-/// `error`, and the limits that may have caused it.
+/// `error`, the limits that may have caused it, and the remedy.
 pub fn with_limits(error: &str) -> String {
     match in_force().join(" and ") {
-        limits if limits.is_empty() => error.to_owned(),
+        limits if limits.is_empty() => format!("{error}; free some memory"),
         limits => format!("{error}, under {limits}; raise that limit"),
     }
 }
