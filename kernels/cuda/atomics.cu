@@ -1,12 +1,12 @@
 // For each operation, `stream_NAME` keeps a whole grid's atomics in flight, and `serial_NAME` one.
 #include "atomics.cuh"
+#include "latency.cuh"
 
 struct AtomicBatch {
   Word* words;
   Report* report;
   u64 seed, ops_per_round, first_round, rounds;
   u64 word_per_round, word_per_op, step_per_round, step_per_op;
-  u64 zero;  // which the compiler cannot know
   int pe;
   u32 chained, round_barrier, singles, multiprocessor;
 };
@@ -89,55 +89,36 @@ __device__ inline void stream(const AtomicBatch& b) {
   }
 }
 
-// True in exactly one block: one on the multiprocessor asked for, or else the last to find that it is not.
-__device__ inline bool is_chosen(const AtomicBatch& b) {
-  u32 here;
-  asm("mov.u32 %0, %%smid;" : "=r"(here));
-  if (here == b.multiprocessor && atomicExch(&b.report->released, 1ull) == 0) return true;
-  return atomicAdd(&b.report->arrived, 1ull) + 1 == gridDim.x;
-}
-
-// One thread. Each address depends on the last fetched value; an operation that fetches nothing is
-// waited for. All other arithmetic is done while an operation is under way.
-template <Op op, bool fetch, bool singles, bool chained>
+// One thread. It waits for each answer, or for the completion of an operation that fetches nothing.
+template <Op op, bool fetch>
 __device__ inline void serial(const AtomicBatch& b) {
-  __shared__ volatile Word sink;
-  Stopwatch stopwatch(b.report);
-  u64 word = b.first_round * b.word_per_round, step = b.first_round * b.step_per_round, checksum = 0;
-  Operands x = operands<op>(b.seed, word, step);
-  Word* address = b.words + word;
+  if (!is_chosen(b.report, b.multiprocessor)) return;
+  Stopwatch stopwatch(b.singles);
+  // The thread's index is 0. If the compiler saw one address for the whole warp, it would wrap an add
+  // in code that merges the warp's adds.
+  u64 word = b.first_round * b.word_per_round + threadIdx.x;
+  u64 step = b.first_round * b.step_per_round;
+  u64 checksum = 0;
 #pragma unroll 1
-  for (u64 round = 0; round < b.rounds; round++) {
-    if (singles) stopwatch.start();
-    const Word value = x.value, fetched = issue<op, fetch>(address, x, b.pe);
+  for (u64 left = b.rounds; left > 0; left--) {
+    const auto [value, compare] = operands<op>(b.seed, word, step);
+    const Operands x = {computed_now(value), computed_now(compare)};
+    Word* address = computed_now(b.words + word);
+    stopwatch.start();
+    const Word fetched = issue<op, fetch>(address, x, b.pe);
+    if (!fetch) complete();
+    stopwatch.stop(fetched);
+    checksum += may_be_chained<op, fetch> && b.chained ? link<op>(fetched, x.value) : fetched;
     word += b.word_per_round;
     step += b.step_per_round;
-    x = operands<op>(b.seed, word, step);
-    // These stores keep the next operands ahead of the wait, and the clock behind it.
-    sink = x.value;
-    if (!fetch) complete();
-    if (singles) {
-      sink = fetched;
-      stopwatch.stop(round);
-    }
-    address = reinterpret_cast<Word*>(u64(b.words + word) | (fetched & b.zero));
-    checksum += chained ? link<op>(fetched, value) : fetched;
   }
   b.report->checksums[0] = checksum;
-  stopwatch.finish();
+  stopwatch.finish(b.report, b.rounds);
 }
 
-template <Op op, bool fetch, bool singles>
-__device__ inline void serial(const AtomicBatch& b) {
-  may_be_chained<op, fetch> && b.chained ? serial<op, fetch, singles, true>(b) : serial<op, fetch, singles, false>(b);
-}
-
-#define KERNELS(name, op, fetch)                                                   \
-  KERNEL FILLS_THE_GPU stream_##name(AtomicBatch b) { stream<Op::op, fetch>(b); }  \
-  KERNEL serial_##name(AtomicBatch b) {                                            \
-    if (!is_chosen(b)) return;                                                     \
-    b.singles ? serial<Op::op, fetch, true>(b) : serial<Op::op, fetch, false>(b);  \
-  }
+#define KERNELS(name, op, fetch)                                                  \
+  KERNEL FILLS_THE_GPU stream_##name(AtomicBatch b) { stream<Op::op, fetch>(b); } \
+  KERNEL serial_##name(AtomicBatch b) { serial<Op::op, fetch>(b); }
 
 KERNELS(inc, Inc, false)
 KERNELS(fetch_inc, Inc, true)

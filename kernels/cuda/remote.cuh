@@ -20,7 +20,7 @@
 struct Report {
   u64 checksums[64];
   u64 arrived, released, timed_out;
-  u64 cycles, nanoseconds, clock_cycles;
+  u64 cycles, nanoseconds, clock_cycles, timed_cycles;
   u64 single_cycles[1];  // one for each round
 };
 
@@ -39,29 +39,6 @@ __device__ inline void complete_block() {
   if (threadIdx.x == 0) complete();
   __syncthreads();
 }
-
-// Times rounds one by one in cycles, and the whole in nanoseconds too, to convert them.
-class Stopwatch {
-  Report* report;
-  u64 first_nanosecond, first_cycle, clock_cycles, round_start = 0;
-
- public:
-  __device__ explicit Stopwatch(Report* report) : report(report) {
-    first_nanosecond = nanoseconds();
-    first_cycle = clock64();
-    clock_cycles = clock64() - first_cycle;
-  }
-
-  __device__ void start() { round_start = clock64(); }
-
-  __device__ void stop(u64 round) { report->single_cycles[round] = clock64() - round_start; }
-
-  __device__ void finish() {
-    report->cycles = clock64() - first_cycle;
-    report->nanoseconds = nanoseconds() - first_nanosecond;
-    report->clock_cycles = clock_cycles;
-  }
-};
 
 #ifdef NVSHMEM
 __device__ inline bool atomics_are_mapped() {

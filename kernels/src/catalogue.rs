@@ -27,6 +27,7 @@ pub(crate) const HEADERS: &[(&str, &str)] = &[
     embedded!("shared.cuh"),
     embedded!("remote.cuh"),
     embedded!("atomics.cuh"),
+    embedded!("latency.cuh"),
 ];
 
 impl Program {

@@ -68,7 +68,8 @@ impl Measurement {
 }
 
 fn singles(timing: &Timing) -> Option<Singles> {
-    let microseconds = |seconds: f64| (seconds * 1e9).round() / 1e3;
+    // A tenth of a nanosecond is finer than a cycle, so rounding does not part p50 from the median.
+    let microseconds = |seconds: f64| (seconds * 1e10).round() / 1e4;
     let samples: Vec<f64> = timing.singles.iter().copied().map(microseconds).collect();
     let sorted = sorted(&samples);
     Some(Singles {

@@ -20,7 +20,8 @@ const TIMED_OUT: usize = 66;
 const CYCLES: usize = 67;
 const NANOSECONDS: usize = 68;
 const CLOCK_CYCLES: usize = 69;
-const SINGLES: usize = 70;
+const TIMED_CYCLES: usize = 70;
+const SINGLES: usize = 71;
 const REPORT_WORDS: usize = SINGLES + crate::engine::MAX_SINGLES as usize;
 
 /// As in `atomics.cu`.
@@ -36,7 +37,6 @@ struct AtomicBatch {
     word_per_op: u64,
     step_per_round: u64,
     step_per_op: u64,
-    zero: u64,
     pe: u32,
     chained: u32,
     round_barrier: u32,
@@ -58,6 +58,7 @@ struct TransferBatch {
     pe: u32,
     get: u32,
     singles: u32,
+    multiprocessor: u32,
 }
 
 impl Arg for AtomicBatch {}
@@ -83,6 +84,8 @@ pub struct Programs {
 impl Programs {
     /// Only what the request needs: each takes seconds to compile the first time.
     pub fn load(context: Context, request: &Request, nvshmem: bool) -> Result<Self> {
+        // `auto` may have opened and closed another transport.
+        context.restore_settings()?;
         let load = |family, program| {
             let needed =
                 request.benchmarks.iter().any(|benchmark| benchmark.entry().family == family);
@@ -112,12 +115,10 @@ impl Programs {
     }
 
     pub fn kernel(&self, order: &Order, pace: Pace) -> Result<Kernel> {
-        let (module, name) = match (order, pace) {
-            (Order::Atomics(atomics, _), Pace::Stream) => {
-                (&self.atomics, format!("stream_{}", atomics.op))
-            }
-            (Order::Atomics(atomics, _), _) => (&self.atomics, format!("serial_{}", atomics.op)),
-            (Order::Transfers(_), _) => (&self.transfers, "transfer".into()),
+        let prefix = if pace == Pace::Stream { "stream" } else { "serial" };
+        let (module, name) = match order {
+            Order::Atomics(atomics, _) => (&self.atomics, format!("{prefix}_{}", atomics.op)),
+            Order::Transfers(_) => (&self.transfers, format!("{prefix}_transfers")),
         };
         module
             .as_ref()
@@ -134,7 +135,9 @@ impl Programs {
         let launch = if shape.round_barrier { Kernel::launch_cooperative } else { Kernel::launch };
         // A block goes to every multiprocessor, and all but the chosen one end at once.
         let blocks = shape.multiprocessor.map_or(shape.blocks, |_| 2 * self.multiprocessors());
-        let grid = Grid::new(blocks, shape.threads);
+        // `spans` in `latency.cuh`.
+        let shared_bytes = if pace == Pace::Stream { 0 } else { 8 * (singles as u32 + 1) };
+        let grid = Grid { blocks, threads: shape.threads, shared_bytes };
         // SAFETY: the batch is the kernel's one parameter. The plan keeps it inside the buffers, and
         // the report has just been written to its full length. The timer waits for the kernel.
         let elapsed = self.timer.time(&self.stream, || unsafe {
@@ -149,7 +152,11 @@ impl Programs {
             cycles as f64 * report[NANOSECONDS] as f64 / report[CYCLES].max(1) as f64 / 1e9
         };
         Ok(Timing {
-            seconds: elapsed.as_secs_f64(),
+            seconds: match pace {
+                Pace::Stream => elapsed.as_secs_f64(),
+                // The events would add the kernel's own arithmetic between the operations.
+                _ => seconds(&report[TIMED_CYCLES]),
+            },
             checksum: report[..CHECKSUMS].iter().copied().fold(0, u64::wrapping_add),
             singles: report[SINGLES..].iter().map(seconds).collect(),
             clock_overhead: seconds(&report[CLOCK_CYCLES]),
@@ -173,7 +180,6 @@ impl Programs {
                     word_per_op: strides.word_per_op,
                     step_per_round: strides.step_per_round,
                     step_per_op: strides.step_per_op,
-                    zero: 0,
                     pe,
                     chained: atomics.is_chained().into(),
                     round_barrier: shape.round_barrier.into(),
@@ -199,6 +205,7 @@ impl Programs {
                     piece,
                     pe,
                     get: get.into(),
+                    multiprocessor: shape.multiprocessor.unwrap_or(0),
                     singles,
                 })
             }

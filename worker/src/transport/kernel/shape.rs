@@ -13,6 +13,8 @@ const HOPELESS: f64 = 1.15;
 /// How long a candidate is tried, and the round that is too long to try several.
 const TRIAL_SECONDS: f64 = 400e-6;
 const SLOW_ROUND_SECONDS: f64 = 0.1;
+/// So many bytes are spread over the whole L2, and no multiprocessor is nearer to them than another.
+const IN_BOTH_HALVES: u64 = 256 * KIB;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Asked {
@@ -28,31 +30,32 @@ pub struct Shape {
     /// For transfers, the bytes that a block moves at a time.
     pub piece: u64,
     pub round_barrier: bool,
-    /// For a single thread, where it should run.
+    /// For a single block, where it should run.
     pub multiprocessor: Option<u32>,
     /// Not all of its working blocks are on the GPU at once.
     pub in_waves: bool,
 }
 
 /// For one operation at a time: a thread for an atomic, a block for a transfer.
+///
+/// A large GPU's L2 has two halves, and a word in the far one takes almost twice as long. Which is near
+/// depends on the multiprocessor, so without a choice the figure would be a coin toss.
 pub fn serial(order: &Order) -> Vec<Shape> {
-    let block = |threads: u64, piece| Shape {
+    let threads = match order {
+        Order::Atomics(..) => 1,
+        Order::Transfers(Transfers { size, .. }) => {
+            size.div_ceil(16).next_multiple_of(32).min(1024) as u32
+        }
+    };
+    let choices = if order.bytes_per_round() < IN_BOTH_HALVES { 16 } else { 1 };
+    // Multiprocessors come in pairs, and consecutive pairs lie in different clusters.
+    let on_pair = |pair: u32| Shape {
         blocks: 1,
-        threads: threads as u32,
-        piece,
+        threads,
+        multiprocessor: Some(2 * pair),
         ..Shape::default()
     };
-    match order {
-        // A large GPU's L2 has two halves, and a word in the far one takes almost twice as long. Which
-        // is near depends on the multiprocessor, so without a choice the figure would be a coin toss.
-        // Multiprocessors come in pairs, and consecutive pairs lie in different clusters.
-        Order::Atomics(..) => {
-            (0..16).map(|pair| Shape { multiprocessor: Some(2 * pair), ..block(1, 0) }).collect()
-        }
-        Order::Transfers(Transfers { size, .. }) => {
-            vec![block(size.div_ceil(16).next_multiple_of(32).min(1024), size.next_multiple_of(16))]
-        }
-    }
+    (0..choices).map(on_pair).collect()
 }
 
 /// Groups of shapes, from the grid that fills the GPU down to a single block. `resident` gives how
