@@ -1,7 +1,7 @@
 //! A GPU's primary context, the one that NVSHMEM and UCX use too.
 
 use super::sys::{CUcontext, CUresult};
-use super::{CudaError, Device, cu, cu_get};
+use super::{CudaError, Device, Settings, cu, cu_get};
 
 /// It lasts as long as the process: other libraries hold on to it, and exit frees it sooner.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,15 @@ impl Context {
         let raw = unsafe { cu_get!(cuDevicePrimaryCtxRetain(_, device.raw)) }?;
         let context = Self { device, raw };
         context.make_current()?;
+        let settings = Settings::read()?;
+        device.first_settings.get_or_init(|| settings);
         Ok(context)
+    }
+
+    /// Undoes what earlier work has done to its [`Settings`]. No transport may be open on it.
+    pub fn restore_settings(self) -> Result<(), CudaError> {
+        self.make_current()?;
+        self.device.first_settings.get().map_or(Ok(()), Settings::apply)
     }
 
     /// Makes it the one that this thread's driver calls act on.

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use results::Gpu;
 
 use super::sys::{CUdevice, CUdevice_P2PAttribute, CUdevice_attribute, CUresult};
-use super::{CudaError, call, cu, cu_get};
+use super::{CudaError, Settings, call, cu, cu_get};
 
 #[derive(Debug)]
 pub struct Device {
@@ -15,6 +15,8 @@ pub struct Device {
     /// The compute capability without its dot: 90 for Hopper.
     pub arch: u32,
     pub multiprocessors: u32,
+    /// Those of its primary context when that was made.
+    pub(super) first_settings: OnceLock<Settings>,
 }
 
 /// The visible GPUs by ordinal, at least one, or why there are none. The first call starts the driver.
@@ -70,7 +72,8 @@ impl Device {
         let numa_node = node.ok().and_then(|node| node.trim().parse().ok());
         let uuid = format!("GPU-{uuid}");
         let gpu = Gpu { ordinal: ordinal as u32, name, uuid, pci_bus_id, numa_node };
-        let mut device = Self { raw, gpu, arch: 0, multiprocessors: 0 };
+        let mut device =
+            Self { raw, gpu, arch: 0, multiprocessors: 0, first_settings: OnceLock::new() };
         device.arch = device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
             + device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         device.multiprocessors = device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;

@@ -1,10 +1,23 @@
 //! Plain allocations on the GPU and in pinned host memory.
 
 use anyhow::{Context as _, Result, ensure};
+use bench_defs::request::Memory;
 use bench_defs::size;
 
-use super::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
+use super::sys::{
+    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemorytype, CUpointer_attribute,
+};
 use super::{Context, cu, cu_get};
+
+/// Where the memory that kernels reach at `address` lies.
+pub fn memory_at(context: Context, address: u64) -> Result<Memory> {
+    context.make_current()?;
+    let mut kind = 0u32;
+    let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    // SAFETY: that attribute is an unsigned integer, and the driver checks the address.
+    unsafe { cu!(cuPointerGetAttribute((&raw mut kind).cast(), attribute, address)) }?;
+    Ok(if kind == CUmemorytype::CU_MEMORYTYPE_HOST as u32 { Memory::Host } else { Memory::Gpu })
+}
 
 /// Memory from `cuMemAlloc`, which CUDA IPC can share. Its contents start out undefined.
 pub struct DeviceMemory {

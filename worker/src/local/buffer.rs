@@ -8,7 +8,7 @@ use bench_defs::size;
 use memmap2::MmapMut;
 
 use crate::gpu::sys::{self, CUdevice_attribute::*};
-use crate::gpu::{Context, DeviceMemory, PinnedMemory, cu, cu_get};
+use crate::gpu::{Context, DeviceMemory, PinnedMemory, Settings, cu, cu_get};
 
 pub struct Buffer {
     /// In the address space that the CPU and all GPUs share. A multiple of 16.
@@ -102,10 +102,9 @@ impl Buffer {
             cu!(cuMemMap(address, length, 0, memory, 0))?;
             buffer.on_drop(move || context.synchronize().and(cu!(cuMemUnmap(address, length))));
             cu!(cuMemSetAccess(address, length, &access, 1))?;
-            // Host mapping is always on, and is not a flag to set.
-            let before = cu_get!(cuCtxGetFlags(_))? & !(sys::CUctx_flags::CU_CTX_MAP_HOST as u32);
-            cu!(cuCtxSetFlags(before | sys::CUctx_flags::CU_CTX_SYNC_MEMOPS as u32))?;
-            buffer.on_drop(move || cu!(cuCtxSetFlags(before)));
+            let before = Settings::read()?;
+            before.with_synchronous_memory().apply()?;
+            buffer.on_drop(move || context.make_current().and_then(|()| before.apply()));
             (buffer.address, buffer.bytes) = (address, length as u64);
         }
         Ok(buffer)

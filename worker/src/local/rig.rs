@@ -35,7 +35,9 @@ pub struct Rig {
 }
 
 impl Rig {
+    /// The transport must have been closed.
     pub fn new(context: Context) -> Result<Self> {
+        context.restore_settings()?;
         let buffers = Module::load(context, &kernels::catalogue::BUFFERS)?;
         Ok(Self {
             context,
