@@ -24,6 +24,8 @@ pub struct Session {
     pub places: Vec<Place>,
     /// This PE's GPU, or why it has none.
     pub gpu: Result<&'static Device, String>,
+    /// Where NVSHMEM has put its heap, once it is open.
+    pub heap_memory: Option<Memory>,
     /// The set-up as far as it is known.
     pub run: Run,
     /// What an earlier start of this job has dealt with.
@@ -77,7 +79,8 @@ impl Session {
         };
         let done_points = done.points.into_iter().collect();
         let done_cases = done.cases.into_iter().collect();
-        let mut session = Self { world, request, places, gpu, run, done_points, done_cases };
+        let mut session =
+            Self { world, request, places, gpu, heap_memory: None, run, done_points, done_cases };
         session.publish_setup();
         Ok(session)
     }

@@ -71,7 +71,8 @@ impl Plan {
             Ok(open) => open,
             Err(error) => return report_unopened(session, &error),
         };
-        let memory = transport::memory_of(transport, &session.request);
+        let memory =
+            session.heap_memory.unwrap_or(transport::memory_of(transport, &session.request));
         let mut salt = 0;
         for benchmark in benchmarks(&session.request) {
             for pairs in stages(session) {
@@ -172,7 +173,11 @@ impl Series {
             contend: request.contend && self.op.is_some(),
             bidir: request.bidir,
             traffic: request.traffic,
-            memory: memory.or(request.memory).map(|memory| memory.to_string()),
+            memory: session
+                .heap_memory
+                .or(memory)
+                .or(request.memory)
+                .map(|memory| memory.to_string()),
             ..Key::default()
         };
         let unit = if latency { Unit::Microseconds } else { Unit::GigabytesPerSecond };

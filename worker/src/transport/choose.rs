@@ -151,6 +151,7 @@ fn reaches_all(session: &Session, link: &mut dyn Link) -> Result<(), String> {
 }
 
 fn open_one(session: &mut Session, transport: Transport, bytes: u64) -> Result<Open, OpenError> {
+    session.heap_memory = None;
     let on_gpu = memory_of(transport, &session.request) == Memory::Gpu;
     // GPU memory is filled and checked by kernels, whoever moves it.
     let kernels = || if on_gpu { installed(Transport::CudaIpc, &session.gpu) } else { Ok(()) };

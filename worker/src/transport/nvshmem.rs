@@ -1,8 +1,10 @@
 //! A kernel that calls NVSHMEM's device API on the symmetric heap.
 
+use std::collections::BTreeSet;
 use std::env;
 
 use anyhow::{Context as _, Result, ensure};
+use bench_defs::request::Memory;
 use bench_defs::size::{GIB, MIB};
 use bench_defs::{Op, Width};
 use results::{Library, Path};
@@ -26,12 +28,23 @@ enum AtomicPath {
     Network,
 }
 
+/// The atomics that NVSHMEM's network transport does not have. On one of them it ends the process, or hangs.
+#[derive(Clone, Copy, Debug, Default)]
+struct Lacking {
+    all_but_64_bit_adds: bool,
+    fetch_inc_32: bool,
+}
+
 struct Nvshmem {
     library: nvshmem_sys::Nvshmem,
     heap: u64,
     atomics: AtomicPath,
-    /// The network can do nothing but 64-bit adds, and NVSHMEM would end the process on anything else.
-    only_adds: bool,
+    lacking: Lacking,
+    /// Where the heap lies.
+    memory: Memory,
+    /// NVSHMEM's transports for the PEs that it does not map, such as `ibrc`.
+    transports: BTreeSet<String>,
+    device: &'static Device,
     here: Place,
     places: Vec<Place>,
     target: u32,
@@ -91,13 +104,28 @@ pub fn open(
             programs.modules().try_for_each(|module| library.adopt(module.raw.cast()))?;
             GpuBuffer::over(context, heap, bytes)?
         };
-        Ok((buffer, atomic_path(context, &programs)?))
+        Ok((buffer, atomic_path(context, &programs)?, gpu::memory_at(context, heap)?))
     })();
-    let (buffer, atomics) = agreed(session, OpenError::Broken, ready)?;
+    let (buffer, atomics, memory) = agreed(session, OpenError::Broken, ready)?;
 
-    let only_adds = atomics == AtomicPath::Network && session.world.any(lacks_software_atomics());
-    let (here, places) = (session.here().clone(), session.places.clone());
-    let fabric = Nvshmem { library, heap, atomics, only_adds, here, places, target: 0 };
+    let transports = loaded_transports();
+    let lacking = Lacking {
+        all_but_64_bit_adds: session.world.any(lacks_software_atomics(&transports)),
+        fetch_inc_32: session.world.any(lacks_fetch_inc_32(&transports)),
+    };
+    let fabric = Nvshmem {
+        library,
+        heap,
+        atomics,
+        lacking,
+        memory,
+        transports,
+        device: context.device,
+        here: session.here().clone(),
+        places: session.places.clone(),
+        target: 0,
+    };
+    session.heap_memory = Some(session.world.broadcast(memory));
     Ok(KernelLink::boxed(fabric, programs, buffer, &session.request))
 }
 
@@ -119,7 +147,7 @@ fn has_a_path(session: &Session) -> Result<()> {
     }
     // GPUs of several hosts may also be joined by NVLink alone, which takes a fabric channel.
     let nvlink_fabric = std::path::Path::new("/dev/nvidia-caps-imex-channels").exists();
-    let remedy = "set NVSHMEM_REMOTE_TRANSPORT=ucx or libfabric";
+    let remedy = "set NVSHMEM_REMOTE_TRANSPORT=libfabric, or ucx if GDRCopy is installed";
     ensure!(
         session.on_one_host() || nvlink_fabric,
         "NVSHMEM has no RDMA device to reach the other hosts; {remedy}"
@@ -153,26 +181,66 @@ fn atomic_path(context: Context, programs: &Programs) -> Result<AtomicPath> {
         .context("no such path")
 }
 
+/// The transports whose plug-ins NVSHMEM has loaded. It unloads one that does not start.
+fn loaded_transports() -> BTreeSet<String> {
+    let name = |map: procfs::process::MemoryMap| {
+        let procfs::process::MMapPath::Path(path) = map.pathname else { return None };
+        let file = path.file_name()?.to_str()?.strip_prefix("nvshmem_transport_")?;
+        Some(file.split('.').next()?.to_owned())
+    };
+    let maps = procfs::process::Process::myself().and_then(|me| me.maps());
+    maps.into_iter().flatten().filter_map(name).collect()
+}
+
+/// Only the 32-bit `fetch_inc` reaches a transport as an increment. All others arrive as adds.
+fn lacks_fetch_inc_32(transports: &BTreeSet<String>) -> bool {
+    let on_efa = env::var("NVSHMEM_LIBFABRIC_PROVIDER").is_ok_and(|name| name == "efa");
+    let has_it = |name: &String| match name.as_str() {
+        "ibgda" | "ibdevx" => true,
+        "libfabric" => !on_efa,
+        _ => false,
+    };
+    !transports.iter().any(has_it)
+}
+
 /// Whether the default InfiniBand transport is in use without GDRCopy, through which it does all atomics but add.
-fn lacks_software_atomics() -> bool {
-    let is_on =
-        |name| env::var(name).is_ok_and(|value| !value.starts_with(['0', 'n', 'N', 'f', 'F']));
-    let ibrc =
-        env::var("NVSHMEM_REMOTE_TRANSPORT").map_or(true, |name| name.eq_ignore_ascii_case("ibrc"));
+fn lacks_software_atomics(transports: &BTreeSet<String>) -> bool {
     // NVSHMEM has opened the driver by now if it is going to use it.
     let open_files =
         procfs::process::Process::myself().and_then(|me| me.fd()).into_iter().flatten().flatten();
     let is_gdrcopy = |file: procfs::process::FDInfo| matches!(file.target, procfs::process::FDTarget::Path(path) if path.ends_with("gdrdrv"));
-    ibrc && !is_on("NVSHMEM_IB_ENABLE_IBGDA") && !open_files.into_iter().any(is_gdrcopy)
+    transports.contains("ibrc")
+        && !transports.contains("ibgda")
+        && !open_files.into_iter().any(is_gdrcopy)
 }
 
-fn obstacle(atomics: AtomicPath, only_adds: bool, kind: Kind) -> Option<&'static str> {
+fn obstacle(atomics: AtomicPath, lacking: Lacking, kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::Transfer => None,
-        _ if atomics == AtomicPath::None => Some("some of the job's GPUs have neither native peer atomics nor a network between them; use --gpus to pick ones joined by NVLink"),
+        _ if atomics == AtomicPath::None => Some(
+            "some of the job's GPUs have neither native peer atomics nor a network between them; use --gpus to pick ones joined by NVLink",
+        ),
+        _ if atomics == AtomicPath::Mapped => None,
         Kind::Atomic(Op::Add | Op::Inc, Width::Bits64) => None,
-        _ => only_adds.then_some("on InfiniBand without GDRCopy, NVSHMEM has only 64-bit add and inc; install GDRCopy, or set NVSHMEM_REMOTE_TRANSPORT=ibdevx"),
+        _ if lacking.all_but_64_bit_adds => Some(
+            "on InfiniBand without GDRCopy, NVSHMEM has only 64-bit add and inc; install GDRCopy, or set NVSHMEM_REMOTE_TRANSPORT=ibdevx",
+        ),
+        Kind::Atomic(Op::FetchInc, Width::Bits32) if lacking.fetch_inc_32 => Some(
+            "this network transport of NVSHMEM has no 32-bit fetch_inc, and would hang; use fetch_add, or --width 64",
+        ),
+        _ => None,
     }
+}
+
+/// The route through NVSHMEM's network `transports`. Within a host they may use shared memory, which
+/// only the host's counters can tell.
+fn unmapped_route(transports: &BTreeSet<String>, one_host: bool) -> Route {
+    let detail = match transports.first() {
+        _ if transports.contains("ibgda") => "NVSHMEM's ibgda transport".into(),
+        Some(name) => format!("NVSHMEM's proxy over {name}"),
+        None => "NVSHMEM's proxy".into(),
+    };
+    Route::new(if one_host { Path::Unknown } else { Path::Network }, detail)
 }
 
 impl Fabric for Nvshmem {
@@ -182,20 +250,22 @@ impl Fabric for Nvshmem {
     }
 
     fn obstacle(&self, kind: Kind) -> Option<String> {
-        obstacle(self.atomics, self.only_adds, kind).map(str::to_owned)
+        obstacle(self.atomics, self.lacking, kind).map(str::to_owned)
     }
 
     fn route(&self, kind: Kind) -> Route {
         // SAFETY: the address is the heap's.
         let mapped = unsafe { self.library.maps(self.heap, self.target) };
-        match kind {
-            _ if !mapped => Route::new(Path::Network, "NVSHMEM's network transport"),
-            Kind::Atomic(..) if self.atomics == AtomicPath::Network => Route::new(
-                Path::Network,
-                "NVSHMEM's network transport, which takes all atomics once one pair needs it",
-            ),
-            _ => peer_route(&self.here, &self.places[self.target as usize]),
+        let target = &self.places[self.target as usize];
+        // Once one pair needs the network, it takes the atomics of all.
+        if !mapped || (kind != Kind::Transfer && self.atomics == AtomicPath::Network) {
+            return unmapped_route(&self.transports, target.host == self.here.host);
         }
+        if self.memory == Memory::Gpu {
+            return peer_route(&self.here, target);
+        }
+        let link = gpu::host_link(self.device).map(|link| link + ", ").unwrap_or_default();
+        Route::new(Path::HostGpu, format!("{link}NVSHMEM's heap in host memory"))
     }
 
     /// Operations that fetch return in turn. The others are not ordered without a fence.
@@ -222,11 +292,23 @@ mod tests {
             Kind::ADD,
             Kind::Atomic(Op::Add, Width::Bits32),
             Kind::Atomic(Op::FetchAdd, Width::Bits64),
+            Kind::Atomic(Op::FetchInc, Width::Bits32),
         ];
-        let waived =
-            |atomics, only_adds| kinds.map(|kind| obstacle(atomics, only_adds, kind).is_some());
-        assert_eq!(waived(AtomicPath::Network, false), [false; 4]);
-        assert_eq!(waived(AtomicPath::Network, true), [false, false, true, true]);
-        assert_eq!(waived(AtomicPath::None, false), [false, true, true, true]);
+        let waived = |atomics, all_but_64_bit_adds, fetch_inc_32| {
+            let lacking = Lacking { all_but_64_bit_adds, fetch_inc_32 };
+            kinds.map(|kind| obstacle(atomics, lacking, kind).is_some())
+        };
+        assert_eq!(waived(AtomicPath::Mapped, true, true), [false; 5]);
+        assert_eq!(waived(AtomicPath::Network, false, false), [false; 5]);
+        assert_eq!(waived(AtomicPath::Network, false, true), [false, false, false, false, true]);
+        assert_eq!(waived(AtomicPath::Network, true, false), [false, false, true, true, true]);
+        assert_eq!(waived(AtomicPath::None, false, false), [false, true, true, true, true]);
+    }
+
+    #[test]
+    fn the_proxy_is_known_to_use_a_network_only_between_hosts() {
+        let ucx = BTreeSet::from(["ucx".to_owned()]);
+        assert_eq!(unmapped_route(&ucx, true).path, Path::Unknown);
+        assert_eq!(unmapped_route(&ucx, false).path, Path::Network);
     }
 }
