@@ -1,4 +1,4 @@
-// Gets one operation wrong in each batch, and says nothing. test_verification.py puts this into the
+// Gets one operation wrong in each batch, and says nothing. verification.rs puts this into the
 // real kernels, after setting FAULT, AUDIT (whether the audit is struck, or else the timed batches) and
 // ATOMICS (which of the two programs this is).
 
@@ -32,7 +32,7 @@ struct Unfaithful {
 #define issue Unfaithful(b, word, step).issue
 
 #else
-#include "remote.cuh"
+#include "latency.cuh"
 
 // Strikes the fourth slot, which is the last of a timed batch. An audit has five rounds.
 template <typename Batch>
@@ -41,6 +41,6 @@ __device__ u64 unfaithful_len(const Batch& b, u64 offset, u64 len) {
   return FAULT == drop ? 0 : FAULT == misplace ? len + 1 : len;
 }
 
-#define harm_piece(b, get, offset, len) move_piece(b, get, offset, unfaithful_len(b, offset, len))
+#define wrong_at(b, offset, len) piece_at(b, offset, unfaithful_len(b, offset, len))
 
 #endif

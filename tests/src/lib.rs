@@ -1,4 +1,5 @@
-//! The harness of the end-to-end tests in `e2e/`, which run the real programs on real MPIs.
+//! The harness of the end-to-end tests in `e2e/` and `gpu/`, and of the benchmarks in `bench/`.
+//! They run the real programs on real MPIs.
 //!
 //! ```no_run
 //! use linkgauge_tests::{Execute, linkgauge};
@@ -14,12 +15,18 @@ mod mpi;
 mod needs;
 mod process;
 mod programs;
+mod ratios;
+mod records;
 mod slurm;
+mod yardstick;
 
 pub use cores::{Cores, share_cores};
 pub use hosts::Hosts;
 pub use mpi::Mpi;
-pub use needs::{need_program, need_root, skip};
+pub use needs::{need_gpu, need_program, need_root, skip, skip_anywhere};
 pub use process::{Execute, Finished, Running, wait_until};
-pub use programs::{command, launcher_path, linkgauge, repository, worker_path};
+pub use programs::{c_library, command, launcher_path, linkgauge, repository, worker_path};
+pub use ratios::{Ratios, bench_argument, median};
+pub use records::{matching, points_of, value};
 pub use slurm::Slurm;
+pub use yardstick::Yardstick;

@@ -1,9 +1,11 @@
-//! The programs under test, built once when a test first asks for them.
+//! The programs under test: those that `LINKGAUGE` names, or else built when a test first asks for them.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+
+use crate::needs::need_program;
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -27,6 +29,13 @@ pub(crate) fn build(target: &Path, configure: impl FnOnce(&mut Command)) -> Path
 
 // `cargo test` does not build the programs of other packages, and stale ones would be tested.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(named) = std::env::var_os("LINKGAUGE") {
+        let launcher = which::which(&named).ok().and_then(|path| path.canonicalize().ok());
+        let launcher =
+            launcher.unwrap_or_else(|| panic!("LINKGAUGE is {named:?}: no such program"));
+        return launcher.parent().unwrap().to_owned();
+    }
+    assert!(repository().exists(), "set LINKGAUGE to the linkgauge program that is to be tested");
     build(&target(), |cargo| {
         cargo.args(["--workspace", "--bins"]);
     })
@@ -50,4 +59,13 @@ pub fn command(program: impl AsRef<OsStr>, arguments: &str) -> Command {
 
 pub fn linkgauge(arguments: &str) -> Command {
     command(launcher_path(), arguments)
+}
+
+/// Compiles C `source` into the shared library `file`.
+pub fn c_library(source: &str, file: &Path) -> Option<()> {
+    let mut cc = command(need_program("cc")?, "-shared -fPIC -O1 -Wall -Werror -o");
+    let source_file = file.with_extension("c");
+    std::fs::write(&source_file, source).unwrap();
+    assert!(cc.arg(file).arg(source_file).arg("-ldl").status().unwrap().success(), "{cc:?} failed");
+    Some(())
 }

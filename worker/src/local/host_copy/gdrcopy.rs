@@ -216,13 +216,10 @@ mod tests {
     fn stand_in(options: &[&str]) -> &'static Api {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("libgdrapi.so.2");
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/gpu/gdrapi_stand_in.rs");
-        let mut rustc = Command::new("rustc");
-        rustc
-            .args(["--edition=2024", "--crate-type=cdylib", source, "-o"])
-            .arg(&file)
-            .args(options);
-        assert!(rustc.status().unwrap().success());
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/shims/gdr_strict.c");
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", source, "-ldl", "-o"]).arg(&file).args(options);
+        assert!(cc.status().unwrap().success());
         Box::leak(Box::new(Api::load(file.as_os_str()).unwrap()))
     }
 
@@ -256,7 +253,7 @@ mod tests {
     fn a_missing_library_and_a_missing_driver_are_told_apart() {
         let library = Api::load("/nowhere/libgdrapi.so.2".as_ref()).err().unwrap();
         assert!(library.starts_with("no GDRCopy library"), "{library}");
-        let driver = stand_in(&["--cfg=no_driver"]).open().err().unwrap();
+        let driver = stand_in(&["-DNO_DRIVER"]).open().err().unwrap();
         assert!(driver.starts_with("no GDRCopy driver"), "{driver}");
     }
 }

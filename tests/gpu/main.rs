@@ -1,0 +1,16 @@
+//! The tests that need a GPU. Without one, each is skipped with the reason.
+//!
+//! With `LINKGAUGE` set they need neither cargo nor the repository, so that the program can be taken
+//! to a GPU host. What they compile there is embedded.
+
+mod checks;
+mod gdrcopy;
+mod latency;
+mod memory;
+mod prefetch;
+mod proxy;
+mod runs;
+mod state;
+mod toolchain;
+mod transports;
+mod verification;

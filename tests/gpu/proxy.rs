@@ -1,0 +1,72 @@
+//! NVSHMEM's network path on one host: its proxy thread and UCX, with the heap in host memory.
+
+use std::process::Command;
+
+use linkgauge_tests::{c_library, matching, need_gpu};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::runs::{
+    BETWEEN_PES, QUICKLY, assert_holds, assert_measured, job, library_path, list, report, texts,
+};
+
+const HEAP_ON_THE_HOST: [(&str, &str); 4] = [
+    ("NVSHMEM_HEAP_KIND", "SYSMEM"),
+    ("NVSHMEM_SYMMETRIC_SIZE", "256M"),
+    ("NVSHMEM_DISABLE_NVLS", "1"),
+    ("NVSHMEM_DISABLE_NCCL", "1"),
+];
+
+/// `folder` gets the GDRCopy that NVSHMEM's UCX transport asks for.
+fn through_the_proxy(arguments: &str, folder: &TempDir) -> Option<Command> {
+    c_library(include_str!("../shims/gdr_identity.c"), &folder.path().join("libgdrapi.so.2"))?;
+    let mut job = job(&format!("run {arguments} --transport nvshmem {QUICKLY}"));
+    job.envs(HEAP_ON_THE_HOST).env("LD_LIBRARY_PATH", library_path(folder.path()));
+    job.env("NVSHMEM_DISABLE_P2P", "1")
+        .env("NVSHMEM_REMOTE_TRANSPORT", "ucx")
+        .env("UCX_TLS", "sm,self");
+    Some(job)
+}
+
+#[test]
+fn every_operation_verifies_and_the_point_says_where_it_went() {
+    let Some(()) = need_gpu() else { return };
+    let folder = TempDir::new().unwrap();
+    let Some(mut job) = through_the_proxy(&format!("{BETWEEN_PES} -b 256 -e 256"), &folder) else {
+        return;
+    };
+    let points = list(&report(&mut job, 0)["points"]);
+    assert_eq!(points.len(), 2 * 13 + 4);
+    assert_measured(&points);
+    assert_eq!(texts(&points, "memory"), ["host"].into());
+    assert_eq!(texts(&points, "path"), ["shared-memory"].into());
+    points.iter().for_each(|point| assert_holds(&point["path_detail"], "NVSHMEM's proxy over ucx"));
+}
+
+#[test]
+fn the_atomic_that_would_hang_is_waived() {
+    let Some(()) = need_gpu() else { return };
+    let folder = TempDir::new().unwrap();
+    let Some(mut job) =
+        through_the_proxy("atomic-lat --width 32 -a inc,fetch_inc,fetch_add", &folder)
+    else {
+        return;
+    };
+    let points = list(&report(&mut job, 0)["points"]);
+    assert_eq!(
+        texts(&matching(&points, json!({"status": "ok"})), "op"),
+        ["inc", "fetch_add"].into()
+    );
+    assert_holds(
+        &matching(&points, json!({"status": "waived"}))[0]["reason"],
+        "no 32-bit fetch_inc",
+    );
+}
+
+#[test]
+fn a_mapped_heap_in_host_memory_is_not_called_the_gpus() {
+    let Some(()) = need_gpu() else { return };
+    let mut job = job(&format!("run put-bw -b 4K -e 4K --transport nvshmem {QUICKLY}"));
+    let points = list(&report(job.envs(HEAP_ON_THE_HOST), 0)["points"]);
+    assert_measured(&matching(&points, json!({"memory": "host", "path": "host-gpu"})));
+}

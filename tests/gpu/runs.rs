@@ -1,0 +1,70 @@
+//! Running linkgauge, and reading what it reports.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use linkgauge_tests::{Execute, linkgauge, value};
+use serde_json::Value;
+
+pub const TRANSPORTS: [&str; 2] = ["nvshmem", "cuda-ipc"];
+pub const BETWEEN_PES: &str = "atomic-bw atomic-lat put-bw get-bw put-lat get-lat";
+pub const QUICKLY: &str = "--budget 0.003";
+
+/// `linkgauge ARGUMENTS --format json`. Jobs run side by side, so Open MPI must not bind them all to the first cores.
+pub fn job(arguments: &str) -> Command {
+    let mut job = linkgauge(&format!("{arguments} --format json"));
+    job.envs(UNBOUND);
+    job
+}
+
+/// For Open MPI 4, and for 5.
+pub const UNBOUND: [(&str, &str); 2] = [
+    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+    ("PRTE_MCA_hwloc_default_binding_policy", "none"),
+];
+
+/// The report of a job that must end with `code`.
+#[track_caller]
+pub fn report(job: &mut Command, code: i32) -> Value {
+    job.finish().exits(code).json()
+}
+
+/// The points of a job that must succeed.
+#[track_caller]
+pub fn points(arguments: &str) -> Vec<Value> {
+    list(&report(&mut job(arguments), 0)["points"])
+}
+
+pub fn list(array: &Value) -> Vec<Value> {
+    array.as_array().unwrap().clone()
+}
+
+/// The texts that the records have in `field`.
+pub fn texts<'a>(records: &'a [Value], field: &str) -> BTreeSet<&'a str> {
+    records.iter().filter_map(|record| record[field].as_str()).collect()
+}
+
+/// Asserts that a text, or one in a list, holds `part`.
+#[track_caller]
+pub fn assert_holds(field: &Value, part: &str) {
+    assert!(field.to_string().contains(part), "no {part:?} in {field}");
+}
+
+/// Asserts that there are points, and that each has a verified value.
+#[track_caller]
+pub fn assert_measured(points: &[Value]) {
+    assert!(!points.is_empty(), "no such points");
+    for point in points {
+        assert!(point["status"] == "ok" && point["verified"] == true, "{point}");
+        assert!(value(point) > 0.0, "{point}");
+    }
+}
+
+/// `LD_LIBRARY_PATH` with `folder` first.
+pub fn library_path(folder: &Path) -> OsString {
+    let present = std::env::var_os("LD_LIBRARY_PATH");
+    let rest = present.iter().flat_map(std::env::split_paths);
+    std::env::join_paths(std::iter::once(folder.to_owned()).chain(rest)).unwrap()
+}
