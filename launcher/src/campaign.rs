@@ -17,7 +17,7 @@ use crate::exit::{Exit, Usage};
 use crate::job::Launch;
 use crate::output::say;
 use crate::rank_env::RankEnv;
-use crate::{compare, signals};
+use crate::{signals, verdicts};
 
 const EXAMPLES: &str = r#"A campaign file:
   launches = 10
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    flags: compare::Flags,
+    flags: verdicts::Flags,
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {

@@ -17,6 +17,8 @@ pub enum Exit {
     Waived = 2,
     /// `--fail-if-slower` found a regression.
     Slower = 3,
+    /// `--fail-if-slower` found none, but could not rule one out.
+    Undecided = 4,
     /// `EX_USAGE`. clap's own 2 would read as "waived".
     Usage = 64,
 }

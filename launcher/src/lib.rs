@@ -21,4 +21,5 @@ mod session;
 mod show;
 pub mod signals;
 pub mod values;
+mod verdicts;
 pub mod worker;

@@ -19,7 +19,7 @@ fn two_logs_give_ratios_and_no_verdict() {
     assert!((point["speedup"].as_f64().unwrap() - 674.221 / 20843.458).abs() < 1e-12);
     assert_eq!(found["gaps"].as_array().unwrap().len(), 2);
     in_logs(both).prints("one launch cannot").prints("2 MiB, 4 MiB");
-    in_logs(&format!("{both} --fail-if-slower")).exits(3).says("too few to show anything");
+    in_logs(&format!("{both} --fail-if-slower")).exits(4).says("too few to show anything");
 }
 
 #[test]
@@ -55,6 +55,39 @@ fn a_folder_of_logs_is_judged_and_a_dead_job_in_it_shuts_the_gate() {
     gate().exits(0).prints("new/logs beats old/logs").prints("README.md").prints("interleaved");
     fs::write(home.path().join("new/logs/slurm-6.out"), "Segmentation fault\n").unwrap();
     gate().exits(3).says("in 1 of 7 launches");
+}
+
+/// Runs the gate on two folders with an OSU log for each latency.
+fn gate(old: &[f64], new: &[f64]) -> Finished {
+    let home = TempDir::new().unwrap();
+    for (folder, latencies) in [("old", old), ("new", new)] {
+        fs::create_dir(home.path().join(folder)).unwrap();
+        for (job, latency) in latencies.iter().enumerate() {
+            let log = format!("# OSU MPI Latency Test v7.4\n# Size Latency (us)\n8 {latency:.2}\n");
+            fs::write(home.path().join(format!("{folder}/{job}.log")), log).unwrap();
+        }
+    }
+    linkgauge("compare old new --fail-if-slower").current_dir(&home).finish()
+}
+
+#[test]
+fn the_gate_passes_only_what_it_can_vouch_for() {
+    let old = [20.1, 19.8, 20.3, 19.9, 20.0, 20.2, 19.7, 20.4, 19.6, 20.05];
+    let mut new = old.map(|latency| latency + 0.01);
+    gate(&old, &new).exits(0);
+    new[..3].iter_mut().for_each(|latency| *latency *= 1000.0);
+    gate(&old, &new).exits(4).says("may be 1.5 times slower or more at 1 point");
+    new = old.map(|latency| latency * 1.5);
+    new[4] *= 100.0;
+    gate(&old, &new).exits(3).says("new is slower at 1 point");
+    gate(&[20.0; 6], &[30.0; 6]).exits(4).prints("5 files repeated another launch");
+}
+
+#[test]
+fn a_log_is_no_more_exact_than_it_was_printed() {
+    let old = [0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05, 0.06];
+    let new = [0.06, 0.06, 0.06, 0.06, 0.06, 0.06, 0.06, 0.06, 0.06, 0.07];
+    gate(&old, &new).exits(4).prints("new (10 launches)").prints("too few digits");
 }
 
 #[test]

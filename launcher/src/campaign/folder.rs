@@ -19,8 +19,8 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::file::Campaign;
-use crate::compare::Gathered;
 use crate::exit::Usage;
+use crate::verdicts::Gathered;
 
 const MANIFEST: &str = "campaign.json";
 const REPORT: &str = "report.html";

@@ -10,9 +10,9 @@ use results::logs::LogError;
 use results::store::ReadError;
 use results::{OpenError, Report};
 
-use super::Gathered;
 use crate::campaign::Folder;
 use crate::exit::Usage;
+use crate::verdicts::Gathered;
 
 /// A file with one of these endings and no measurement is a launch that died early.
 const LAUNCH_EXTENSIONS: [&str; 4] = ["jsonl", "json", "log", "out"];
@@ -81,7 +81,8 @@ fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
     let hidden = |file: &Path| file.file_name().is_some_and(|n| n.as_encoded_bytes()[0] == b'.');
     files.retain(|file| !hidden(file));
     files.sort();
-    let (mut launches, mut skipped) = (Vec::new(), Vec::new());
+    let mut launches = Vec::new();
+    let mut skipped = Vec::new();
     for file in files {
         // Opening a pipe would wait for ever. A broken link is an error, which `open` gives.
         if file.metadata().is_ok_and(|metadata| !metadata.is_file()) {
@@ -89,6 +90,13 @@ fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
             continue;
         }
         match results::open(&file) {
+            // A few digits may repeat by chance, but not a whole series of launches.
+            Ok(reports)
+                if reports.len() > 1 && launches.windows(reports.len()).any(|w| w == reports) =>
+            {
+                warnings
+                    .push(format!("{} repeated another file and did not count.", file.display()));
+            }
             Ok(reports) => launches.extend(reports),
             Err(
                 error @ (OpenError::Result(ReadError::Empty)

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::facts::{self, Facts};
 use super::grid::Grid;
+use super::names::launches;
 use super::{Difference, Side};
 use crate::render::text::some_of;
-use crate::{Path, Point, Run};
+use crate::{Path, Point, Report};
 
 /// The variables by which users choose a path.
 const PATH_VARIABLES: [&str; 17] = [
@@ -30,13 +32,52 @@ const PATH_VARIABLES: [&str; 17] = [
     "UCX_TLS",
 ];
 
-/// Flags that say where a result goes, and not how it is measured.
-const REPORTING_FLAGS: [&str; 5] = ["--output", "--force", "--label", "--format", "--all-rows"];
+/// How many items of a list, and how many of a side's values, are shown.
+const MOST_ITEMS: usize = 8;
+const MOST_VALUES: usize = 4;
 
-type Facts = IndexMap<String, String>;
+/// The values that a fact has in one side, each with its number of launches. Empty means unset.
+type Values<'a> = IndexMap<&'a [String], usize>;
 
-/// Gives the differences, and warnings about them.
+/// Gives each fact that is not the same in every launch of every side, and warnings about them.
 pub fn find(sides: &[Side], grid: &Grid) -> (Vec<Difference>, Vec<String>) {
+    let facts = launch_facts(sides, grid);
+    let names: IndexSet<&String> = facts.iter().flatten().flat_map(Facts::keys).collect();
+    let mut differing: IndexMap<&str, Vec<Values>> = IndexMap::new();
+    for name in names {
+        let by_side = Vec::from_iter(facts.iter().map(|launches| values(launches, name)));
+        let distinct = BTreeSet::from_iter(by_side.iter().flat_map(Values::keys));
+        // Off shared memory there is no cache setting to differ in.
+        let in_effect = distinct.iter().filter(|items| name != "cache" || !items.is_empty());
+        if in_effect.count() > 1 {
+            differing.insert(name, by_side);
+        }
+    }
+    let mut warnings = Vec::new();
+    for (index, side) in sides.iter().enumerate() {
+        let unsteady = differing.iter().filter(|(_, by_side)| by_side[index].len() > 1);
+        let matters = |name: &&str| {
+            *name == "tool" || name.ends_with(" library") || PATH_VARIABLES.contains(name)
+        };
+        let names = some_of(unsteady.map(|(name, _)| *name).filter(matters), 5);
+        if !names.is_empty() {
+            warnings.push(format!("The launches of {} differ in {names}.", side.name));
+        }
+        let asked = PATH_VARIABLES.into_iter().filter(|name| {
+            differing.get(name).is_some_and(|by_side| !by_side[0].keys().eq(by_side[index].keys()))
+        });
+        warnings.extend(idle_settings(sides, grid, asked.collect(), index));
+    }
+    let difference = |(what, by_side): (&&str, &Vec<Values>)| {
+        let hidden = common_start(by_side);
+        let values = by_side.iter().map(|values| words(values, hidden)).collect();
+        Difference { what: what.to_string(), values }
+    };
+    (differing.iter().map(difference).collect(), warnings)
+}
+
+/// By side, the facts of each launch. One that never got going has no set-up to differ in.
+fn launch_facts(sides: &[Side], grid: &Grid) -> Vec<Vec<Facts>> {
     let measured = |side: usize, point: usize| grid.measured(side, point).next().is_some();
     let shared = |point: &usize| (0..sides.len()).all(|side| measured(side, *point));
     // Settings follow the size, so points that one side lacks would make them look different.
@@ -44,60 +85,94 @@ pub fn find(sides: &[Side], grid: &Grid) -> (Vec<Difference>, Vec<String>) {
     if points.is_empty() {
         points.extend(0..grid.keys.len());
     }
-    let (mut warnings, mut passing) = (Vec::new(), BTreeSet::new());
-    let mut facts = Vec::new();
-    for ((index, side), flags) in sides.iter().enumerate().zip(own_flags(sides)) {
-        let records = Vec::from_iter(points.iter().flat_map(|&point| grid.measured(index, point)));
-        let mut known = point_facts(&records, grid);
-        let (steady, unsteady) = launch_facts(side);
-        let matters =
-            |name: &&String| *name == "tool" || name.ends_with(" library") || steers_path(name);
-        if unsteady.iter().any(|name| matters(&name)) {
-            let names = some_of(unsteady.iter().filter(matters), 5);
-            warnings.push(format!("The launches of {} differ in {names}.", side.name));
-        }
-        passing.extend(unsteady.iter().filter(|name| !matters(name)).cloned());
-        known.extend(present([("arguments", flags)]).into_iter().filter(|_| !steady.is_empty()));
-        known.extend(steady);
-        facts.push(known);
-    }
-    for candidate in 1..sides.len() {
-        warnings.extend(idle_settings(sides, grid, &facts, candidate));
-    }
-    let names: IndexSet<&String> = facts.iter().flat_map(Facts::keys).collect();
-    // A side that never got going has no set-up to differ in.
-    let known = |side: &usize| !facts[*side].is_empty();
-    let difference = |what: &String| {
-        let values: BTreeSet<_> =
-            (0..sides.len()).filter(known).map(|s| facts[s].get(what)).collect();
-        let value = |facts: &Facts| facts.get(what).map_or("-", |value| value).into();
-        (values.len() > 1 && !passing.contains(what))
-            .then(|| Difference { what: what.clone(), values: facts.iter().map(value).collect() })
+    let all_launches = sides.iter().flat_map(|side| &side.launches);
+    let all_flags = all_launches.map(|launch| facts::flags(&launch.run));
+    let common_flags = all_flags.filter(|flags| !flags.is_empty()).reduce(|a, b| &a & &b);
+    let common_flags = common_flags.unwrap_or_default();
+    let of_launch = |side: usize, index: usize, launch: &Report| {
+        let records = points.iter().filter_map(|&point| grid.measured_in(side, index, point));
+        let own_flags = Vec::from_iter(&facts::flags(&launch.run) - &common_flags).join(" ");
+        let mut facts = facts::of_points(&Vec::from_iter(records), grid);
+        facts.extend(facts::present([("arguments", vec![own_flags])]));
+        facts.extend(facts::of_run(&launch.run));
+        facts
     };
-    (names.into_iter().filter_map(difference).collect(), warnings)
+    let of_side = |(side, Side { launches, .. }): (usize, &Side)| {
+        let started = launches.iter().enumerate().filter(|(_, launch)| !launch.points.is_empty());
+        started.map(|(index, launch)| of_launch(side, index, launch)).collect()
+    };
+    sides.iter().enumerate().map(of_side).collect()
 }
 
-fn steers_path(name: &str) -> bool {
-    PATH_VARIABLES.contains(&name)
+fn values<'a>(launches: &'a [Facts], name: &str) -> Values<'a> {
+    let mut values = Values::new();
+    for facts in launches {
+        *values.entry(facts.get(name).map_or(&[], Vec::as_slice)).or_default() += 1;
+    }
+    values.sort_by(|_, a, _, b| b.cmp(a));
+    values
 }
 
-fn idle_settings(sides: &[Side], grid: &Grid, facts: &[Facts], candidate: usize) -> Option<String> {
-    let differs = |name: &&&str| facts[0].get(**name) != facts[candidate].get(**name);
-    let asked: Vec<_> = PATH_VARIABLES.iter().filter(differs).collect();
-    let first = |side: usize, point: usize| grid.measured(side, point).next();
-    let both = |point: usize| first(0, point).zip(first(candidate, point));
-    let mut remote =
-        (0..grid.keys.len()).filter_map(both).filter(|(a, _)| a.key.origin != a.key.target);
-    let same = |(a, b): &(&Point, &Point)| same_path(a, b);
-    let example = remote.next().filter(same)?;
-    (!asked.is_empty() && remote.all(|pair| same(&pair))).then(|| {
+/// How many items to pass over, so that long lists are shown from where they part.
+fn common_start(by_side: &[Values]) -> usize {
+    let lists = Vec::from_iter(by_side.iter().flat_map(Values::keys).filter(|l| !l.is_empty()));
+    let shared = |&at: &usize| lists.iter().all(|l| at + 1 < l.len() && l[at] == lists[0][at]);
+    let is_long = lists.iter().any(|list| list.len() > MOST_ITEMS);
+    if is_long && lists.len() > 1 { (0..).take_while(shared).count() } else { 0 }
+}
+
+fn words(values: &Values, hidden: usize) -> String {
+    let list = |items: &[String]| match hidden {
+        _ if items.is_empty() => "-".into(),
+        0 => some_of(items, MOST_ITEMS),
+        _ => format!("{hidden} in common, then {}", some_of(&items[hidden..], MOST_ITEMS)),
+    };
+    if values.len() <= 1 {
+        return list(values.keys().next().copied().unwrap_or_default());
+    }
+    let counted = values.iter().map(|(items, n)| format!("{} in {}", list(items), launches(*n)));
+    let others: usize = values.values().skip(MOST_VALUES).sum();
+    let rest = (others > 0).then(|| format!("others in {}", launches(others)));
+    Vec::from_iter(counted.take(MOST_VALUES).chain(rest)).join("; ")
+}
+
+/// A path that could not be told in some launch is no sign of a change.
+pub fn points_on_several_paths(grid: &Grid, side: usize) -> usize {
+    let several = |&point: &usize| {
+        let records = || grid.measured(side, point);
+        let transports = BTreeSet::from_iter(records().map(|record| &record.transport));
+        let paths = records().map(|record| record.path).filter(|&path| path != Path::Unknown);
+        transports.len() > 1 || BTreeSet::from_iter(paths).len() > 1
+    };
+    (0..grid.keys.len()).filter(several).count()
+}
+
+/// The points that the side measured with a cache setting which the baseline's do not match.
+pub fn points_by_other_method(grid: &Grid, side: usize) -> usize {
+    let differs = |&point: &usize| {
+        let caches = |side: usize| grid.measured(side, point).filter_map(facts::cache);
+        caches(side).any(|own| caches(0).any(|baseline| baseline != own))
+    };
+    if side == 0 { 0 } else { (0..grid.keys.len()).filter(differs).count() }
+}
+
+/// A warning if the variables `asked` differ, and no launch took another path for it.
+fn idle_settings(sides: &[Side], grid: &Grid, asked: Vec<&str>, side: usize) -> Option<String> {
+    let with_baseline = |point: usize| {
+        let first = grid.measured(0, point).next().filter(|p| p.key.origin != p.key.target)?;
+        grid.measured(side, point).next()?;
+        Some(grid.measured(0, point).chain(grid.measured(side, point)).map(move |p| (first, p)))
+    };
+    let mut pairs = (0..grid.keys.len()).filter_map(with_baseline).flatten().peekable();
+    let example = pairs.peek()?.0;
+    (!asked.is_empty() && pairs.all(|(a, b)| same_path(a, b))).then(|| {
         format!(
             "{} and {} differ in {}, yet both used the same path, {}: the setting may have had no \
              effect.",
             sides[0].name,
-            sides[candidate].name,
+            sides[side].name,
             some_of(asked, 5),
-            path(example.0)
+            facts::path(example)
         )
     })
 }
@@ -107,92 +182,4 @@ fn same_path(a: &Point, b: &Point) -> bool {
     let [first, second] = [a, b].map(|point| BTreeSet::from_iter(point.path_detail.split("; ")));
     let alike = first.is_subset(&second) || second.is_subset(&first);
     a.path == b.path && a.path != Path::Unknown && alike
-}
-
-fn path(point: &Point) -> String {
-    match &*point.path_detail {
-        "" => point.path.to_string(),
-        detail => format!("{} ({detail})", point.path),
-    }
-}
-
-fn point_facts(points: &[&Point], grid: &Grid) -> Facts {
-    let words = |word: &dyn Fn(&Point) -> Option<String>| {
-        some_of(BTreeSet::from_iter(points.iter().filter_map(|point| word(point))), 4)
-    };
-    let range = |number: fn(&Point) -> Option<u64>| {
-        let numbers = || points.iter().filter_map(|point| number(point));
-        match numbers().min().zip(numbers().max()) {
-            Some((least, most)) if least < most => format!("{least} to {most}"),
-            range => range.map(|(only, _)| only.to_string()).unwrap_or_default(),
-        }
-    };
-    let ignored =
-        |p: &Point| p.key.memory.clone().filter(|_| grid.any_memory.contains(&*p.key.benchmark));
-    present([
-        ("transport", words(&|point| Some(point.transport.clone()))),
-        ("path", words(&|point| Some(path(point)))),
-        ("memory (ignored in matching)", words(&ignored)),
-        ("window", range(|point| point.settings.window)),
-        ("CTAs", range(|point| point.settings.ctas.map(u64::from))),
-        ("threads per CTA", range(|point| point.settings.threads_per_cta.map(u64::from))),
-        ("round barrier", words(&|point| point.settings.round_barrier.then(|| "yes".into()))),
-    ])
-}
-
-/// The set-up of a side's first launch, and the names of what changes in its later ones.
-fn launch_facts(side: &Side) -> (Facts, BTreeSet<String>) {
-    let described = side.launches.iter().filter(|launch| !launch.points.is_empty());
-    let whole = described.clone().filter(|launch| launch.complete);
-    let first = whole.clone().chain(described).next();
-    let first = first.map(|launch| run_facts(&launch.run)).unwrap_or_default();
-    let mut unsteady = BTreeSet::new();
-    for other in whole.map(|launch| run_facts(&launch.run)) {
-        let names = first.keys().chain(other.keys());
-        unsteady.extend(names.filter(|name| first.get(*name) != other.get(*name)).cloned());
-    }
-    (first, unsteady)
-}
-
-fn run_facts(run: &Run) -> Facts {
-    let hosts: IndexSet<_> = run.pes.iter().map(|pe| &pe.host).collect();
-    let gpus: IndexSet<_> = run.pes.iter().filter_map(|pe| Some(&pe.gpu.as_ref()?.name)).collect();
-    let cpus = run.pes.iter().map(|pe| &pe.cpus).filter(|cpus| !cpus.is_empty());
-    let mut facts = present([
-        ("tool", format!("{} {}", run.tool, run.version).trim().into()),
-        ("choices", run.choices.join("; ")),
-        ("PEs", if run.pes.is_empty() { String::new() } else { run.pes.len().to_string() }),
-        ("hosts", some_of(hosts, 8)),
-        ("CPUs of each PE", some_of(cpus.map(|cpus| format!("[{cpus}]")), 8)),
-        ("GPUs", some_of(gpus, 8)),
-    ]);
-    for library in &run.libraries {
-        let value = format!("{} {}", library.version, library.path);
-        facts.insert(format!("{} library", library.name), value.trim().into());
-    }
-    facts.extend(run.environment.clone());
-    facts
-}
-
-/// For each side, the flags with their values that not every side has.
-fn own_flags(sides: &[Side]) -> Vec<String> {
-    let flags = |side: &Side| -> IndexSet<String> {
-        let words = side.launches.iter().map(|l| &l.run.arguments).find(|words| !words.is_empty());
-        let words = words.map_or(&[][..], Vec::as_slice);
-        let groups = words.chunk_by(|_, next| !next.starts_with('-') && next != "run");
-        let name = |flag: &[String]| flag[0].split('=').next().unwrap_or_default().to_owned();
-        let measuring = groups.filter(|flag| !REPORTING_FLAGS.contains(&&*name(flag)));
-        measuring.map(|flag| flag.join(" ")).collect()
-    };
-    let all: Vec<_> = sides.iter().map(flags).collect();
-    let shared = |flag: &String| all.iter().all(|other| other.is_empty() || other.contains(flag));
-    let own = |flags: &IndexSet<String>| {
-        Vec::from_iter(flags.iter().filter(|flag| !shared(flag)).map(String::as_str)).join(" ")
-    };
-    all.iter().map(own).collect()
-}
-
-fn present<const N: usize>(facts: [(&str, String); N]) -> Facts {
-    let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
-    known.map(|(name, value)| (name.into(), value)).collect()
 }

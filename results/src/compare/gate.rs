@@ -1,28 +1,42 @@
-//! `--fail-if-slower`: a candidate passes only by showing all the baseline's work, and none of it slower.
+//! `--fail-if-slower`: a candidate passes only if it did all the baseline's work, none of it is shown
+//! to be slower, and none of it could be much slower.
 
 use std::collections::HashMap;
 
-use super::{Comparison, Configuration, Lack, MIN_LAUNCHES, Verdict, sentences};
-use crate::render::text::count;
+use super::names::factor;
+use super::{
+    Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict, sentences,
+};
+use crate::render::text::{self, count};
+
+/// The gate vouches for a point only if it can rule out that it is this many times slower.
+pub const GATE_FACTOR: f64 = 1.5;
 
 impl Comparison {
     /// Whether any launch crashed, was cut short or got a wrong answer.
     pub fn has_failures(&self) -> bool {
         self.configurations.iter().any(|configuration| configuration.broken_launches > 0)
-            || self.gaps.iter().any(|gap| gap.status == Lack::Failed)
+            || self.gaps.iter().any(|gap| gap.status == GapKind::Failed)
     }
 
-    /// Why the gate stays shut, a sentence for each reason. Empty if every candidate passes.
+    /// How the candidates are shown to be worse than the baseline, a sentence for each reason.
     pub fn objections(&self) -> Vec<String> {
-        let Some((baseline, candidates)) = self.configurations.split_first() else {
-            return Vec::new();
-        };
-        candidates.iter().flat_map(|candidate| self.objections_to(candidate, baseline)).collect()
+        self.configurations[1..].iter().flat_map(|other| self.objections_to(other)).collect()
     }
 
-    fn objections_to(&self, candidate: &Configuration, baseline: &Configuration) -> Vec<String> {
+    /// What keeps the gate from vouching for the candidates, a sentence for each reason.
+    pub fn doubts(&self) -> Vec<String> {
+        self.configurations[1..].iter().flat_map(|other| self.doubts_about(other)).collect()
+    }
+
+    fn points_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a PointComparison> {
+        self.comparisons.iter().filter(move |point| point.candidate == name)
+    }
+
+    fn objections_to(&self, candidate: &Configuration) -> Vec<String> {
         let name = &candidate.name;
-        let compared = || self.comparisons.iter().filter(|point| point.candidate == *name);
+        let baseline = &self.configurations[0];
+        let slower = self.points_of(name).filter(|point| point.verdict == Verdict::Slower);
         let own_gaps = self.gaps.iter().filter(|gap| gap.configuration == *name);
         let measured: HashMap<_, _> =
             candidate.points.iter().map(|p| ((&p.key, p.unit), p.samples.len())).collect();
@@ -30,20 +44,50 @@ impl Comparison {
             let launches = measured.get(&(&point.key, point.unit)).copied().unwrap_or(0);
             launches * baseline.launches < point.samples.len() * candidate.launches.max(1)
         });
+        let faults = [
+            ("is slower", slower.count()),
+            ("failed", own_gaps.filter(|gap| gap.status == GapKind::Failed).count()),
+            ("lacks a value in more launches than the baseline", lacking.count()),
+        ];
+        at_points(name, &faults).chain(sentences::broken(candidate)).collect()
+    }
+
+    fn doubts_about(&self, candidate: &Configuration) -> Vec<String> {
+        let name = &candidate.name;
+        let baseline = &self.configurations[0].name;
+        if self.points_of(name).next().is_none() {
+            return vec![format!("{name} has no point in common with {baseline}.")];
+        }
         let few = format!("has under {MIN_LAUNCHES} launches a side, too few to show anything,");
         let faults = [
-            ("is slower", compared().filter(|point| point.verdict == Verdict::Slower).count()),
-            ("failed", own_gaps.filter(|gap| gap.status == Lack::Failed).count()),
-            ("lacks a value in more launches than the baseline", lacking.count()),
-            (&few, compared().filter(|point| point.ci_low.is_none()).count()),
+            (&*few, self.points_of(name).filter(|point| point.ci_low.is_none()).count()),
+            ("did not keep to one transport and path", candidate.points_on_several_paths),
+            (
+                "was measured with another --cache than the baseline",
+                candidate.points_by_other_method,
+            ),
         ];
-        let found = faults.into_iter().filter(|&(_, points)| points > 0);
-        let say = |(what, points)| format!("{name} {what} at {}.", count(points, "point"));
-        let mut objections: Vec<_> = found.map(say).collect();
-        objections.extend(sentences::broken(candidate));
-        if compared().next().is_none() {
-            objections.push(format!("{name} has no point in common with {}.", baseline.name));
-        }
-        objections
+        at_points(name, &faults).chain(self.may_be_much_slower(name)).collect()
     }
+
+    fn may_be_much_slower(&self, name: &str) -> Option<String> {
+        let open = self.points_of(name).filter(|point| point.verdict == Verdict::Inconclusive);
+        let bounds = open.filter_map(|point| Some((point.one_sided_low?, point)));
+        let doubtful = Vec::from_iter(bounds.filter(|(low, _)| low * GATE_FACTOR <= 1.0));
+        let (low, worst) = doubtful.iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(format!(
+            "{name} is not shown to be slower, but may be {GATE_FACTOR} times slower or more at {}. \
+             In {} its speedup is {}, and it may be {} slower.",
+            count(doubtful.len(), "point"),
+            text::key(&worst.key),
+            text::significant(worst.speedup, 3),
+            factor(*low)
+        ))
+    }
+}
+
+/// A sentence for each fault that some points have.
+fn at_points(name: &str, faults: &[(&str, usize)]) -> impl Iterator<Item = String> {
+    let found = faults.iter().filter(|(_, points)| *points > 0);
+    found.map(move |(what, points)| format!("{name} {what} at {}.", count(*points, "point")))
 }

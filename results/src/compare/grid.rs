@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 
-use super::estimate::Moments;
-use super::inference::Logs;
+use super::estimate::{Logs, Moments, Rounding};
 use super::launches::is_broken;
-use super::{Configuration, Gap, Lack, Side};
+use super::{Configuration, Gap, GapKind, Side};
 use crate::render::text;
 use crate::{Key, Point, Singles, Status, Unit, stats};
 
@@ -61,6 +60,20 @@ impl<'a> Grid<'a> {
         self.cells[point][side].iter().flatten().copied().filter(|p| text::value(p).is_some())
     }
 
+    /// The same of one launch.
+    pub fn measured_in(&self, side: usize, launch: usize, point: usize) -> Option<&'a Point> {
+        self.cells[point][side][launch].filter(|record| text::value(record).is_some())
+    }
+
+    /// The most that printing can have moved any of the side's values of the point.
+    pub fn rounding(&self, side: usize, point: usize) -> Rounding {
+        let half_digit = |record: &Point| Some(record.resolution? / record.value? / 2.0);
+        let most = self.measured(side, point).filter_map(half_digit).fold(0.0, f64::max);
+        // A value that is not zero is at least one of its last digits.
+        let most = most.min(0.5);
+        Rounding { down: -(-most).ln_1p(), up: most.ln_1p() }
+    }
+
     /// `None` if the side never measured the point.
     pub fn logs(&self, side: usize, point: usize) -> Option<Logs> {
         self.measured(side, point).next()?;
@@ -77,18 +90,19 @@ impl<'a> Grid<'a> {
             broken_launches: launches.iter().filter(|launch| is_broken(launch)).count(),
             run: described.or(launches.first()).map(|l| l.run.clone()).unwrap_or_default(),
             points: (0..self.keys.len()).filter_map(|point| self.pooled(side, point)).collect(),
+            ..Configuration::default()
         }
     }
 
     fn pooled(&self, side: usize, point: usize) -> Option<Point> {
-        let level = Moments::of(&self.logs(side, point)?)?.level();
+        let level = Moments::of(&self.logs(side, point)?)?.level(self.rounding(side, point));
         let records: Vec<&Point> = self.measured(side, point).collect();
         let first = records[0];
         let singles = first.singles.as_ref().and_then(|first| {
             let all = records.iter().filter_map(|record| record.singles.as_ref());
             let samples = stats::sorted(&Vec::from_iter(all.flat_map(|s| &s.samples).copied()));
             let p99 = stats::percentile(&samples, 99.0).filter(|_| samples.len() >= 100);
-            let p50 = stats::percentile(&samples, 50.0)?;
+            let p50 = stats::median(&samples)?;
             Some(Singles { p50, p99, clock_overhead: first.clock_overhead, samples })
         });
         Some(Point {
@@ -112,12 +126,12 @@ impl<'a> Grid<'a> {
     pub fn gaps(&self, side: usize) -> Vec<Gap> {
         let mut gaps = Vec::new();
         for ((key, unit), cells) in self.keys.iter().zip(&self.cells) {
-            let mut lacks: BTreeMap<Lack, (usize, Option<&String>)> = BTreeMap::new();
+            let mut kinds: BTreeMap<GapKind, (usize, Option<&String>)> = BTreeMap::new();
             for record in cells[side].iter().filter(|r| r.and_then(text::value).is_none()) {
-                let lack = record.map_or(Lack::Missing, |record| record.status.into());
-                lacks.entry(lack).or_insert((0, record.and_then(|r| r.reason.as_ref()))).0 += 1;
+                let kind = record.map_or(GapKind::Missing, |record| record.status.into());
+                kinds.entry(kind).or_insert((0, record.and_then(|r| r.reason.as_ref()))).0 += 1;
             }
-            gaps.extend(lacks.into_iter().map(|(status, (launches, reason))| Gap {
+            gaps.extend(kinds.into_iter().map(|(status, (launches, reason))| Gap {
                 key: key.clone(),
                 unit: *unit,
                 configuration: self.sides[side].name.clone(),

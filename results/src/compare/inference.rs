@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use super::MIN_LAUNCHES;
-use super::estimate::{Estimate, LEAST_VARIANCE, Moments, student};
+use super::estimate::{Estimate, LEAST_VARIANCE, Logs, Moments, Ratio, student};
 use super::subsets::{DRAWS, Subsets};
+use super::{MIN_LAUNCHES, strays};
 
 /// The chance of any false `faster` or `slower` in a comparison. The promise is 5%; the margin is
 /// for what is only approximate: several candidates, and the intervals of points that do differ.
@@ -15,51 +15,57 @@ const FALSE_ALARMS: f64 = 0.045;
 /// The same where subsets are drawn, which itself moves the chance by about 0.003.
 const FALSE_ALARMS_IF_DRAWN: f64 = 0.04;
 
-/// A point's logarithm in each launch that measured it.
-pub type Logs = Vec<Option<f64>>;
-
 /// `differences` has, for each point of each candidate, the log ratio in each of the same blocks.
 pub fn paired(differences: &[Logs]) -> Vec<Option<Estimate>> {
-    let mut estimates: Vec<_> =
-        differences.iter().map(|logs| Moments::of(logs).map(Estimate::paired)).collect();
+    let estimate = |logs: &Logs| {
+        let (core, strays) = strays::from_pairs(logs);
+        let ratio = |logs: &Logs| Moments::of(logs).map(Ratio::paired);
+        let estimate = ratio(logs).zip(ratio(&core)).map(|(a, b)| Estimate::new(a, b, strays));
+        (core, estimate)
+    };
+    let (cores, mut estimates): (Vec<_>, Vec<_>) = differences.iter().map(estimate).unzip();
     let subsets = Subsets::sign_changes(differences.first().map_or(0, Vec::len));
-    let mut family = testable(differences, &mut estimates);
+    let mut family = testable(&cores, &mut estimates);
     let level = if subsets.count < DRAWS { FALSE_ALARMS } else { FALSE_ALARMS_IF_DRAWN };
     let exact = step_down(&family, level, |logs| signed_t(logs, 0.0, &subsets));
     // That bound is right for points that do not differ. The interval of one that does needs the
     // distribution of t around its true speedup, for which its mean stands in.
     let mut largest = Vec::new();
     for (logs, estimate) in &family {
-        raise(&mut largest, signed_t(logs, estimate.mean, &subsets));
+        raise(&mut largest, signed_t(logs, estimate.core.mean, &subsets));
     }
     // Six residuals say little about their own tail, so Student's t for one point is the floor.
-    set_reach(&mut family, exact.max(bound(largest, level)), level);
+    set_critical_values(&mut family, exact.max(bound(largest, level)), level);
     estimates
 }
 
 /// One of `candidates` against the baseline. `points` has the two sides' launches for each point.
-pub fn unpaired(points: &[(&Logs, &Logs)], candidates: usize) -> Vec<Option<Estimate>> {
-    let estimate =
-        |(a, b): &(&Logs, &Logs)| Some(Estimate::unpaired(Moments::of(a)?, Moments::of(b)?));
-    let mut estimates: Vec<_> = points.iter().map(estimate).collect();
-    let (first, second) = points.first().map_or((0, 0), |(a, b)| (a.len(), b.len()));
+pub fn unpaired(points: &[[Logs; 2]], candidates: usize) -> Vec<Option<Estimate>> {
+    let ratio = |[a, b]: &[Logs; 2]| Some(Ratio::unpaired(Moments::of(a)?, Moments::of(b)?));
+    let estimate = |sides: &[Logs; 2]| {
+        let (core, strays) = strays::from_sides(sides.each_ref());
+        let estimate = ratio(sides).zip(ratio(&core)).map(|(a, b)| Estimate::new(a, b, strays));
+        (core, estimate)
+    };
+    let (cores, mut estimates): (Vec<_>, Vec<_>) = points.iter().map(estimate).unzip();
+    let (first, second) = points.first().map_or((0, 0), |[a, b]| (a.len(), b.len()));
     let subsets = Subsets::relabellings(first, second);
     let level = FALSE_ALARMS_IF_DRAWN / candidates as f64;
-    let mut family = testable(points, &mut estimates);
-    let exact = step_down(&family, level, |(a, b)| relabelled_t(a, b, &subsets));
+    let mut family = testable(&cores, &mut estimates);
+    let exact = step_down(&family, level, |[a, b]| relabelled_t(a, b, &subsets));
     // Sides whose noise differs cannot be exchanged. Student with Bonferroni holds for those.
     let each = level / family.len() as f64;
-    set_reach(&mut family, exact, each);
+    set_critical_values(&mut family, exact, each);
     estimates
 }
 
-/// Gives each point `reach`, or its own two-sided t at `level` if that is more.
-fn set_reach<P>(family: &mut [(&P, &mut Estimate)], reach: f64, level: f64) {
+/// Gives each point `shared`, or its own two-sided t at `level` if that is more.
+fn set_critical_values<P>(family: &mut [(&P, &mut Estimate)], shared: f64, level: f64) {
     let mut own = HashMap::new();
     for (_, estimate) in family {
-        let launches = estimate.launches;
+        let launches = estimate.core.launches;
         let own = own.entry(launches).or_insert_with(|| student(launches, level / 2.0));
-        estimate.reach = Some(reach.max(*own));
+        estimate.critical_value = Some(shared.max(*own));
     }
 }
 
@@ -69,8 +75,8 @@ fn testable<'a, P>(
     estimates: &'a mut [Option<Estimate>],
 ) -> Vec<(&'a P, &'a mut Estimate)> {
     let known = points.iter().zip(estimates).filter_map(|(point, e)| Some((point, e.as_mut()?)));
-    let mut family: Vec<_> = known.filter(|(_, e)| e.launches >= MIN_LAUNCHES).collect();
-    family.sort_by(|a, b| a.1.t().total_cmp(&b.1.t()));
+    let mut family: Vec<_> = known.filter(|(_, e)| e.all.launches >= MIN_LAUNCHES).collect();
+    family.sort_by(|a, b| a.1.core.t().total_cmp(&b.1.core.t()));
     family
 }
 
@@ -81,7 +87,8 @@ fn step_down<P>(
     level: f64,
     exchanged: impl Fn(&P) -> Vec<f64>,
 ) -> f64 {
-    let (mut largest, mut kept) = (Vec::new(), Vec::new());
+    let mut largest = Vec::new();
+    let mut kept = Vec::new();
     for (point, _) in family {
         let t = exchanged(point);
         let observed = t[0] * (1.0 - ROUNDING);

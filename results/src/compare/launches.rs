@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem::take;
 
 use crate::render::text::count;
-use crate::{Report, Run, Status};
+use crate::{Point, Report, Run, Status};
 
 /// One configuration's launches.
 #[derive(Clone, Debug, Default)]
@@ -48,14 +48,20 @@ pub(super) fn is_broken(launch: &Report) -> bool {
         || launch.cases.iter().any(|case| case.status == Status::Failed)
 }
 
-/// Puts loose launches in the order of time. Returns whether they form blocks, as a campaign's do.
-pub(super) fn arrange(sides: &mut [Side], warnings: &mut Vec<String>) -> bool {
+/// Drops copies, and puts loose launches in the order of time. Returns whether they form blocks.
+pub(super) fn arrange(sides: &mut [Side], order: Order, warnings: &mut Vec<String>) -> bool {
+    let mut in_blocks = order == Order::Blocks;
     for side in sides.iter_mut() {
-        let copies = drop_copies(&mut side.launches);
+        let copies = drop_copies(&mut side.launches, order);
         if copies > 0 {
-            let (name, files) = (&side.name, count(copies, "file"));
+            in_blocks = false;
+            let files = count(copies, "file");
+            let name = &side.name;
             warnings.push(format!("{name}: {files} repeated another launch and did not count."));
         }
+    }
+    if in_blocks {
+        return true;
     }
     if sides.iter().all(|side| side.launches.len() < 2) {
         return false;
@@ -76,13 +82,33 @@ pub(super) fn arrange(sides: &mut [Side], warnings: &mut Vec<String>) -> bool {
 }
 
 /// A copy of a launch would pass for perfect repeatability.
-fn drop_copies(launches: &mut Vec<Report>) -> usize {
-    let (before, mut seen) = (launches.len(), HashSet::new());
+fn drop_copies(launches: &mut Vec<Report>, order: Order) -> usize {
+    let identity = |launch: &Report| {
+        let values = launch.points.iter().map(|point| point.value.map(f64::to_bits));
+        (launch.run.started.map(f64::to_bits), Vec::from_iter(values))
+    };
+    let measured = launches.iter().filter(|launch| !launch.points.is_empty());
+    let all_alike = HashSet::<_>::from_iter(measured.map(identity)).len() == 1;
+    let before = launches.len();
+    let mut seen = HashSet::new();
     launches.retain(|launch| {
-        let values: Vec<_> = launch.points.iter().map(|p| p.value.map(f64::to_bits)).collect();
-        launch.run.started.is_none_or(|started| seen.insert((started.to_bits(), values)))
+        let may_be_its_own = launch.run.started.is_none()
+            && (order == Order::Blocks
+                || launch.points.is_empty()
+                || (!all_alike && could_repeat_by_chance(launch)));
+        seen.insert(identity(launch)) || may_be_its_own
     });
     before - launches.len()
+}
+
+/// Whether a log has so few digits that another launch could well have printed the same values.
+fn could_repeat_by_chance(launch: &Report) -> bool {
+    /// How much the launches of a quiet machine differ.
+    const NOISE: f64 = 0.01;
+    const LEAST_CHANCE: f64 = 0.01;
+    let chance =
+        |point: &Point| Some((point.resolution.unwrap_or(0.0) / point.value? / NOISE).min(1.0));
+    launch.points.iter().filter_map(chance).product::<f64>() >= LEAST_CHANCE
 }
 
 /// Gives the start times, if every launch has one.

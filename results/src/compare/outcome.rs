@@ -33,6 +33,10 @@ pub struct Configuration {
     pub launches: usize,
     /// The launches that crashed or were cut short.
     pub broken_launches: usize,
+    /// The points at which its launches did not all use the same transport and path.
+    pub points_on_several_paths: usize,
+    /// The points at which it and the baseline were measured with different cache settings.
+    pub points_by_other_method: usize,
     /// The set-up of its first launch that got far enough to have one.
     pub run: Run,
     /// Each point that it measured, also where the other side did not, under the key that
@@ -47,7 +51,7 @@ pub struct Configuration {
 pub struct Difference {
     /// Such as `transport`, `path`, `window`, `MPI library` or a variable's name.
     pub what: String,
-    /// One for each configuration, in their order.
+    /// One for each configuration, in their order. Where its launches differ, it has each value.
     pub values: Vec<String>,
 }
 
@@ -87,8 +91,12 @@ pub struct PointComparison {
     /// Simultaneous over all points and candidates. `None` with too few launches.
     pub ci_low: Option<f64>,
     pub ci_high: Option<f64>,
+    /// The one-sided 95% bound of this point alone, by which the gate vouches for it.
+    pub one_sided_low: Option<f64>,
+    /// The launches, or blocks, that lie far from the rest.
+    pub stray_launches: usize,
     pub verdict: Verdict,
-    /// For an inconclusive point, about how many more launches a side would settle it.
+    /// For an inconclusive point, about how many more launches a side would settle it, if any.
     pub more_launches: Option<usize>,
 }
 
@@ -96,13 +104,13 @@ pub struct PointComparison {
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Lack {
+pub enum GapKind {
     Failed,
     Waived,
     Missing,
 }
 
-impl From<Status> for Lack {
+impl From<Status> for GapKind {
     /// A point that claims to be good and has no usable value has failed.
     fn from(status: Status) -> Self {
         if status == Status::Waived { Self::Waived } else { Self::Failed }
@@ -116,7 +124,7 @@ pub struct Gap {
     pub key: Key,
     pub unit: Unit,
     pub configuration: String,
-    pub status: Lack,
+    pub status: GapKind,
     /// The launches that lack it, out of `of_launches`.
     pub launches: usize,
     pub of_launches: usize,

@@ -2,15 +2,15 @@
 
 use indexmap::IndexSet;
 
-use super::Side;
 use super::grid::Grid;
+use super::{Configuration, Side};
 use crate::Report;
 use crate::render::text::{count, some_of};
 
 /// Remarks that quote a figure differ in every launch.
 const MOST: usize = 6;
 
-pub fn warnings(sides: &[Side], grid: &Grid) -> Vec<String> {
+pub fn warnings(sides: &[Side], configurations: &[Configuration], grid: &Grid) -> Vec<String> {
     let mut warnings = Vec::new();
     let launches = sides.iter().flat_map(|side| &side.launches);
     let tools: IndexSet<_> =
@@ -22,7 +22,17 @@ pub fn warnings(sides: &[Side], grid: &Grid) -> Vec<String> {
             some_of(tools, MOST)
         ));
     }
-    for (index, Side { name, .. }) in sides.iter().enumerate() {
+    for (index, configuration) in configurations.iter().enumerate() {
+        let name = &configuration.name;
+        if configuration.points_by_other_method > 0 {
+            warnings.push(format!(
+                "{name} and {} were measured by different methods at {}: one with the data in the \
+                 target's cache, the other in the origin's, which is faster. `--cache origin` gives \
+                 the older method, which is also OSU's and ucx_perftest's.",
+                sides[0].name,
+                count(configuration.points_by_other_method, "point")
+            ));
+        }
         let points = || (0..grid.keys.len()).map(|point| grid.measured(index, point));
         let unverified = points().filter_map(|mut all| all.find(|p| !p.verified)).count();
         if unverified > 0 {

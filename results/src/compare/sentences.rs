@@ -4,7 +4,7 @@ use bench_defs::size;
 use indexmap::IndexMap;
 
 use super::names::{self, Names, factor, launches, same_curve};
-use super::{Comparison, Configuration, Lack, MIN_LAUNCHES, PointComparison, Verdict};
+use super::{Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict};
 use crate::render::text::{count, some_of};
 use crate::stats;
 
@@ -39,11 +39,13 @@ pub fn summary(comparison: &Comparison) -> Vec<String> {
                 .flat_map(|verdict| places(points, verdict, &names)),
         );
         sentences.extend(crossings(points, &names));
+        sentences.extend(strays(points));
         sentences.extend(open(points));
+        sentences.extend(too_coarse(points));
     }
     for configuration in &comparison.configurations {
         sentences.extend(broken(configuration));
-        sentences.extend(lacks(comparison, &configuration.name));
+        sentences.extend(gaps(comparison, &configuration.name));
     }
     sentences
 }
@@ -112,6 +114,7 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
     if found.len() == 1 {
         return Some(format!("{candidate} is {} {verdict} in {peak}.", factor(most.speedup)));
     }
+    let factors = Vec::from_iter(found.iter().map(|point| distance(point).exp()));
     let mut stretches = Places::default();
     for curve in curves(points) {
         let runs =
@@ -130,7 +133,7 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
         "{candidate} is {} to {} {verdict} (median {}, most in {peak}): {}.",
         factor(least.speedup),
         factor(most.speedup),
-        factor(found[found.len() / 2].speedup),
+        factor(stats::median(&factors)?),
         stretches.words()
     ))
 }
@@ -168,20 +171,35 @@ fn open(points: &[PointComparison]) -> Option<String> {
     Some(format!("If speedups and noise stay as seen, {settled}."))
 }
 
+fn strays(points: &[PointComparison]) -> Option<String> {
+    let PointComparison { baseline, candidate, .. } = &points[0];
+    let most = points.iter().map(|point| point.stray_launches).max().filter(|&most| most > 0)?;
+    let affected = count(points.iter().filter(|point| point.stray_launches > 0).count(), "point");
+    let number = if most == 1 { "one launch".into() } else { format!("up to {most} launches") };
+    Some(format!("At {affected}, {number} of {candidate} or {baseline} lay far from the rest."))
+}
+
+fn too_coarse(points: &[PointComparison]) -> Option<String> {
+    let stuck = with(points, Verdict::Inconclusive).filter(|point| point.more_launches.is_none());
+    let stuck = count(Some(stuck.count()).filter(|&number| number > 0)?, "point");
+    let candidate = &points[0].candidate;
+    Some(format!("At {stuck} of {candidate}, the values were printed with too few digits to tell."))
+}
+
 pub fn broken(configuration: &Configuration) -> Option<String> {
     let Configuration { name, broken_launches: broken, .. } = configuration;
     let all = launches(configuration.launches);
     (*broken > 0).then(|| format!("{name} failed or was cut short in {broken} of {all}."))
 }
 
-fn lacks(comparison: &Comparison, name: &str) -> Option<String> {
-    let part = |lack: Lack| {
-        let gaps = comparison.gaps.iter().filter(|g| g.configuration == name && g.status == lack);
+fn gaps(comparison: &Comparison, name: &str) -> Option<String> {
+    let part = |kind: GapKind| {
+        let gaps = comparison.gaps.iter().filter(|g| g.configuration == name && g.status == kind);
         let number = Some(gaps.count()).filter(|&number| number > 0)?;
-        Some(format!("{} {lack}", count(number, "point")))
+        Some(format!("{} {kind}", count(number, "point")))
     };
     let parts: Vec<_> =
-        [Lack::Failed, Lack::Waived, Lack::Missing].into_iter().flat_map(part).collect();
+        [GapKind::Failed, GapKind::Waived, GapKind::Missing].into_iter().flat_map(part).collect();
     (!parts.is_empty())
         .then(|| format!("{name} has, in some launches or all, {}.", parts.join(", ")))
 }

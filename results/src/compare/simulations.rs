@@ -5,9 +5,8 @@ use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::estimate::Estimate;
-use super::inference::{self, Logs};
-use super::{DEFAULT_THRESHOLD, Verdict};
+use super::estimate::{Estimate, Logs};
+use super::{DEFAULT_THRESHOLD, Verdict, inference};
 
 #[derive(Clone, Copy, Debug)]
 enum Noise {
@@ -16,6 +15,8 @@ enum Noise {
     HeavyTails,
     /// Now and then a launch is much slower at a point, and never faster.
     Skewed,
+    /// One launch in six is 1.5 times slower at a point, as on another core or path.
+    TwoSpeeds,
     /// The machine slows by 2% a launch, and wanders as well.
     Drift,
     /// Most of the noise is the launch's, common to all its points.
@@ -92,6 +93,8 @@ impl Campaign {
                     Noise::Normal => own,
                     Noise::HeavyTails => own / exponential.sqrt(),
                     Noise::Skewed => own / 10.0 - 0.1 * exponential.powi(2),
+                    Noise::TwoSpeeds if exponential > 6f64.ln() => own / 3.0 - 1.5f64.ln(),
+                    Noise::TwoSpeeds => own / 3.0,
                     Noise::Drift => own / 3.0 + wander - 0.02 * slot as f64,
                     Noise::Shared => own / 5.0 + common[slot],
                     Noise::Rounded => (10.5 * own.exp()).round().ln(),
@@ -130,7 +133,8 @@ impl Campaign {
             logs.iter_mut().flatten().for_each(|log| *log *= scale);
         }
         let against = |candidate: &Vec<Logs>| {
-            inference::unpaired(&Vec::from_iter(baseline.iter().zip(candidate)), candidates.len())
+            let points = baseline.iter().zip(candidate).map(|(a, b)| [a.clone(), b.clone()]);
+            inference::unpaired(&Vec::from_iter(points), candidates.len())
         };
         candidates.iter().flat_map(against).collect()
     }
@@ -201,6 +205,8 @@ fn other_designs_keep_the_promise() {
         Campaign { launches: 6, points: 1, changed: 1, ..small },
         Campaign { launches: 16, points: 3, noise: Noise::Drift, ..small },
         Campaign { noise: Noise::Rounded, ..small },
+        Campaign { noise: Noise::TwoSpeeds, ..small },
+        Campaign { noise: Noise::TwoSpeeds, launches: 6, ..small },
         Campaign { configurations: 5, ..small },
         Campaign { configurations: 5, noise: Noise::Skewed, ..small },
         Campaign { configurations: 5, launches: 6, noise: Noise::Skewed, ..small },
@@ -225,6 +231,7 @@ fn unpaired_launches_of_unequal_number_keep_the_promise() {
     let uneven = Campaign { launches: 20, points: 5, unpaired: Some((6, 1.0)), ..PLAIN };
     for campaign in [
         Campaign { noise: Noise::Skewed, ..uneven },
+        Campaign { noise: Noise::TwoSpeeds, ..uneven },
         Campaign { unpaired: Some((6, 4.0)), ..uneven },
         Campaign { configurations: 3, lost: 0.05, unpaired: Some((8, 1.0)), ..uneven },
     ] {

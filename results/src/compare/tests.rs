@@ -1,9 +1,12 @@
+mod gate;
+mod matching;
+
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
 use crate::render::{Format, Options, comparison};
-use crate::{Key, Library, Path, Pe, Point, Report, Run, Status};
+use crate::{Key, Library, Path, Pe, Point, Report, Run, Status, Unit};
 
 const SIZES: [u64; 4] = [8, 64, 512, 4096];
 
@@ -112,7 +115,8 @@ fn under_six_launches_there_is_only_a_ratio() {
             assert!((point.speedup - 9.0).abs() < 0.2);
             assert_eq!((point.ci_low, point.more_launches), (None, Some(6 - launches)));
             says(&found.summary, why);
-            says(&found.objections(), "too few to show anything");
+            says(&found.doubts(), "too few to show anything");
+            assert_eq!(found.objections(), [""; 0]);
         }
     }
 }
@@ -135,7 +139,7 @@ fn open_points_are_settled_by_about_the_launches_asked_for() {
 
 #[test]
 fn values_without_any_noise_get_finite_intervals() {
-    let mut sides = [flat("a", 6), flat("b", 6), flat("c", 6)];
+    let mut sides = ["a", "b", "c"].map(|name| started(flat(name, 6), |n| n));
     for (side, value) in sides.iter_mut().zip([0.1, 0.1, 0.2]) {
         points(side).for_each(|point| point.value = Some(value));
     }
@@ -155,7 +159,7 @@ fn failed_and_missing_points_are_listed_and_shut_the_gate() {
     assert_eq!(verdicts(&found), "faster faster faster");
     assert_eq!(found.comparisons[0].baseline_level.launches, 9);
     let gaps = found.gaps.iter().map(|gap| (gap.key.size_bytes, gap.status, gap.launches));
-    assert_eq!(Vec::from_iter(gaps), [(8, Lack::Failed, 1), (4096, Lack::Missing, 10)]);
+    assert_eq!(Vec::from_iter(gaps), [(8, GapKind::Failed, 1), (4096, GapKind::Missing, 10)]);
     says(&found.objections(), "b failed at 1 point");
     says(&found.objections(), "than the baseline at 2 points");
     for format in [Format::Table, Format::Markdown, Format::Csv, Format::Json] {
@@ -193,7 +197,7 @@ fn the_gate_is_shut_by_the_candidates_faults_and_not_the_baselines() {
         assert_eq!((objections(fault, 0).len(), objections(fault, 1).is_empty()), (0, false));
     }
     let dead = Side { name: "a".into(), launches: vec![Report::default(); 8] };
-    says(&campaign([dead, flat("b", 8)]).objections(), "no point in common");
+    says(&campaign([dead, flat("b", 8)]).doubts(), "no point in common");
 }
 
 #[test]
@@ -261,7 +265,7 @@ fn a_setting_that_did_not_change_the_path_is_called_out() {
     let found = campaign([flat("a", 6), candidate.clone()]);
     says(&found.warnings, "differ in OMPI_MCA_btl, yet both used the same path, shared-memory");
     let differences = found.differences.iter().map(|difference| &*difference.what);
-    assert_eq!(Vec::from_iter(differences), ["MPI library", "OMPI_MCA_btl"]);
+    assert_eq!(Vec::from_iter(differences), ["MPI library", "OMPI_MCA_btl", "SLURM_STEP_ID"]);
     for (detail, warned) in [("osc=sm; no packets sent", true), ("osc=rdma", false)] {
         let mut sides = [flat("a", 6), candidate.clone()];
         points(&mut sides[0]).for_each(|point| point.path_detail = "osc=sm".into());

@@ -4,7 +4,7 @@ use bench_defs::size;
 
 use super::Part;
 use super::comparison::{Curve, Lookup};
-use crate::compare::{Comparison, Lack, PointComparison, Verdict};
+use crate::compare::{Comparison, GapKind, PointComparison, Verdict};
 use crate::render::layout::group_by;
 use crate::render::layout::section::Section;
 use crate::render::page::{Block, Column, Table};
@@ -85,7 +85,7 @@ pub fn scoreboard(comparison: &Comparison) -> Part {
             }
         }));
         let gaps = comparison.gaps.iter().filter(|gap| gap.configuration == *name);
-        let failed = gaps.clone().any(|gap| gap.status == Lack::Failed);
+        let failed = gaps.clone().any(|gap| gap.status == GapKind::Failed);
         let count = group_by(gaps, |&gap| (&gap.key, gap.unit)).len();
         row.push((count.to_string(), if failed { "failed" } else { "" }.into()));
         row

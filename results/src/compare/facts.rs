@@ -1,0 +1,104 @@
+//! What is recorded of one launch's set-up, as named facts that can be set side by side.
+
+use std::collections::BTreeSet;
+
+use bench_defs::request::Cache;
+use indexmap::{IndexMap, IndexSet};
+
+use super::grid::Grid;
+use crate::{Path, Pe, Point, Run};
+
+/// Flags that say where a result goes, and not how it is measured.
+const REPORTING_FLAGS: [&str; 5] = ["--output", "--force", "--label", "--format", "--all-rows"];
+
+/// Each fact is a whole list: only what is shown of it is ever cut short.
+pub type Facts = IndexMap<String, Vec<String>>;
+
+pub fn path(point: &Point) -> String {
+    match &*point.path_detail {
+        "" => point.path.to_string(),
+        detail => format!("{} ({detail})", point.path),
+    }
+}
+
+/// Other tools and older results do not record it. `None` where the path rules out a shared cache.
+pub fn cache(point: &Point) -> Option<Cache> {
+    let may_share = matches!(point.path, Path::SharedMemory | Path::Unknown);
+    point.settings.cache.or(may_share.then_some(Cache::Origin))
+}
+
+pub fn of_points(points: &[&Point], grid: &Grid) -> Facts {
+    let words = |word: &dyn Fn(&Point) -> Option<String>| {
+        Vec::from_iter(BTreeSet::from_iter(points.iter().filter_map(|point| word(point))))
+    };
+    let range = |number: fn(&Point) -> Option<u64>| {
+        let numbers = || points.iter().filter_map(|point| number(point));
+        match numbers().min().zip(numbers().max()) {
+            Some((least, most)) if least < most => vec![format!("{least} to {most}")],
+            range => Vec::from_iter(range.map(|(only, _)| only.to_string())),
+        }
+    };
+    let ignored =
+        |p: &Point| p.key.memory.clone().filter(|_| grid.any_memory.contains(&*p.key.benchmark));
+    present([
+        ("transport", words(&|point| Some(point.transport.clone()))),
+        ("path", words(&|point| Some(path(point)))),
+        ("cache", words(&|point| cache(point).map(|cache| <&str>::from(cache).into()))),
+        ("memory (ignored in matching)", words(&ignored)),
+        ("window", range(|point| point.settings.window)),
+        ("CTAs", range(|point| point.settings.ctas.map(u64::from))),
+        ("threads per CTA", range(|point| point.settings.threads_per_cta.map(u64::from))),
+        ("round barrier", words(&|point| point.settings.round_barrier.then(|| "yes".into()))),
+    ])
+}
+
+pub fn of_run(run: &Run) -> Facts {
+    // The hosts stay in the launch's own order. The rest follows the ranks by which pairs match.
+    let hosts = IndexSet::<_>::from_iter(run.pes.iter().map(|pe| pe.host.clone()));
+    let mut pes = Vec::from_iter(&run.pes);
+    pes.sort_by_key(|pe| pe.rank);
+    let gpus = IndexSet::<_>::from_iter(pes.iter().filter_map(|pe| Some(pe.gpu.clone()?.name)));
+    let cpus = pes.iter().map(|pe| &pe.cpus).filter(|cpus| !cpus.is_empty());
+    let mut facts = present([
+        ("tool", vec![format!("{} {}", run.tool, run.version).trim().into()]),
+        ("choices", vec![run.choices.join("; ")]),
+        ("PEs", Vec::from_iter((!pes.is_empty()).then(|| pes.len().to_string()))),
+        ("hosts", hosts.into_iter().collect()),
+        ("CPUs of each PE", cpus.map(|cpus| format!("[{cpus}]")).collect()),
+        ("GPUs", gpus.into_iter().collect()),
+    ]);
+    for library in &run.libraries {
+        let value = format!("{} {}", library.version, library.path);
+        facts.entry(format!("{} library", library.name)).or_default().push(value.trim().into());
+    }
+    facts.extend(run.environment.iter().map(|(name, value)| (name.clone(), vec![value.clone()])));
+    for name in BTreeSet::from_iter(pes.iter().flat_map(|pe| pe.environment.keys())) {
+        facts.insert(name.clone(), uneven_variable(name, run, &pes));
+    }
+    facts
+}
+
+/// The first PE's value, then that of each PE that has another.
+fn uneven_variable(name: &str, run: &Run, pes: &[&Pe]) -> Vec<String> {
+    let value = |pe: &Pe| {
+        let own = pe.environment.get(name).cloned();
+        own.unwrap_or_else(|| run.environment.get(name).cloned()).unwrap_or("unset".into())
+    };
+    let first = value(pes[0]);
+    let others = pes.iter().filter(|pe| value(pe) != first);
+    let others = others.map(|pe| format!("{} on PE {} ({})", value(pe), pe.rank, pe.host));
+    [first.clone()].into_iter().chain(others).collect()
+}
+
+/// The flags that bear on measuring, each with its values.
+pub fn flags(run: &Run) -> IndexSet<String> {
+    let groups = run.arguments.chunk_by(|_, next| !next.starts_with('-') && next != "run");
+    let name = |flag: &[String]| flag[0].split('=').next().unwrap_or_default().to_owned();
+    let measuring = groups.filter(|flag| !REPORTING_FLAGS.contains(&&*name(flag)));
+    measuring.map(|flag| flag.join(" ")).collect()
+}
+
+pub fn present<const N: usize>(facts: [(&str, Vec<String>); N]) -> Facts {
+    let known = facts.into_iter().filter(|(_, items)| items.iter().any(|item| !item.is_empty()));
+    known.map(|(name, items)| (name.into(), items)).collect()
+}
