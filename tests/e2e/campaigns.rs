@@ -137,6 +137,8 @@ fn strings_reach_no_shell_and_names_stay_text() {
     let made = listing(desk.0.path());
     assert!(["a;b", "$HOME", ">c"].iter().all(|name| made.contains(&name.to_string())), "{made:?}");
     assert!(!made.contains(&"pwned".into()));
+    // A name in a rank's arguments would make the configurations differ by its length.
+    assert!(!desk.read("arguments").contains("alert"));
     let saved = ["1-script-alert-1-script", "2-cmd-2j", "3", "campaign.json", "report.html"];
     assert_eq!(listing(&desk.at("out")), saved);
     assert!(!desk.read("out/report.html").contains("<script"));

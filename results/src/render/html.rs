@@ -6,7 +6,6 @@ mod figures;
 mod plot;
 mod result;
 mod setup;
-mod verdicts;
 
 use std::io::{self, Write};
 

@@ -1,6 +1,7 @@
 //! Decides what the table, Markdown and HTML say of a result, from the axes of its keys alone.
 
 mod cases;
+pub(super) mod comparison;
 mod latency;
 pub(super) mod links;
 mod problems;

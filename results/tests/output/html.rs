@@ -65,18 +65,17 @@ fn a_comparison_has_its_verdict_then_plots_then_differences_then_tables() {
         "class=\"verdict\"",
         "<svg",
         "What differs",
-        ">UCX_TLS</td>",
+        "<dt>UCX_TLS, partly broken</dt>",
+        "<h2>again: atomic-bw",
         "wrong data",
-        "Speedups in atomic-bw",
     ];
     assert!(order.map(|mark| page.find(mark).unwrap()).is_sorted());
     // Levels and speedups of 13 operations, the same of the latencies in one panel each, 3 histograms.
     assert_eq!(page.matches("role=\"img\"").count(), 13 + 13 + 2 + 3);
     says(&words(&page), "double shared-memory 10 263 0 0 0 0 a tenth shared-memory 10 0 263 0 0 0");
     says(&words(&page), "partly broken shared-memory 10 243 0 0 0 20");
-    let doubled = (198..=202).map(|cents| format!(">{:.2} ▲<", f64::from(cents) / 100.0));
-    let grid =
-        page.split("<figcaption>").find(|part| part.starts_with("double against base")).unwrap();
+    let doubled = (198..=202).map(|cents| format!(">{:.2}+<", f64::from(cents) / 100.0));
+    let grid = page.split("<h2>").find(|part| part.starts_with("double: atomic-bw")).unwrap();
     assert_eq!(doubled.map(|cell| grid.matches(&cell).count()).sum::<usize>(), 260);
 }
 
@@ -132,7 +131,9 @@ fn chromium_finds_only_text_in_users_words_and_nothing_to_fetch() {
         .map(|rest| rest.split_once('"').map_or(rest, |(_, rest)| rest))
         .collect();
     assert!(
-        page.contains("<h1>b against &lt;/title&gt;&lt;/svg&gt;\"&gt;&lt;img src=x&gt;"),
+        page.contains(
+            "<h1>b (10 launches) against &lt;/title&gt;&lt;/svg&gt;\"&gt;&lt;img src=x&gt;"
+        ),
         "{page}"
     );
     assert!(page.contains("<polyline"));

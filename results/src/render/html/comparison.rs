@@ -7,18 +7,18 @@ use bench_defs::size;
 
 use super::figures::{self, Panel, Sweeps};
 use super::plot::{Line, Mark};
-use super::{Document, Part, setup, verdicts};
-use crate::compare::{Comparison, PointComparison};
-use crate::render::comparison::gaps;
+use super::{Document, Part, setup};
+use crate::compare::{Comparison, PointComparison, Verdict};
+use crate::render::layout::comparison::{self as layout, Speedups, VerdictTable};
 use crate::render::layout::section::{self, Section};
 use crate::render::layout::{group_by, links, routes};
-use crate::render::page::{Block, Column, Matrix, Table};
+use crate::render::page::{Block, Matrix, Table};
 use crate::render::text;
 use crate::{Key, Point, Unit};
 
 /// A comparison's points, by the index of their configuration and their key.
-pub struct Lookup<'a> {
-    pub names: Vec<String>,
+struct Lookup<'a> {
+    names: Vec<String>,
     points: HashMap<(usize, &'a Key, Unit), &'a Point>,
     judged: HashMap<(usize, &'a Key, Unit), &'a PointComparison>,
 }
@@ -44,13 +44,13 @@ impl<'a> Lookup<'a> {
         self.points.get(&(configuration, &like.key, like.unit)).copied()
     }
 
-    pub fn judged(&self, candidate: usize, like: &'a Point) -> Option<&'a PointComparison> {
+    fn judged(&self, candidate: usize, like: &'a Point) -> Option<&'a PointComparison> {
         self.judged.get(&(candidate, &like.key, like.unit)).copied()
     }
 }
 
 /// One kind of work on one pair: its title, and a point of any configuration for each size.
-pub type Curve<'a> = (String, Vec<&'a Point>);
+type Curve<'a> = (String, Vec<&'a Point>);
 
 fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
     let places = section.by_place();
@@ -67,19 +67,13 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
     let distinct = group_by(all, |&point| (&point.key, point.unit));
     let sections = section::sections(distinct.iter().map(|(_, alike)| alike[0]));
 
-    let title = match &lookup.names[..] {
-        [baseline, only] => format!("{only} against {baseline}"),
-        [baseline, rest @ ..] => {
-            format!("{} against {baseline}", text::count(rest.len(), "configuration"))
-        }
-        [] => "Comparison".into(),
-    };
-    let mut document =
-        Document { title, parts: vec![verdicts::sentences(comparison, &lookup.names)] };
+    let mut document = Document::default();
+    document.parts.push(sentences(comparison, &lookup.names));
     document.add(|page| {
-        comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())))
+        page.push(layout::title(comparison));
+        layout::warnings(page, comparison);
     });
-    document.parts.push(verdicts::scoreboard(comparison));
+    document.parts.extend(shaded(layout::scoreboard(comparison)));
     for section in &sections {
         document.add(|page| page.push(Block::Heading(section.heading())));
         for part in section.parts() {
@@ -89,37 +83,50 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
             page.blocks.extend(heat_maps(section, comparison, &lookup).map(Block::Matrix))
         });
     }
-    document.add(|page| {
-        page.push(Block::Heading("What differs between the set-ups".into()));
-        page.push(differences(comparison, &lookup.names));
-    });
+    document.add(|page| layout::differences(page, comparison));
     let runs: Vec<_> =
         comparison.configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect();
     document.parts.extend(setup::tables(&runs));
-    document.add(|page| {
-        page.list("Failed, waived and missing points", gaps(comparison));
-        page.list("Notes", comparison.notes.clone());
-    });
-    for section in &sections {
-        let tables = verdicts::tables(section, &curves(section), &lookup);
-        if !tables.is_empty() {
-            let heading =
-                format!("Speedups in {} ({})", section.points[0].key.benchmark, section.unit);
-            document.add(|page| page.push(Block::Heading(heading)));
-            document.parts.extend(tables);
+    for Speedups { heading, rows, condensed } in layout::speedups(comparison) {
+        document.add(|page| page.push(Block::Heading(heading)));
+        if let Some(condensed) = condensed {
+            document.parts.extend(shaded(condensed));
+            let caption = "Every point with its values and interval".into();
+            document.parts.push(Part::Folded(Table { caption, ..rows.table }));
+        } else {
+            document.parts.extend(shaded(rows));
         }
     }
+    document.add(|page| layout::closing(page, comparison, false));
     document.write(out)
 }
 
-fn differences(comparison: &Comparison, names: &[String]) -> Block {
-    if comparison.differences.is_empty() {
-        return Block::Text("Nothing that was recorded differs.".into());
-    }
-    let columns = [Column::text("")].into_iter().chain(names.iter().map(Column::text)).collect();
-    let rows =
-        comparison.differences.iter().map(|d| [std::slice::from_ref(&d.what), &d.values].concat());
-    Block::Table(Table { columns, rows: rows.collect(), ..Table::default() })
+fn shaded(VerdictTable { table, verdicts }: VerdictTable) -> Option<Part> {
+    let class = |verdict: &Option<Verdict>| verdict.map(|v| v.to_string()).unwrap_or_default();
+    let classes = verdicts.iter().map(|row| row.iter().map(class).collect()).collect();
+    (!table.rows.is_empty()).then_some(Part::Shaded { table, classes })
+}
+
+/// The summary, with the configurations' names picked out: they are often ordinary words.
+fn sentences(comparison: &Comparison, names: &[String]) -> Part {
+    let pieces = |sentence: &String| {
+        let (mut pieces, mut rest) = (Vec::new(), sentence.as_str());
+        while !rest.is_empty() {
+            let begins = |name: &&String| {
+                rest.strip_prefix(*name).is_some_and(|after| {
+                    after.is_empty() || after.starts_with([' ', ',', '.', ':', ';'])
+                })
+            };
+            let name =
+                names.iter().filter(begins).map(String::len).max().filter(|&length| length > 0);
+            let (piece, after) =
+                rest.split_at(name.or(rest.find(' ').map(|at| at + 1)).unwrap_or(rest.len()));
+            pieces.push((piece.to_string(), name.is_some()));
+            rest = after;
+        }
+        pieces
+    };
+    Part::Verdict(comparison.summary.iter().map(pieces).collect())
 }
 
 fn plots<'a>(section: &Section<'a>, lookup: &Lookup<'a>, threshold: f64) -> io::Result<Vec<Part>> {
