@@ -17,6 +17,7 @@ Exit codes:
   1   something failed: wrong data, a crash, a time-out, an unreadable file
   2   nothing that was asked for can run here
   3   --fail-if-slower found a regression
+  4   --fail-if-slower found none, but could not rule one out
   64  bad arguments";
 
 #[derive(Debug, Parser)]

@@ -136,13 +136,16 @@ fn words(values: &Values, hidden: usize) -> String {
     Vec::from_iter(counted.take(MOST_VALUES).chain(rest)).join("; ")
 }
 
-/// A path that could not be told in some launch is no sign of a change.
-pub fn points_on_several_paths(grid: &Grid, side: usize) -> usize {
+/// The points that the side did not measure in one way. A path that is unknown is no sign of that.
+pub fn mixed_points(grid: &Grid, side: usize) -> usize {
     let several = |&point: &usize| {
         let records = || grid.measured(side, point);
         let transports = BTreeSet::from_iter(records().map(|record| &record.transport));
         let paths = records().map(|record| record.path).filter(|&path| path != Path::Unknown);
-        transports.len() > 1 || BTreeSet::from_iter(paths).len() > 1
+        // linkgauge may settle on another grid in each launch; other tools are told theirs.
+        let mut told = records().filter(|record| !record.verified).map(|record| &record.settings);
+        let retold = told.next().is_some_and(|first| told.any(|other| other != first));
+        transports.len() > 1 || BTreeSet::from_iter(paths).len() > 1 || retold
     };
     (0..grid.keys.len()).filter(several).count()
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::render::text::{self, count};
 
 /// The gate vouches for a point only if it can rule out that it is this many times slower.
-pub const GATE_FACTOR: f64 = 1.5;
+const GATE_FACTOR: f64 = 1.5;
 
 impl Comparison {
     /// Whether any launch crashed, was cut short or got a wrong answer.
@@ -40,7 +40,9 @@ impl Comparison {
         let own_gaps = self.gaps.iter().filter(|gap| gap.configuration == *name);
         let measured: HashMap<_, _> =
             candidate.points.iter().map(|p| ((&p.key, p.unit), p.samples.len())).collect();
-        let lacking = baseline.points.iter().filter(|point| {
+        // Other work altogether, such as the other direction, shows nothing either way.
+        let unrelated = !measured.is_empty() && self.points_of(name).next().is_none();
+        let lacking = baseline.points.iter().filter(|_| !unrelated).filter(|point| {
             let launches = measured.get(&(&point.key, point.unit)).copied().unwrap_or(0);
             launches * baseline.launches < point.samples.len() * candidate.launches.max(1)
         });
@@ -61,7 +63,7 @@ impl Comparison {
         let few = format!("has under {MIN_LAUNCHES} launches a side, too few to show anything,");
         let faults = [
             (&*few, self.points_of(name).filter(|point| point.ci_low.is_none()).count()),
-            ("did not keep to one transport and path", candidate.points_on_several_paths),
+            ("did not keep to one transport, path and set-up", candidate.mixed_points),
             (
                 "was measured with another --cache than the baseline",
                 candidate.points_by_other_method,

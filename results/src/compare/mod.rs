@@ -44,7 +44,7 @@ pub fn compare(mut sides: Vec<Side>, order: Order, threshold: f64) -> Comparison
     }
     let grid = Grid::new(&sides);
     let configurations = Vec::from_iter(sides.iter().enumerate().map(|(index, _)| Configuration {
-        points_on_several_paths: differences::points_on_several_paths(&grid, index),
+        mixed_points: differences::mixed_points(&grid, index),
         points_by_other_method: differences::points_by_other_method(&grid, index),
         ..grid.configuration(index)
     }));

@@ -33,8 +33,8 @@ pub struct Configuration {
     pub launches: usize,
     /// The launches that crashed or were cut short.
     pub broken_launches: usize,
-    /// The points at which its launches did not all use the same transport and path.
-    pub points_on_several_paths: usize,
+    /// The points at which its launches differ in transport, path or another tool's settings.
+    pub mixed_points: usize,
     /// The points at which it and the baseline were measured with different cache settings.
     pub points_by_other_method: usize,
     /// The set-up of its first launch that got far enough to have one.

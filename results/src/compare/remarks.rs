@@ -38,15 +38,7 @@ pub fn warnings(sides: &[Side], configurations: &[Configuration], grid: &Grid) -
         if unverified > 0 {
             warnings.push(format!("{name}: {} not verified.", count(unverified, "point")));
         }
-        let mixed = points().filter_map(|mut all| {
-            let first = all.next()?;
-            // linkgauge may settle on another grid in each launch; other tools are told theirs.
-            all.find(|other| {
-                (&other.transport, other.path) != (&first.transport, first.path)
-                    || (!other.verified && other.settings != first.settings)
-            })
-        });
-        let mixed = mixed.count();
+        let mixed = configuration.mixed_points;
         if mixed > 0 {
             warnings.push(format!(
                 "{name} is not one configuration: transport, path or settings change between its \

@@ -64,7 +64,7 @@ fn a_candidate_that_is_sometimes_far_slower_is_never_vouched_for() {
         // A fall-back that costs little here may cost much elsewhere.
         let mut candidate = flat("b", 10);
         points(&mut candidate).take(12).for_each(|point| point.path = Path::Network);
-        says(&judge([flat("a", 10), candidate]).doubts(), "one transport and path at 4 points");
+        says(&judge([flat("a", 10), candidate]).doubts(), "path and set-up at 4 points");
     }
 }
 

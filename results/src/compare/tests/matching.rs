@@ -58,6 +58,13 @@ fn pairs_match_by_host_in_any_order() {
     }
     let fewer = campaign([placed("x", &["aabb"; 6]), placed("y", &["ab"; 6])]);
     assert_eq!(verdicts(&fewer), ["same"; 5].join(" "));
+    let mut one_way = [placed("x", &["ab"; 6]), placed("y", &["ba"; 6])];
+    for launch in one_way.iter_mut().flat_map(|side| &mut side.launches) {
+        launch.points.retain(|point| point.key.origin < point.key.target && !point.key.bidir);
+    }
+    let one_way = campaign(one_way);
+    assert_eq!(one_way.objections(), [""; 0]);
+    says(&one_way.doubts(), "no point in common");
     let elsewhere = campaign([placed("x", &["ab"; 6]), placed("y", &["ca"; 6])]);
     assert_eq!((elsewhere.comparisons.len(), elsewhere.notes.len()), (5, 0));
 }
