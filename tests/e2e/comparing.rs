@@ -19,7 +19,9 @@ fn two_logs_give_ratios_and_no_verdict() {
     assert!((point["speedup"].as_f64().unwrap() - 674.221 / 20843.458).abs() < 1e-12);
     assert_eq!(found["gaps"].as_array().unwrap().len(), 2);
     in_logs(both).prints("one launch cannot").prints("2 MiB, 4 MiB");
-    in_logs(&format!("{both} --fail-if-slower")).exits(4).says("too few to show anything");
+    in_logs(&format!("{both} --fail-if-slower")).exits(3).says("lacks a value");
+    let reversed = "compare osu_put_bw-tcp.txt osu_put_bw-shared-memory.txt --fail-if-slower";
+    in_logs(reversed).exits(4).says("too few to show anything");
 }
 
 #[test]
