@@ -6,12 +6,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::process::ExitCode;
 
-use linkgauge_tests::{bench_argument, need_gpu, points_of, value};
+use linkgauge_tests::{bench_argument, median, need_gpu, points_of, value};
 
-/// How far apart two figures may be, as a factor.
+/// How far apart a point's medians may be, as a factor.
 const TOLERANCE: f64 = 1.15;
-/// A pair with a point outside the tolerance is launched again, up to so many times in all.
-const LAUNCHES: usize = 5;
+/// While a point is apart, the pair and the family alone take turns, up to so many launches each.
+/// Chance alone parts seven launches from seven others once in 1,716 times.
+const LAUNCHES: usize = 7;
 
 const ATOMICS: &str = "atomic-bw atomic-lat";
 const TRANSFERS: &str = "put-bw get-lat";
@@ -60,66 +61,60 @@ impl Pair {
     }
 }
 
-/// The best speed that each point has had in the launches of a command. Noise only slows a point, while
-/// what an earlier benchmark leaves behind shows in every launch.
-#[derive(Default)]
-struct Launches {
-    count: usize,
-    best: BTreeMap<String, f64>,
-}
+/// Each point's figures in the launches of one command.
+#[derive(Clone, Default)]
+struct Launches(BTreeMap<String, Vec<f64>>);
 
 impl Launches {
     fn add(&mut self, arguments: &str) {
-        self.count += 1;
         for point in points_of(arguments).iter().filter(|point| point["status"] == "ok") {
             let fields = KEY.iter().map(|&field| &point[field]).filter(|field| !field.is_null());
             let key: Vec<String> = fields.map(|field| field.to_string().replace('"', "")).collect();
-            let speed = if point["unit"] == "us" { 1.0 / value(point) } else { value(point) };
-            let best = self.best.entry(key.join(" ")).or_default();
-            *best = best.max(speed);
+            self.0.entry(key.join(" ")).or_default().push(value(point));
         }
     }
-
-    /// Each point of `alone` with its speed here over its speed there, the furthest from 1 first.
-    fn ratios(&self, alone: &Self) -> Vec<(String, f64)> {
-        let ratio = |(key, speed): (&String, &f64)| {
-            (key.clone(), self.best.get(key).unwrap_or(&0.0) / speed)
-        };
-        let mut ratios: Vec<_> = alone.best.iter().map(ratio).collect();
-        ratios.sort_by(|a, b| b.1.ln().abs().total_cmp(&a.1.ln().abs()));
-        ratios
-    }
 }
 
-fn is_apart((_, ratio): &(String, f64)) -> bool {
-    !(1.0 / TOLERANCE..=TOLERANCE).contains(ratio)
+/// What an earlier benchmark leaves behind shows in every launch. A point that the CPU drives may
+/// differ by more than the tolerance between any two launches, but then the two sides overlap.
+fn is_apart(after: &[f64], alone: &[f64]) -> bool {
+    let all_below = |low: &[f64], high: &[f64]| {
+        low.iter().all(|low| high.iter().all(|high| low < high))
+            && median(high.to_vec()) > TOLERANCE * median(low.to_vec())
+    };
+    all_below(after, alone) || all_below(alone, after)
 }
 
-/// Prints the pair's line, and gives whether it holds. `known` has the launches of each family alone.
+/// Prints the pair's verdict, and gives whether it holds. `known` has one launch of each family alone.
 fn holds(pair: &Pair, known: &mut HashMap<String, Launches>) -> bool {
     let by_itself = pair.arguments(pair.second);
-    let alone = known.entry(by_itself.clone()).or_default();
+    let first_launch = known.entry(by_itself.clone()).or_default();
+    if first_launch.0.is_empty() {
+        first_launch.add(&by_itself);
+    }
+    let mut alone = first_launch.clone();
     let mut after = Launches::default();
-    let ratios = loop {
-        after.add(&pair.arguments(&format!("{} {}", pair.first, pair.second)));
-        if alone.count < after.count {
+    let mut suspects: Vec<String> = alone.0.keys().cloned().collect();
+    assert!(!suspects.is_empty(), "{by_itself} measured nothing");
+    let mut launches = 0;
+    while !suspects.is_empty() && launches < LAUNCHES {
+        if launches > 0 {
             alone.add(&by_itself);
         }
-        let ratios = after.ratios(alone);
-        if !is_apart(&ratios[0]) || after.count == LAUNCHES {
-            break ratios;
-        }
-    };
-    let apart = ratios.iter().filter(|ratio| is_apart(ratio)).count();
-    let verdict = if apart == 0 { "ok".into() } else { format!("{apart} MISSED") };
-    let (point, ratio) = &ratios[0];
+        after.add(&pair.arguments(&format!("{} {}", pair.first, pair.second)));
+        launches += 1;
+        suspects.retain(|point| is_apart(&after.0[point], &alone.0[point]));
+    }
     println!(
-        "{:56}{:4} points, {} launches, {verdict}; furthest {ratio:.3}: {point}",
+        "{:56}{} of {} points apart in {launches} launches",
         pair.name(),
-        ratios.len(),
-        after.count,
+        suspects.len(),
+        alone.0.len()
     );
-    apart == 0
+    for point in &suspects {
+        println!("  {point}: {:.4?}, but alone {:.4?}", after.0[point], alone.0[point]);
+    }
+    suspects.is_empty()
 }
 
 fn main() -> ExitCode {
