@@ -108,6 +108,9 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
         report.notes.iter().for_each(|text| say(format_args!("note: {text}")));
         report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
     }
+    if matches!(format, Format::Csv | Format::Nvshmem) {
+        render::findings(report).iter().for_each(|text| say(format_args!("finding: {text}")));
+    }
     if exit != Exit::Success {
         explain(report);
     }

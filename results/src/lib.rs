@@ -1,6 +1,9 @@
 //! Records, statistics, storage, comparison and rendering of linkgauge's results.
 
+pub mod analysis;
 pub mod compare;
+mod finding;
+mod group;
 pub mod logs;
 mod open;
 pub mod point;
@@ -12,7 +15,10 @@ pub mod secrets;
 pub mod setup;
 pub mod stats;
 pub mod store;
+pub mod text;
 
+pub use finding::{Evidence, Finding, FindingKind};
+use group::group_by;
 pub use open::{OpenError, open};
 pub use point::{Flow, Key, Path, Point, Settings, Singles, Status, Unit};
 pub use report::{Case, FORMAT, Record, Report};

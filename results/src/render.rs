@@ -10,52 +10,16 @@ mod junit;
 mod layout;
 mod markdown;
 mod nvshmem;
+mod options;
 pub mod page;
 mod table;
-pub mod text;
 
 use std::io::{self, Write};
 
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
-
+pub use self::options::{Format, Options};
+use crate::analysis::analyse;
+pub use crate::text;
 use crate::{Report, store};
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray,
-)]
-#[strum(serialize_all = "lowercase")]
-pub enum Format {
-    #[default]
-    Table,
-    Csv,
-    Json,
-    Markdown,
-    Html,
-    Nvshmem,
-    Junit,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Options {
-    /// A row for every point, in place of grids and summaries.
-    pub all_rows: bool,
-    /// `nvshmem` prints `&&&& PERF` lines.
-    pub machine_readable: bool,
-}
-
-impl Options {
-    /// Follows `NVSHMEM_MACHINE_READABLE_OUTPUT`, which perftest reads as a number.
-    pub fn from_env() -> Self {
-        let value = std::env::var("NVSHMEM_MACHINE_READABLE_OUTPUT").unwrap_or_default();
-        let machine_readable = value.trim().parse::<i64>().is_ok_and(|number| number != 0);
-        Self { machine_readable, all_rows: false }
-    }
-
-    /// The format for a user who names none.
-    pub fn usual_format(&self) -> Format {
-        if self.machine_readable { Format::Nvshmem } else { Format::Table }
-    }
-}
 
 /// Writes `report` to `out`, and flushes it.
 pub fn render(
@@ -75,4 +39,10 @@ pub fn render(
         Format::Junit => junit::write(report, out),
     }?;
     out.flush()
+}
+
+/// A line for each finding, to go beside a format that has no room for their text.
+pub fn findings(report: &Report) -> Vec<String> {
+    let line = |finding| text::terminal(&layout::findings::line(finding));
+    analyse(report).findings.iter().map(line).collect()
 }

@@ -3,7 +3,7 @@
 use bench_defs::Suite;
 use serde::{Deserialize, Serialize};
 
-use crate::{Point, Run, Status};
+use crate::{Finding, Point, Run, Status};
 
 /// The version of the result format that this build writes.
 pub const FORMAT: u32 = 1;
@@ -43,6 +43,10 @@ pub enum Record {
     /// A fault that belongs to no point, such as a hang during start-up.
     Error {
         text: String,
+    },
+    /// What the points show. It is stored in the end record, and a reader works it out afresh.
+    Findings {
+        findings: Vec<Finding>,
     },
     /// The last line. `complete` is false if the run was cut short.
     End {
@@ -97,6 +101,7 @@ impl Report {
             Record::Warning { text } => once(&mut self.warnings, text),
             Record::Note { text } => once(&mut self.notes, text),
             Record::Error { text } => once(&mut self.errors, text),
+            Record::Findings { .. } => {}
             Record::End { complete } => self.complete = complete,
         }
     }

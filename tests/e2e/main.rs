@@ -6,6 +6,7 @@ mod comparing;
 mod doctor;
 mod environment;
 mod faults;
+mod findings;
 mod launching;
 mod no_gpu;
 mod pairs;

@@ -188,6 +188,9 @@ impl Collector {
             self.fail_under_way("the worker began this and never reported on it");
         }
         self.note_write_fault();
+        self.record(Record::Findings {
+            findings: results::analysis::analyse(&self.report).findings,
+        });
         self.record(Record::End { complete: self.delivered_all });
         self.note_write_fault();
         Ok(Outcome { exit: self.exit(), report: self.report, interrupted })

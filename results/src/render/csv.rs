@@ -1,16 +1,19 @@
 //! One row for each point, or for each case of `check`, under the JSON's field names.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::text;
-use crate::{Point, Report};
+use super::layout::devices;
+use crate::analysis::analyse;
+use crate::{Point, Report, text};
 
 const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path path_detail status \
     reason verified value unit ci_low ci_high mops noisy rounds_per_sample p50 p99 width_bits \
     contend bidir traffic memory source destination variant window ctas threads_per_cta \
-    round_barrier warnings origin_host target_host label complete";
+    round_barrier warnings origin_host target_host label complete cache forward reverse route \
+    resolution findings";
 const CASE_FIELDS: &str = "suite name rank status reason seconds host label complete";
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -24,13 +27,26 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         row["complete"] = report.complete.into();
         write_csv(out, fields.iter().map(|&name| field(&row[name])))
     };
-    for point in &report.points {
+    let findings = analyse(report).findings;
+    let titles: Vec<String> = findings.iter().map(|finding| finding.title()).collect();
+    let mut titles_of: HashMap<usize, BTreeSet<&str>> = HashMap::new();
+    for (finding, title) in findings.iter().zip(&titles) {
+        for &index in &finding.points {
+            titles_of.entry(index).or_default().insert(title);
+        }
+    }
+    for (index, point) in report.points.iter().enumerate() {
         let mut row =
             serde_json::to_value(Point { samples: Vec::new(), singles: None, ..point.clone() })?;
         row["value"] = text::value(point).into();
         row["p50"] = point.singles.as_ref().map(|singles| singles.p50).into();
         row["p99"] = point.singles.as_ref().and_then(|singles| singles.p99).into();
         row["warnings"] = point.warnings.join("; ").into();
+        for (name, figure) in text::DIRECTIONS.into_iter().zip(text::directions(point)) {
+            row[name] = figure.into();
+        }
+        row["route"] = devices::words(point.route.as_deref()).into();
+        row["findings"] = titles_of.remove(&index).map(|all| Vec::from_iter(all).join("; ")).into();
         row["origin_host"] = host(point.key.origin);
         row["target_host"] = host(point.key.target);
         write_row(row)?;

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use minijinja::{Environment, Value, context};
 use serde::Serialize;
 
-use super::layout::group_by;
-use super::text;
-use crate::{Report, Status};
+use super::layout::devices;
+use crate::analysis::analyse;
+use crate::{Point, Report, Status, group_by, text};
 
 #[derive(Serialize)]
 struct Test {
@@ -32,7 +32,9 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let points = report.points.iter().map(|point| {
         let unverified = if point.verified { "" } else { ", not verified" };
         let message = match text::value(point) {
-            Some(value) => format!("{} {}{unverified}", text::number(value), point.unit),
+            Some(value) => {
+                format!("{} {}{unverified}{}", text::number(value), point.unit, details(point))
+            }
             None => point.reason.clone().unwrap_or_default(),
         };
         test(&point.key.benchmark, &text::key(&point.key), point.status, &message, 0.0)
@@ -41,10 +43,27 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let cut_short = (!report.complete).then_some("the result is incomplete");
     let faults = report.errors.iter().map(String::as_str).chain(cut_short);
     let faults = faults.map(|fault| test("run", fault, Status::Failed, fault, 0.0));
-    let tests: Vec<Test> = cases.chain(points).chain(faults).collect();
+    let findings = analyse(report)
+        .findings
+        .into_iter()
+        .map(|finding| test("findings", &finding.title(), Status::Failed, &finding.text, 0.0));
+    let tests: Vec<Test> = cases.chain(points).chain(findings).chain(faults).collect();
     let suites = Value::from(minijinja::value::Serde(group_by(&tests, |test| test.suite.clone())));
     let xml = Environment::new()
         .render_named_str("junit.xml", include_str!("junit.xml"), context! { suites })
         .map_err(io::Error::other)?;
     writeln!(out, "{xml}")
+}
+
+/// What else is known of a point's value, each part after a semicolon.
+fn details(point: &Point) -> String {
+    let resolution =
+        point.resolution.map(|step| format!("printed to {}", text::significant(step, 1)));
+    let parts = [
+        text::flows(point),
+        text::settings(&point.settings),
+        devices::words(point.route.as_deref()),
+        resolution.unwrap_or_default(),
+    ];
+    parts.iter().filter(|part| !part.is_empty()).map(|part| format!("; {part}")).collect()
 }

@@ -2,42 +2,23 @@
 
 mod cases;
 pub(super) mod comparison;
+pub(super) mod devices;
+mod directions;
+pub(super) mod findings;
 mod latency;
 pub(super) mod links;
 mod problems;
 pub(super) mod routes;
 pub(super) mod section;
 pub(super) mod setup;
-mod slow;
 pub(super) mod sweep;
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
 use self::section::Section;
+use self::sweep::FEW_POINTS;
+use super::options::Options;
 use super::page::{Block, Page};
-use super::{Options, text};
-use crate::{Report, Status};
-
-/// Up to this many points, each gets a row.
-pub(super) const FEW_POINTS: usize = 32;
-
-/// Groups in the order of their first members, which is the order of measuring.
-pub(super) fn group_by<T, K: Clone + Eq + Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<(K, Vec<T>)> {
-    let mut places = HashMap::new();
-    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert_with_key(|key| {
-            groups.push((key.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(item);
-    }
-    groups
-}
+pub(super) use crate::group::group_by;
+use crate::{Report, Status, text};
 
 pub(super) fn page(report: &Report, options: &Options) -> Page {
     let mut page = Page::default();
@@ -48,6 +29,7 @@ pub(super) fn page(report: &Report, options: &Options) -> Page {
         section.introduce(&mut page);
         tables(&mut page, report, &section, options);
     }
+    findings::describe(&mut page, report, options);
     closing(&mut page, report, options);
     page.push(outcome(report));
     page
@@ -93,6 +75,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
         }
         sweep::describe(page, first);
     }
+    directions::describe(page, section, options);
     latency::describe(page, first, options);
 }
 

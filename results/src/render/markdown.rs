@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::page::{Block, Matrix, Page, Table};
-use super::text::markdown;
+use crate::text::markdown;
 
 impl Page {
     pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::layout::group_by;
-use super::{Options, text};
-use crate::{Key, Report, Unit};
+use crate::render::options::Options;
+use crate::{Key, Report, Unit, group_by, text};
 
 /// perftest names a scope only where one thread, warp or block does the work.
 const SCOPE: &str = "None";

@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, presets};
 use textwrap::core::display_width;
 
 use super::page::{Block, Matrix, Page, Table};
-use super::text::terminal;
+use crate::text::terminal;
 
 const WIDTH: usize = 100;
 /// A table may run a little over rather than be cut in two.

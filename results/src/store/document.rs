@@ -4,8 +4,9 @@ use std::io::{self, Read, Write};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::ReadError;
+use super::error::{ReadError, check_format};
 use super::sanity::vetted;
+use crate::analysis::analyse;
 use crate::{Case, FORMAT, Point, Report, Run};
 
 /// Writes each point on a line of its own: short enough for the reader, and fit for `grep`.
@@ -18,6 +19,10 @@ pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write_list(out, "warnings", warnings)?;
     write_list(out, "notes", notes)?;
     write_list(out, "errors", errors)?;
+    let analysis = analyse(report);
+    write_list(out, "findings", &analysis.findings)?;
+    write_list(out, "compared", &analysis.compared)?;
+    write_list(out, "not_compared", &analysis.not_compared)?;
     writeln!(out, "}}")
 }
 
@@ -53,7 +58,7 @@ struct Document {
 
 /// Stops at the version, before fields whose meaning may have changed are read.
 fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
-    super::reader::check_format(u64::deserialize(input)?).map_err(serde::de::Error::custom)?;
+    check_format(u64::deserialize(input)?).map_err(serde::de::Error::custom)?;
     Ok(FORMAT)
 }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::{FORMAT, Record};
+use super::limits::MAX_LINE_BYTES;
+use crate::{FORMAT, Finding, Record};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -22,6 +23,9 @@ pub enum WriteError {
 struct End {
     complete: bool,
     results: u64,
+    /// These have no lines of their own, which earlier readers of format 1 would take for damage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<Vec<Finding>>,
 }
 
 #[derive(Debug)]
@@ -30,6 +34,8 @@ pub struct Journal {
     path: PathBuf,
     /// The points and cases handed in so far.
     results: u64,
+    /// Kept for the end record.
+    findings: Option<Vec<Finding>>,
     /// The last write failed, and may have left part of a line.
     torn: bool,
 }
@@ -56,7 +62,7 @@ impl Journal {
 
     /// Writes the header to a file that is already open. Errors name it as `path`.
     pub fn start(file: File, path: &Path) -> Result<Self, WriteError> {
-        let mut journal = Self { file, path: path.to_owned(), results: 0, torn: false };
+        let mut journal = Self { file, path: path.to_owned(), results: 0, findings: None, torn: false };
         journal.write(&Record::Header { format: FORMAT }).map(|()| journal)
     }
 
@@ -65,8 +71,16 @@ impl Journal {
         self.results += u64::from(matches!(record, Record::Point(_) | Record::Case(_)));
         match record {
             Record::Header { .. } => Ok(()),
+            Record::Findings { findings } => {
+                // Readers refuse a longer line, and `show` finds these again.
+                let fits = serde_json::to_vec(findings)
+                    .is_ok_and(|text| (text.len() as u64) < MAX_LINE_BYTES / 2);
+                self.findings = fits.then(|| findings.clone());
+                Ok(())
+            }
             &Record::End { complete } => {
-                self.write(&End { complete, results: self.results })?;
+                let findings = self.findings.take();
+                self.write(&End { complete, results: self.results, findings })?;
                 // A network file system reports a full disk only now. A pipe cannot be synced.
                 match self.file.sync_data() {
                     Err(cause) if cause.kind() != io::ErrorKind::InvalidInput => {

@@ -9,31 +9,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
 use super::document;
+use super::error::{ReadError, check_format};
 use super::limits::{Limited, MAX_DAMAGED_LINES, MAX_FILE_BYTES, too_much};
 use super::sanity::vetted;
-use crate::{FORMAT, Record, Report};
-
-/// Why a file was refused. The caller adds the file's name.
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("the file is empty")]
-    Empty,
-    /// It does not begin as JSON does, so it may yet be another tool's log.
-    #[error("it is not a linkgauge result")]
-    NotAResult,
-    #[error("it has format {0}, and this linkgauge reads format {FORMAT}: use a newer linkgauge")]
-    Newer(u64),
-    #[error("it cannot be read as a linkgauge result: {0}")]
-    Document(serde_json::Error),
-    #[error("its first line is not the header record that gives its format")]
-    NoHeader,
-    #[error("a second result begins on line {0}: keep each in a file of its own")]
-    SecondResult(u64),
-    #[error("it is too damaged to trust: over {MAX_DAMAGED_LINES} lines are no records")]
-    Damaged,
-}
+use crate::{Record, Report};
 
 /// What the reader needs to know of a line before it reads the record itself.
 #[derive(Deserialize)]
@@ -69,14 +48,6 @@ pub fn read_from(input: impl Read) -> Result<Report, ReadError> {
         }
         Ok(_) => Err(ReadError::NoHeader),
         Err(_) => document::read(first.chain(input)).map(Report::without_secrets),
-    }
-}
-
-pub(super) fn check_format(format: u64) -> Result<(), ReadError> {
-    match format {
-        0 => Err(ReadError::NotAResult),
-        newer if newer > FORMAT.into() => Err(ReadError::Newer(newer)),
-        _ => Ok(()),
     }
 }
 

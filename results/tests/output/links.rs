@@ -1,50 +1,17 @@
 use bench_defs::request::{Pairs, Traffic};
 use linkgauge_results::render::Format;
-use linkgauge_results::{Report, Unit};
 
 use crate::made_up::*;
 use crate::simulation::{self, Cost};
 use crate::table::fits;
 
-/// The lines that name something as slow.
-fn slow(report: &Report) -> Vec<String> {
-    let text = rendered(report, Format::Markdown);
-    text.lines()
-        .filter(|line| line.contains("% of the usual"))
-        .map(|line| line[2..].into())
-        .collect()
-}
-
 #[test]
 fn a_network_is_not_slow_for_being_slower_than_shared_memory() {
     let report = all_pairs(8, 2, |_, _| 1.0);
-    assert_eq!(slow(&report), [""; 0]);
     let text = rendered(&report, Format::Table);
     says(&text, "2 5.00 5.00 - 20.0 5.00 5.00 5.00 5.00");
     says(&text, "network 1 MiB 48 5.000 5.000 5.000 yes");
-    says(&text, "None is slow");
-}
-
-#[test]
-fn a_slow_host_a_slow_pe_and_a_slow_link_are_each_named_once() {
-    let report = all_pairs(32, 2, |from, to| match (from, to) {
-        _ if from / 2 != to / 2 && (from / 2 == 3 || to / 2 == 3) => 0.2,
-        (10, _) if to != 11 => 0.4,
-        (0, 2) => 0.5,
-        _ => 1.0,
-    });
-    let expected = [
-        "host node3: 20% of the usual network speed (60 of 60 links in, 60 of 60 links out); in put at 1 MiB",
-        "PE 10 on node5: 40% of the usual network speed (28 of 28 links out); in put at 1 MiB",
-        "link from PE 0 on node0 to PE 2 on node1: 50% of the usual network speed (2.500 GB/s); in put at 1 MiB",
-    ];
-    assert_eq!(slow(&report), expected);
-}
-
-#[test]
-fn one_slow_host_of_three_is_found_though_most_links_are_its_own() {
-    let found = slow(&all_pairs(3, 1, |from, to| if from == 2 || to == 2 { 0.1 } else { 1.0 }));
-    assert!(found.len() == 1 && found[0].starts_with("host node2: 10%"), "{found:?}");
+    says(&text, "48 links between hosts against the best of them, 5.000 GB/s; 0 under 75%");
 }
 
 #[test]
@@ -53,27 +20,7 @@ fn unknown_paths_between_hosts_are_not_held_against_those_within_one() {
     for point in &mut report.points {
         (point.path, point.path_detail) = Default::default();
     }
-    assert_eq!(slow(&report), [""; 0]);
     says(&rendered(&report, Format::Table), "unknown (between hosts) 1 MiB 8");
-}
-
-#[test]
-fn for_a_latency_it_is_the_long_time_that_is_slow() {
-    let mut report = all_pairs(4, 1, |from, to| if (from, to) == (1, 2) { 4.0 } else { 1.0 });
-    report.points.iter_mut().for_each(|point| point.unit = Unit::Microseconds);
-    let found = slow(&report);
-    assert!(
-        found.len() == 1 && found[0].contains("PE 1 on node1 to PE 2 on node2: 25%"),
-        "{found:?}"
-    );
-}
-
-#[test]
-fn a_link_whose_interval_reaches_the_others_is_not_accused() {
-    let mut report = all_pairs(4, 1, |from, to| if (from, to) == (0, 1) { 0.5 } else { 1.0 });
-    report.points[0].ci_high = Some(4.9);
-    says(&rendered(&report, Format::Table), "Too noisy to call slow");
-    assert_eq!(slow(&report), [""; 0]);
 }
 
 #[test]
@@ -99,7 +46,7 @@ fn allocations_and_memory_grow_in_proportion_to_the_pairs() {
         );
     }
     fits(&large.table, 70);
-    says(&large.table, "host node2: 20% of the usual network speed (960 of 960 links out)");
+    says(&large.table, "node2 is slow to send. 960 links between hosts run at 20%");
 }
 
 #[test]
@@ -107,5 +54,5 @@ fn a_ring_of_1024_pes_is_a_short_summary() {
     let table = simulation::run(1024, Pairs::Ring).table;
     fits(&table, 70);
     says(&table, "1024 on 128 hosts");
-    says(&table, "link from PE 23 on node2 to PE 24 on node3: 20%");
+    says(&table, "link from PE 23 on node2 to PE 24 on node3 runs at 20%");
 }

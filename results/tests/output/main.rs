@@ -1,5 +1,8 @@
 //! Storing, reading and rendering one result, through the crate's public interface.
 
+mod cluster;
+mod fields;
+mod findings;
 mod formats;
 mod html;
 mod links;

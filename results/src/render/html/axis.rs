@@ -5,7 +5,7 @@ use std::ops::Range;
 use bench_defs::size;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use crate::render::text;
+use crate::text;
 
 #[derive(Clone)]
 pub struct Axis {

@@ -3,27 +3,15 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use serde::Serialize;
-
-use super::Part;
 use super::axis::{Axis, extent};
+use super::document::{Figure, Part};
 use super::plot::{self, Kind, Line, Mark, Plot};
 use crate::Point;
-use crate::render::text;
+use crate::text;
 
 const MOST_PANELS: usize = 24;
 const MOST_ROWS: usize = 48;
 const BINS: usize = 40;
-
-#[derive(Serialize)]
-pub struct Figure {
-    caption: String,
-    /// Names, each with its SVG.
-    legend: Vec<(String, String)>,
-    panels: Vec<(String, String)>,
-    /// The panels in a row.
-    across: usize,
-}
 
 /// A title, and a line for each of the legend's names that has something to show.
 pub type Panel = (String, Vec<Line>);

@@ -4,14 +4,16 @@ use std::io::{self, Write};
 
 use bench_defs::size;
 
+use super::document::{Document, Part};
 use super::figures::{self, Panel, Sweeps};
 use super::plot::STYLES;
-use super::{Document, Part, setup};
+use super::setup;
+use crate::render::layout;
 use crate::render::layout::section::{self, Section};
-use crate::render::layout::{self, FEW_POINTS, group_by, sweep};
+use crate::render::layout::sweep::{self, FEW_POINTS};
+use crate::render::options::Options;
 use crate::render::page::{Block, Table};
-use crate::render::{Options, text};
-use crate::{Point, Report};
+use crate::{Point, Report, group_by, text};
 
 const MOST_FOLDED: usize = 5000;
 
@@ -22,6 +24,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         page.push(layout::outcome(report));
         page.push(Block::Facts(layout::setup::facts(report)));
         layout::alerts(page, report);
+        layout::findings::describe(page, report, options);
     });
     for section in section::sections(&report.points) {
         document.add(|page| section.introduce(page));

@@ -1,10 +1,10 @@
 //! Tables of all that is recorded of one set-up, or of each in a comparison.
 
-use super::Part;
+use super::document::Part;
 use crate::Run;
 use crate::render::layout::setup;
 use crate::render::page::{Block, Column, Table};
-use crate::render::text;
+use crate::text;
 
 /// A longer table is folded.
 const OPEN_ROWS: usize = 16;
@@ -36,6 +36,7 @@ pub fn tables(runs: &[(&str, &Run)]) -> Vec<Part> {
         table("Environment", &["variable", "value"], |run| {
             run.environment.iter().map(|(name, value)| vec![name.clone(), value.clone()]).collect()
         }),
+        table("Where PEs differ from rank 0", &["rank", "variable", "value"], differences),
     ];
     tables.into_iter().flatten().collect()
 }
@@ -46,6 +47,15 @@ fn pes(run: &Run) -> Vec<Vec<String>> {
         let uuid = pe.gpu.as_ref().map(|gpu| gpu.uuid.clone()).unwrap_or_default();
         let nics = text::words(pe.nics.iter().map(|nic| format!("{} ({})", nic.name, nic.kind)));
         vec![pe.rank.to_string(), setup::pe(pe), numa, uuid, nics]
+    });
+    rows.collect()
+}
+
+fn differences(run: &Run) -> Vec<Vec<String>> {
+    let rows = run.pes.iter().flat_map(|pe| {
+        pe.environment.iter().map(|(name, value)| {
+            vec![pe.rank.to_string(), name.clone(), value.clone().unwrap_or("(unset)".into())]
+        })
     });
     rows.collect()
 }

@@ -1,9 +1,8 @@
 //! The cases of `linkgauge check`, suite by suite.
 
-use super::group_by;
+use crate::render::options::Options;
 use crate::render::page::{Block, Column, Page, Table};
-use crate::render::{Options, text};
-use crate::{Case, Report, Status};
+use crate::{Case, Report, Status, group_by, text};
 
 pub fn describe(page: &mut Page, report: &Report, options: &Options) {
     for (suite, cases) in group_by(&report.cases, |case| case.suite) {

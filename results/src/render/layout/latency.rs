@@ -3,9 +3,9 @@
 use bench_defs::size;
 
 use super::section::Section;
+use crate::render::options::Options;
 use crate::render::page::{Block, Histogram, Page};
-use crate::render::{Options, text};
-use crate::{Point, Unit, stats};
+use crate::{Point, Unit, stats, text};
 
 const BINS: i32 = 8;
 

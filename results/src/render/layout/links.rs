@@ -1,4 +1,4 @@
-//! Many pairs, or many PEs that each work alone: the matrix, the spread, and what is slow.
+//! Many pairs, or many PEs that each work alone: the matrix and the spread.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,10 +6,9 @@ use bench_defs::request::Traffic;
 use bench_defs::size;
 
 use super::section::{Section, verified};
-use super::slow;
+use crate::render::options::Options;
 use crate::render::page::{Block, Column, Matrix, Page, Table};
-use crate::render::{Options, text};
-use crate::{Point, Run, Unit, stats};
+use crate::{Path, Point, Run, Unit, group_by, stats, text};
 
 /// With more PEs than this, a cell of the matrix stands for a block of them.
 const MATRIX_SIDE: usize = 16;
@@ -32,7 +31,6 @@ pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options
     if section.unit == Unit::GigabytesPerSecond {
         page.push(Block::Table(incast_sums(section, &series)));
     }
-    slow::describe(page, section, &series, &hosts, options);
 }
 
 /// `points` are one series at one size.
@@ -69,14 +67,28 @@ pub fn matrix(section: &Section, points: &[&Point]) -> Matrix {
     section.matrix(caption, columns, origins.iter().map(row).collect())
 }
 
-fn spread(section: &Section, series: &[Vec<&Point>], hosts: &slow::Hosts) -> Table {
+/// Groups by path. Where one path is both within and between hosts, each has a group.
+fn by_path<'a>(points: &[&'a Point], hosts: &HashMap<u32, &str>) -> Vec<(String, Vec<&'a Point>)> {
+    let groups = group_by(points.iter().copied(), |point| {
+        (point.path, hosts.get(&point.key.origin) == hosts.get(&point.key.target))
+    });
+    let keys: Vec<_> = groups.iter().map(|(key, _)| *key).collect();
+    let name = |(path, within): (Path, bool)| match (keys.contains(&(path, !within)), within) {
+        (false, _) => path.to_string(),
+        (true, true) => format!("{path} (within a host)"),
+        (true, false) => format!("{path} (between hosts)"),
+    };
+    groups.into_iter().map(|(key, points)| (name(key), points)).collect()
+}
+
+fn spread(section: &Section, series: &[Vec<&Point>], hosts: &HashMap<u32, &str>) -> Table {
     let mut columns = section.label_columns();
     columns.push(Column::text("path"));
     let places = if section.is_between_pes() { "pairs" } else { "PEs" };
     columns.extend(["size", places, "lowest", "median", "highest"].map(Column::number));
     columns.push(Column::text("verified"));
     let mut rows = Vec::new();
-    for (kind, points) in series.iter().flat_map(|points| slow::by_kind(points, hosts)) {
+    for (kind, points) in series.iter().flat_map(|points| by_path(points, hosts)) {
         let values: Vec<f64> = points.iter().filter_map(|point| text::value(point)).collect();
         let sorted = stats::sorted(&values);
         let middle = stats::median(&sorted);

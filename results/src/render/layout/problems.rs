@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use bench_defs::size;
 
-use super::group_by;
-use crate::render::{Options, text};
-use crate::{Key, Point, Report, Status};
+use crate::render::options::Options;
+use crate::{Key, Point, Report, Status, group_by, text};
 
 /// Up to this many failed points get a line each. More are gathered by series.
 const FAILED_POINTS: usize = 12;

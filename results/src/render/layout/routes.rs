@@ -2,11 +2,10 @@
 
 use bench_defs::size;
 
-use super::group_by;
 use super::section::Section;
 use crate::render::page::{Column, Matrix};
-use crate::render::text::AXES;
-use crate::{Point, Run};
+use crate::text::AXES;
+use crate::{Point, Run, group_by};
 
 /// With several kinds of memory the routes are only directions, and rows say it in less room.
 pub fn apply_to(section: &Section) -> bool {

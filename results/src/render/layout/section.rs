@@ -4,10 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use bench_defs::{Benchmark, size};
 
-use super::group_by;
 use crate::render::page::{Block, Column, Matrix, Page, Table};
-use crate::render::text::{self, AXES};
-use crate::{Key, Point, Status, Unit};
+use crate::text::{self, AXES};
+use crate::{Key, Point, Settings, Status, Unit, group_by};
 
 const MOST_PARTS: usize = 4;
 
@@ -137,11 +136,13 @@ impl<'a> Section<'a> {
 
     pub fn introduce(&self, page: &mut Page) {
         page.push(Block::Heading(self.heading()));
-        let first = &self.points[0].settings;
-        let shared = settings(self.points[0]);
         let mut line = tally(&self.points) + ".";
-        if !shared.is_empty() && self.points.iter().all(|point| point.settings == *first) {
-            line += &format!(" Settings: {shared}.");
+        let settings = self.settings().unwrap_or_else(|| self.range_of_settings());
+        if !settings.is_empty() {
+            line += &format!(" Settings: {settings}.");
+        }
+        if self.points.iter().any(|point| !point.directions.is_empty()) {
+            line += " Forward is what a pair's first PE issues, and reverse what its second does.";
         }
         if self.points.iter().any(|point| point.noisy) {
             line += " ~ is noisy: its 95% interval is over 1%.";
@@ -150,6 +151,31 @@ impl<'a> Section<'a> {
             line += " ! has a warning above.";
         }
         page.push(Block::Text(line));
+    }
+
+    /// A failed point may not have reached its settings, so it does not count.
+    fn all_settings(&self) -> impl Iterator<Item = &Settings> + Clone {
+        self.points.iter().filter(|point| point.status == Status::Ok).map(|point| &point.settings)
+    }
+
+    /// The settings, if all its points have the same.
+    pub fn settings(&self) -> Option<String> {
+        let Some(first) = self.all_settings().next() else { return Some(String::new()) };
+        self.all_settings().all(|settings| settings == first).then(|| text::settings(first))
+    }
+
+    /// What there is to say of settings that differ: the windows' range, and whose cache was used.
+    fn range_of_settings(&self) -> String {
+        let windows = self.all_settings().filter_map(|settings| settings.window);
+        let window =
+            windows.clone().min().zip(windows.max()).map(|(least, most)| match least == most {
+                true => format!("window {least}"),
+                false => format!("window {least} to {most}"),
+            });
+        let caches =
+            group_by(self.all_settings().filter_map(|s| s.cache), |&cache| cache.to_string());
+        let caches = caches.into_iter().map(|(cache, _)| format!("cache {cache} on shared memory"));
+        text::words(window.into_iter().chain(caches))
     }
 
     /// What a value is. Another tool's figure has no samples, and is not known to be a median.
@@ -207,17 +233,6 @@ pub fn cell(point: Option<&Point>) -> String {
 pub fn marked(point: &Point, number: String) -> String {
     let warned = if point.warnings.is_empty() { "" } else { "!" };
     format!("{warned}{}{number}", if point.noisy { "~" } else { "" })
-}
-
-pub fn settings(point: &Point) -> String {
-    let settings = &point.settings;
-    let grid = settings.ctas.zip(settings.threads_per_cta);
-    let parts = [
-        settings.window.map(|window| format!("window {window}")),
-        grid.map(|(ctas, threads)| format!("grid {ctas}x{threads}")),
-        settings.round_barrier.then(|| "round barrier".into()),
-    ];
-    text::words(parts.into_iter().flatten())
 }
 
 /// `yes`, `no`, or how many failed.

@@ -1,9 +1,11 @@
 //! What ran where, over which path, and what that path means.
 
-use super::group_by;
+use std::collections::BTreeMap;
+
+use super::devices;
 use crate::render::page::Block;
-use crate::render::text;
-use crate::{Path, Pe, Point, Report, Run, Status};
+use crate::text;
+use crate::{Path, Pe, Point, Report, Run, Status, group_by};
 
 /// More PEs than this are summed up.
 const LISTED_PES: usize = 4;
@@ -26,6 +28,7 @@ pub fn facts(report: &Report) -> Vec<(String, String)> {
     } else {
         fact("PEs", many_pes(&run.pes));
     }
+    differences(&run.pes).into_iter().for_each(|line| fact("unlike PE 0", line));
     if let Some(job) = &run.slurm {
         fact("Slurm", format!("job {} on {}", job.id, job.nodes));
     }
@@ -45,6 +48,7 @@ pub fn facts(report: &Report) -> Vec<(String, String)> {
     for ((kind, within_pe), points) in &paths {
         fact("path", path(*kind, *within_pe, points, paths.len() > 1));
     }
+    devices::lines(&report.points).into_iter().for_each(|line| fact("devices", line));
     facts.retain(|(_, value)| !value.is_empty());
     facts
 }
@@ -60,6 +64,24 @@ pub fn pe(pe: &Pe) -> String {
         format!("GPU {} ({}{bus})", gpu.ordinal, gpu.name)
     });
     text::words([pe.host.clone()].into_iter().chain(cpus).chain(gpu))
+}
+
+/// A line for each way in which PEs' variables differ from rank 0's.
+fn differences(pes: &[Pe]) -> Vec<String> {
+    let ways = group_by(pes.iter().filter(|pe| !pe.environment.is_empty()), |&pe| &pe.environment);
+    let line = |(variables, pes): &(&BTreeMap<String, Option<String>>, Vec<&Pe>)| {
+        let variables = variables.iter().map(|(name, value)| match value {
+            Some(value) => format!("{name}={value}"),
+            None => format!("no {name}"),
+        });
+        let ranks = text::some_of(pes.iter().map(|pe| pe.rank.to_string()), LISTED_PES);
+        format!("PE {ranks}: {}", variables.collect::<Vec<_>>().join("; "))
+    };
+    let mut lines: Vec<String> = ways.iter().take(LISTED_PES).map(line).collect();
+    if ways.len() > LISTED_PES {
+        lines.push(format!("and {} more, which `--format html` lists", ways.len() - LISTED_PES));
+    }
+    lines
 }
 
 fn many_pes(pes: &[Pe]) -> String {

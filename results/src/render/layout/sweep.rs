@@ -2,12 +2,13 @@
 
 use bench_defs::size;
 
-use super::section::{self, Section, cell, marked, verified};
-use super::{FEW_POINTS, group_by};
+use super::section::{Section, cell, marked, verified};
 use crate::render::page::{Block, Column, Page, Table};
-use crate::render::text;
-use crate::{Point, Unit};
+use crate::text;
+use crate::{Point, Unit, group_by};
 
+/// Up to this many points, each gets a row.
+pub const FEW_POINTS: usize = 32;
 /// Series that differ on one axis are the columns of a grid, up to this many.
 const GRID_COLUMNS: usize = 16;
 /// Beyond this many series, one of their axes goes across the page.
@@ -75,20 +76,21 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
     let differ = |differs: &dyn Fn(&Point) -> bool| section.points.iter().any(|p| differs(p));
     let pairs = differ(&|p| (p.key.origin, p.key.target) != (first.key.origin, first.key.target));
     let paths = pairs && differ(&|point| point.path != first.path);
-    let settings = differ(&|point| point.settings != first.settings);
+    let settings = section.settings().is_none();
     let timed = section.unit == Unit::Microseconds;
 
     let mut columns = vec![Column::text("pair"), Column::text("path")];
     columns.extend(section.label_columns());
     let median = section.quantity();
-    columns.extend(
-        ["size", &median, "95% interval", "Mop/s", "batch", "p50", "p99"].map(Column::number),
-    );
+    columns.extend(["size", &median, "95% interval", "printed to"].map(Column::number));
+    columns.extend(text::DIRECTIONS.map(Column::number));
+    columns.extend(["Mop/s", "batch", "p50", "p99"].map(Column::number));
     columns.extend(["verified", "settings"].map(Column::text));
     let row = |&(point, all): &(&Point, &[&Point])| {
         let only = |wanted: bool, text: String| if wanted { text } else { String::new() };
         let value = text::value(point);
         let figure = |figure: Option<f64>| value.and(figure).map(text::number).unwrap_or_default();
+        let [forward, reverse] = text::directions(point);
         let singles = point.singles.as_ref();
         let mut row =
             vec![only(pairs, text::pair(&point.key)), only(paths, point.path.to_string())];
@@ -97,12 +99,15 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
             size::format(point.key.size_bytes),
             value.map_or("-".into(), |value| marked(point, text::number(value))),
             only(value.and(point.ci_low).is_some(), text::interval(point.ci_low, point.ci_high)),
+            value.and(point.resolution).map(|step| text::significant(step, 1)).unwrap_or_default(),
+            figure(forward),
+            figure(reverse),
             figure(point.mops.filter(|_| !timed)),
             only(timed, point.rounds_per_sample.map(|n| n.to_string()).unwrap_or_default()),
             figure(singles.map(|singles| singles.p50)),
             figure(singles.and_then(|singles| singles.p99)),
             verified(all),
-            only(settings, section::settings(point)),
+            only(settings, text::settings(&point.settings)),
         ]);
         row
     };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bench_defs::request::Traffic;
 use bench_defs::size;
 
-use crate::{Key, Point, Status};
+use crate::{Flow, Key, Point, Settings, Status};
 
 /// Four significant digits, which is enough to tell the ends of a 1% interval apart.
 pub fn number(value: f64) -> String {
@@ -86,6 +86,36 @@ pub fn pair(key: &Key) -> String {
             format!("PE {origin} {} {target}", if key.bidir { "<->" } else { "->" })
         }
     }
+}
+
+/// The names of [`directions`]. For a pair `PE 0 <-> 1`, forward is what PE 0 issues.
+pub const DIRECTIONS: [&str; 2] = ["forward", "reverse"];
+
+/// What the point's origin issued, and what its target did.
+pub fn directions(point: &Point) -> [Option<f64>; 2] {
+    [point.key.origin, point.key.target].map(|origin| {
+        let flow = point.directions.iter().find(|flow| flow.origin == origin)?;
+        value(point).map(|_| flow.value)
+    })
+}
+
+/// `PE 0 -> 1: 0.01196, PE 1 -> 0: 0.09564`.
+pub fn flows(point: &Point) -> String {
+    let flow =
+        |&Flow { origin, target, value }| format!("PE {origin} -> {target}: {}", number(value));
+    words(point.directions.iter().map(flow))
+}
+
+/// `window 64, cache target`.
+pub fn settings(settings: &Settings) -> String {
+    let grid = settings.ctas.zip(settings.threads_per_cta);
+    let parts = [
+        settings.window.map(|window| format!("window {window}")),
+        settings.cache.map(|cache| format!("cache {cache}")),
+        grid.map(|(ctas, threads)| format!("grid {ctas}x{threads}")),
+        settings.round_barrier.then(|| "round barrier".into()),
+    ];
+    words(parts.into_iter().flatten())
 }
 
 /// The names of [`axes`], in its order.

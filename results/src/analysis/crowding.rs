@@ -1,0 +1,62 @@
+//! Under `--concurrent`, the PEs of a host may share its port, and more of them in some stages.
+
+use std::collections::HashMap;
+
+use bench_defs::pairs;
+use bench_defs::request::{Pairs, Traffic};
+
+use super::links::{Link, Series};
+use super::sites::Sites;
+use crate::{Key, Unit};
+
+#[derive(Clone, Copy)]
+pub struct Crowd {
+    /// The flows that left the link's host or entered its peer at once, whichever were more.
+    pub flows: u32,
+    /// The link's speed, less what it gained because others in its crowd were held up.
+    pub fair_speed: f64,
+}
+
+/// The crowd of each of the series' links, in their order.
+pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
+    let alone = |link: &Link| Crowd { flows: 1, fair_speed: link.speed };
+    let together = series.first.key.traffic == Traffic::Concurrent;
+    let is_rate = series.first.unit == Unit::GigabytesPerSecond;
+    if !together || !is_rate || sites.pe_count() == sites.host_count() {
+        return series.links.iter().map(alone).collect();
+    }
+    let stages = stages(series, sites.pe_count());
+    let ports = |link: &Link| {
+        let stage = *stages.get(&(link.point.key.origin, link.point.key.target))?;
+        let [from, to] = [link.from, link.to].map(|rank| sites.host(rank));
+        (from != to).then_some([(stage, from, true), (stage, to, false)])
+    };
+    let mut loads: HashMap<_, (u32, f64)> = HashMap::new();
+    for link in &series.links {
+        for port in ports(link).into_iter().flatten() {
+            let (flows, sum) = loads.entry(port).or_default();
+            *flows += 1;
+            *sum += link.speed;
+        }
+    }
+    let crowd = |link: &Link| {
+        let loads = ports(link).into_iter().flatten().map(|port| loads[&port]);
+        loads.fold(alone(link), |crowd, (flows, sum)| Crowd {
+            flows: crowd.flows.max(flows),
+            fair_speed: crowd.fair_speed.min(sum / f64::from(flows)),
+        })
+    };
+    series.links.iter().map(crowd).collect()
+}
+
+/// The stage in which each origin and target ran.
+fn stages(series: &Series, pes: u32) -> HashMap<(u32, u32), usize> {
+    let in_ring = |key: &Key| key.target == key.origin.wrapping_add(1) % pes;
+    let is_ring = series.links.iter().all(|link| in_ring(&link.point.key));
+    let which = if is_ring { Pairs::Ring } else { Pairs::All };
+    let stages = pairs::stages(which, Traffic::Concurrent, series.first.key.bidir, pes).enumerate();
+    let numbered = stages.flat_map(|(number, stage)| {
+        stage.into_iter().map(move |pair| ((pair.origin, pair.target), number))
+    });
+    numbered.collect()
+}

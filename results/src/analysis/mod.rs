@@ -1,0 +1,49 @@
+//! What a result of several pairs shows about its hosts, and what it could not show.
+//!
+//! [`links`] turns points into directed links, [`kinds`] says which are alike, [`judge`] holds each
+//! against the best of its kind, and [`blame`] explains the bad ones by the fewest hosts.
+
+mod blame;
+mod coverage;
+mod crowding;
+mod judge;
+mod kinds;
+mod links;
+mod settings;
+mod sites;
+mod slow;
+mod wrong_data;
+
+use self::coverage::Coverage;
+use self::sites::Sites;
+use crate::{Finding, Report};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Analysis {
+    pub findings: Vec<Finding>,
+    /// What was compared with what, in sentences. No finding says nothing beyond these.
+    pub compared: Vec<String>,
+    /// What could not be compared, in sentences.
+    pub not_compared: Vec<String>,
+}
+
+/// Empty for a result that has one direction of one pair, or one PE.
+pub fn analyse(report: &Report) -> Analysis {
+    if !links::are_several(&report.points) {
+        return Analysis::default();
+    }
+    let sites = Sites::of(report);
+    let mut coverage = Coverage::default();
+    let mut slow = Vec::new();
+    for mut series in links::series(&report.points, &sites) {
+        let standards = judge::judge(&mut series, &sites);
+        coverage.add(&series, &standards);
+        slow.extend(slow::findings(&series, &sites));
+    }
+    let mut findings = wrong_data::findings(&report.points, &sites);
+    findings.extend(slow::merged(slow));
+    findings.extend(settings::findings(report, &sites));
+    findings.sort_by_key(|finding| finding.kind);
+    let not_compared = coverage.gaps(report, &sites, &findings);
+    Analysis { findings, compared: coverage.sentences(), not_compared }
+}
