@@ -31,3 +31,14 @@ fn two_slow_hosts_of_four_are_named_though_one_is_behind_a_bridge() {
     let perftest = linkgauge("show --format nvshmem").arg(&file).finish().exits(0);
     assert!(!perftest.says("finding: slow-host: host2").stdout.contains("slow"));
 }
+
+#[test]
+fn a_check_that_the_worker_fails_is_a_finding() {
+    let Some(mpi) = Mpi::open_mpi() else { return };
+    let arguments = "run put-bw -b 100 -e 100 -n 4 -w 0 --pairs all --transport mpi --format json";
+    let mut run = mpi.alone(arguments);
+    run.env("LD_PRELOAD", mpi.shim("shims/unfaithful.c"));
+    run.envs([("FAULT", "drop"), ("OFFSET", "300"), ("VISIT", "1")]);
+    let report = run.finish().exits(1).json();
+    assert_eq!(report["findings"][0]["kind"], "wrong-data", "{report}");
+}

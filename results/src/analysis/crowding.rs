@@ -13,7 +13,7 @@ use crate::{Key, Unit};
 pub struct Crowd {
     /// The flows that left the link's host or entered its peer at once, whichever were more.
     pub flows: u32,
-    /// The link's speed, less what it gained because others in its crowd were held up.
+    /// The link's speed, but no more than most of its crowd reached: a flow gains when others stall.
     pub fair_speed: f64,
 }
 
@@ -31,19 +31,18 @@ pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
         let [from, to] = [link.from, link.to].map(|rank| sites.host(rank));
         (from != to).then_some([(stage, from, true), (stage, to, false)])
     };
-    let mut loads: HashMap<_, (u32, f64)> = HashMap::new();
+    let mut speeds: HashMap<_, Vec<f64>> = HashMap::new();
     for link in &series.links {
         for port in ports(link).into_iter().flatten() {
-            let (flows, sum) = loads.entry(port).or_default();
-            *flows += 1;
-            *sum += link.speed;
+            speeds.entry(port).or_default().push(link.speed);
         }
     }
+    speeds.values_mut().for_each(|speeds| speeds.sort_by(f64::total_cmp));
     let crowd = |link: &Link| {
-        let loads = ports(link).into_iter().flatten().map(|port| loads[&port]);
-        loads.fold(alone(link), |crowd, (flows, sum)| Crowd {
-            flows: crowd.flows.max(flows),
-            fair_speed: crowd.fair_speed.min(sum / f64::from(flows)),
+        let at_ports = ports(link).into_iter().flatten().map(|port| &speeds[&port]);
+        at_ports.fold(alone(link), |crowd, speeds| Crowd {
+            flows: crowd.flows.max(speeds.len() as u32),
+            fair_speed: crowd.fair_speed.min(speeds[(speeds.len() - 1) / 2]),
         })
     };
     series.links.iter().map(crowd).collect()

@@ -9,11 +9,12 @@ use crate::{Evidence, Finding, FindingKind, Point, Status, group_by, text};
 
 const MOST_EVIDENCE: usize = 8;
 
-/// Format 1 tells a failed check from a crash only by the reason, where every check gives the
-/// value that it expected.
+/// Format 1 tells a failed check from a crash only by the reason. Every check uses one of these.
+const WORDS_OF_CHECKS: [&str; 2] = ["expected 0x", "is off by"];
+
 fn has_wrong_data(point: &Point) -> bool {
     let reason = point.reason.as_deref().unwrap_or_default();
-    point.status == Status::Failed && reason.contains("expected 0x")
+    point.status == Status::Failed && WORDS_OF_CHECKS.iter().any(|words| reason.contains(words))
 }
 
 pub fn findings<'a>(points: &'a [Point], sites: &Sites) -> Vec<Finding> {
