@@ -62,7 +62,8 @@ impl Journal {
 
     /// Writes the header to a file that is already open. Errors name it as `path`.
     pub fn start(file: File, path: &Path) -> Result<Self, WriteError> {
-        let mut journal = Self { file, path: path.to_owned(), results: 0, findings: None, torn: false };
+        let mut journal =
+            Self { file, path: path.to_owned(), results: 0, findings: None, torn: false };
         journal.write(&Record::Header { format: FORMAT }).map(|()| journal)
     }
 
