@@ -175,7 +175,8 @@ impl Record {
             Self::Warning { text } | Self::Note { text } | Self::Error { text } => {
                 withhold_in([text]);
             }
-            Self::Header { .. } | Self::End { .. } => {}
+            // Findings are made from records that have been through here.
+            Self::Header { .. } | Self::Findings { .. } | Self::End { .. } => {}
         }
         self
     }
