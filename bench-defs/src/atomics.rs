@@ -32,6 +32,10 @@ pub struct Atomics {
     pub seed: u64,
     /// Where the first word lies in the target's buffer.
     pub offset: u64,
+    /// The bytes from one word to the next.
+    pub spacing: u64,
+    /// Each origin does its rounds on so many sets of words, one set after another.
+    pub sets: u64,
     pub ops_per_round: u64,
     /// The rounds of all origins together. Each origin takes a range of them.
     pub rounds: u64,
@@ -39,7 +43,7 @@ pub struct Atomics {
     pub ordered: bool,
 }
 
-/// Operation `i` of round `r` hits word `r * word_per_round + i * word_per_op`, and likewise for its step.
+/// Operation `i` of round `r` hits word `r * word_per_round + i * word_per_op` of its set, and likewise for its step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Strides {
     pub word_per_round: u64,
@@ -109,6 +113,22 @@ pub const fn depends_on_order(op: Op) -> bool {
 }
 
 impl Atomics {
+    /// `rounds` ordered rounds on `ops_per_round` adjacent words at `offset`.
+    pub fn sweep(op: Op, width: Width, offset: u64, ops_per_round: u64, rounds: u64) -> Self {
+        Self {
+            op,
+            width,
+            layout: Layout::Sweep,
+            seed: 0,
+            offset,
+            spacing: width.bytes(),
+            sets: 1,
+            ops_per_round,
+            rounds,
+            ordered: true,
+        }
+    }
+
     pub fn strides(&self) -> Strides {
         let n = self.ops_per_round;
         let (word_per_round, word_per_op, step_per_round, step_per_op) = match self.layout {
@@ -119,13 +139,22 @@ impl Atomics {
         Strides { word_per_round, word_per_op, step_per_round, step_per_op }
     }
 
+    pub fn words_per_set(&self) -> u64 {
+        match self.layout {
+            Layout::Sweep => self.ops_per_round,
+            Layout::OneWord => 1,
+            Layout::Spread => self.ops_per_round * self.rounds,
+        }
+    }
+
     /// The number of words hit, and how often each.
     fn words_and_steps(&self) -> (u64, u64) {
-        match self.layout {
-            Layout::Sweep => (self.ops_per_round, self.rounds),
-            Layout::OneWord => (1, self.ops_per_round * self.rounds),
-            Layout::Spread => (self.ops_per_round * self.rounds, 1),
-        }
+        let steps = match self.layout {
+            Layout::Sweep => self.rounds,
+            Layout::OneWord => self.ops_per_round * self.rounds,
+            Layout::Spread => 1,
+        };
+        (self.sets * self.words_per_set(), steps)
     }
 
     fn state(&self, steps: u64) -> Span {
@@ -138,7 +167,8 @@ impl Atomics {
             Op::And | Op::FetchAnd => or.inverse(),
             _ => plain(STEP),
         };
-        Span { offset: self.offset, len: self.words_and_steps().0 * self.width.bytes(), ramp }
+        Span::new(self.offset, self.width.bytes(), ramp)
+            .repeated(self.words_and_steps().0, self.spacing)
     }
 
     /// What the target must hold before the batch.
@@ -191,7 +221,8 @@ impl Atomics {
     /// The sum of all links, cut to the width, given the bytes that a chained batch left in the target.
     pub fn link_sum(&self, after: &[u8]) -> u64 {
         let before = self.before().ramp;
-        let words = after.chunks(self.width.bytes() as usize).zip(0..);
+        let words = after.chunks(self.spacing as usize);
+        let words = words.map(|word| &word[..self.width.bytes() as usize]).zip(0..);
         let links =
             words.map(|(word, i)| scramble(read_word(word)).wrapping_sub(scramble(before.word(i))));
         links.fold(0, u64::wrapping_add) & self.width.mask()

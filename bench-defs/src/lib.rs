@@ -1,6 +1,7 @@
 //! What linkgauge measures, and what each operation must leave behind. No I/O, no FFI.
 
 pub mod atomics;
+pub mod cache;
 pub mod catalogue;
 pub mod limits;
 pub mod local;

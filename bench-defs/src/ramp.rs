@@ -47,6 +47,12 @@ impl Ramp {
         Self { flip: !self.flip, ..self }
     }
 
+    /// The ramp that begins with this one's word `words`.
+    #[inline]
+    fn after(self, words: u64) -> Self {
+        Self { start: self.start.wrapping_add(words.wrapping_mul(SLOPE)), ..self }
+    }
+
     #[inline]
     pub fn word(&self, i: u64) -> u64 {
         ((self.start.wrapping_add(i.wrapping_mul(SLOPE)) & self.keep) ^ self.flip)
@@ -61,11 +67,15 @@ impl Ramp {
     }
 }
 
-/// `len` bytes at `offset` in a PE's buffer that hold `ramp`, little-endian. The last word may be cut short.
+/// `count` blocks of `len` bytes in a PE's buffer that hold `ramp`, little-endian. The ramp goes on
+/// from block to block, and each block's last word may be cut short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub offset: u64,
     pub len: u64,
+    pub count: u64,
+    /// From the start of one block to the start of the next.
+    pub stride: u64,
     pub ramp: Ramp,
 }
 
@@ -89,45 +99,73 @@ impl fmt::Display for Mismatch {
 }
 
 impl Span {
-    /// At most `len` bytes of this span, from `skip` bytes in. `skip` is a whole number of words.
+    /// One block.
+    pub fn new(offset: u64, len: u64, ramp: Ramp) -> Self {
+        Self { offset, len, count: 1, stride: len, ramp }
+    }
+
+    /// `count` blocks like this one, `stride` apart. Blocks that touch become one.
+    pub fn repeated(self, count: u64, stride: u64) -> Self {
+        assert!(stride >= self.len, "blocks of {} bytes overlap at a stride of {stride}", self.len);
+        if stride == self.len || count <= 1 {
+            return Self::new(self.offset, self.len * count, self.ramp);
+        }
+        Self { count, stride, ..self }
+    }
+
+    /// The bytes from its first to its last.
+    pub fn extent(&self) -> u64 {
+        (self.count - 1) * self.stride + self.len
+    }
+
+    /// Block `index` alone.
+    #[inline]
+    pub fn block(&self, index: u64) -> Self {
+        let words = index * self.len.div_ceil(self.ramp.width.bytes());
+        Self::new(self.offset + index * self.stride, self.len, self.ramp.after(words))
+    }
+
+    /// At most `len` bytes of its first block, from `skip` bytes in. `skip` is a whole number of words.
     pub fn part(&self, skip: u64, len: u64) -> Self {
-        let start =
-            self.ramp.start.wrapping_add((skip / self.ramp.width.bytes()).wrapping_mul(SLOPE));
-        Self {
-            offset: self.offset + skip,
-            len: len.min(self.len - skip),
-            ramp: Ramp { start, ..self.ramp },
-        }
+        let ramp = self.ramp.after(skip / self.ramp.width.bytes());
+        Self::new(self.offset + skip, len.min(self.len - skip), ramp)
     }
 
-    /// Writes the span into `bytes`, which are its own `len` bytes.
+    /// Writes the span into `bytes`, which are its extent.
     pub fn fill(&self, bytes: &mut [u8]) {
-        match self.ramp.width {
-            Width::Bits32 => self.fill_words::<4>(bytes),
-            Width::Bits64 => self.fill_words::<8>(bytes),
+        assert_eq!(bytes.len() as u64, self.extent());
+        for (index, bytes) in (0..).zip(bytes.chunks_mut(self.stride.max(1) as usize)) {
+            let bytes = &mut bytes[..self.len as usize];
+            match self.ramp.width {
+                Width::Bits32 => self.block(index).fill_words::<4>(bytes),
+                Width::Bits64 => self.block(index).fill_words::<8>(bytes),
+            }
         }
     }
 
-    /// Compares `bytes`, which are its own `len` bytes, with the span.
+    /// Compares `bytes`, which are its extent, with the span.
     pub fn check(&self, bytes: &[u8]) -> Result<(), Mismatch> {
-        match self.ramp.width {
-            Width::Bits32 => self.check_words::<4>(bytes),
-            Width::Bits64 => self.check_words::<8>(bytes),
-        }
+        assert_eq!(bytes.len() as u64, self.extent());
+        (0..).zip(bytes.chunks(self.stride.max(1) as usize)).try_for_each(|(index, bytes)| {
+            let bytes = &bytes[..self.len as usize];
+            match self.ramp.width {
+                Width::Bits32 => self.block(index).check_words::<4>(bytes),
+                Width::Bits64 => self.block(index).check_words::<8>(bytes),
+            }
+        })
     }
 
     fn fill_words<const N: usize>(&self, bytes: &mut [u8]) {
-        assert_eq!(bytes.len() as u64, self.len);
         let ramp = self.ramp;
         let (words, tail) = bytes.as_chunks_mut::<N>();
         for (i, word) in words.iter_mut().enumerate() {
             word.copy_from_slice(&ramp.word(i as u64).to_le_bytes()[..N]);
         }
-        tail.copy_from_slice(&ramp.word(words.len() as u64).to_le_bytes()[..tail.len()]);
+        let last = ramp.word(words.len() as u64).to_le_bytes();
+        tail.iter_mut().zip(last).for_each(|(byte, value)| *byte = value);
     }
 
     fn check_words<const N: usize>(&self, bytes: &[u8]) -> Result<(), Mismatch> {
-        assert_eq!(bytes.len() as u64, self.len);
         let compare = |i: usize, bytes: &[u8]| {
             let expected = read_word(&self.ramp.word(i as u64).to_le_bytes()[..bytes.len()]);
             let actual = read_word(bytes);
@@ -136,7 +174,7 @@ impl Span {
         };
         let (words, tail) = bytes.as_chunks::<N>();
         words.iter().enumerate().try_for_each(|(i, word)| compare(i, word))?;
-        compare(words.len(), tail)
+        if tail.is_empty() { Ok(()) } else { compare(words.len(), tail) }
     }
 }
 
@@ -159,11 +197,7 @@ mod tests {
     fn slack_admits_exactly_the_earlier_steps() {
         assert_eq!(STEP.wrapping_mul(STEP_INVERSE), 1);
         for width in [Width::Bits32, Width::Bits64] {
-            let span = Span {
-                offset: 0,
-                len: width.bytes(),
-                ramp: Ramp { slack: 2, ..Ramp::new(width, 77) },
-            };
+            let span = Span::new(0, width.bytes(), Ramp { slack: 2, ..Ramp::new(width, 77) });
             let admits = |steps: i64| {
                 let word = 77u64.wrapping_add(STEP.wrapping_mul(steps as u64));
                 span.check(&word.to_le_bytes()[..span.len as usize]).is_ok()
@@ -172,12 +206,24 @@ mod tests {
         }
     }
 
+    #[test]
+    fn blocks_differ_and_leave_the_bytes_between_them_alone() {
+        let span = Span::new(100, 3, Ramp::new(Width::Bits64, 0x030201)).repeated(2, 5);
+        let mut bytes = [0; 8];
+        span.fill(&mut bytes);
+        assert_eq!(bytes, [1, 2, 3, 0, 0, 0x04, 0xef, 0x95]);
+        bytes[4] = 9;
+        assert_eq!(span.check(&bytes), Ok(()));
+        bytes[7] = 9;
+        assert_eq!(span.check(&bytes).unwrap_err().offset, 105);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn any_flipped_bit_is_found_in_its_word(start: u64, len in 1..200usize, at: prop::sample::Index, bit in 0..8usize) {
-            let span = Span { offset: 1000, len: len as u64, ramp: Ramp::new(Width::Bits64, start) };
+            let span = Span::new(1000, len as u64, Ramp::new(Width::Bits64, start));
             let mut bytes = vec![0; len];
             span.fill(&mut bytes);
             prop_assert_eq!(span.check(&bytes), Ok(()));

@@ -71,6 +71,7 @@ pub struct Request {
     pub round_barrier: bool,
     /// Operations in flight on a CPU transport.
     pub window: Option<u64>,
+    pub cache: Cache,
     pub width: Width,
     pub contend: bool,
     pub bidir: bool,
@@ -104,6 +105,7 @@ impl Default for Request {
             threads_per_cta: None,
             round_barrier: false,
             window: None,
+            cache: Cache::Target,
             width: Width::Bits64,
             contend: false,
             bidir: false,

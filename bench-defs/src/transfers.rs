@@ -27,6 +27,8 @@ pub struct Transfers {
     /// Where slot 0 lies in the target's buffer.
     pub remote: u64,
     pub size: u64,
+    /// The bytes from one slot to the next.
+    pub spacing: u64,
     pub rounds: u64,
     pub slots: u64,
     /// The rounds between waits for completion. At most `slots`: writes in flight must not overlap.
@@ -40,11 +42,8 @@ pub fn window(asked: Option<u64>, size: u64, origins: u64) -> u64 {
 
 impl Transfers {
     fn data_at(&self, offset: u64) -> Span {
-        Span {
-            offset,
-            len: self.slots.min(self.rounds) * self.size,
-            ramp: Ramp::new(Width::Bits64, self.seed),
-        }
+        let slot = Span::new(offset, self.size, Ramp::new(Width::Bits64, self.seed));
+        slot.repeated(self.slots.min(self.rounds), self.spacing)
     }
 
     /// What the origin's side holds afterwards.
@@ -87,6 +86,7 @@ mod tests {
             local: 0,
             remote: 64,
             size: 1,
+            spacing: 1,
             rounds: 1,
             slots: 4,
             window: 4,

@@ -6,7 +6,7 @@ mod remarks;
 use std::time::Duration;
 
 use anyhow::Result;
-use bench_defs::request::{Memory, Pairs, Traffic};
+use bench_defs::request::{Cache, Memory, Pairs, Traffic};
 use bench_defs::{Benchmark, Op, Request, Transport, Width, size};
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -106,6 +106,10 @@ pub struct Args {
     /// The operations in flight on a CPU transport [default: automatic]
     #[arg(long, value_name = "N", value_parser = count::<u64>, help_heading = METHOD)]
     window: Option<u64>,
+    /// On shared memory, whose cache holds the data when an operation starts; origin is the method
+    /// of OSU and ucx_perftest [default: target]
+    #[arg(long, value_name = "WHOSE", value_parser = one_of(Cache::VARIANTS), help_heading = METHOD)]
+    cache: Option<Cache>,
 
     /// Which ordered pairs to measure [default: first, which is PE 0 to PE 1]
     #[arg(long, value_name = "WHICH", value_parser = one_of(Pairs::VARIANTS), help_heading = PAIRS)]
@@ -154,6 +158,7 @@ impl Args {
             threads_per_cta: self.threads_per_cta,
             round_barrier: self.round_barrier,
             window: self.window,
+            cache: self.cache.unwrap_or(default.cache),
             width: self.width.unwrap_or(default.width),
             contend: self.contend,
             bidir: self.bidir,
@@ -208,7 +213,8 @@ mod tests {
         let found = launch(
             "atomic-bw host-copy prefetch atomic-bw --transport ucx -b 16 -e 1k -f 4 -a xor,add,xor \
              --width 32 --contend --bidir --memory gpu --advise --align-gpu-pages -n 2K -w 0 \
-             --budget 0.5 -c 3 -t 64 --round-barrier --window 7 --pairs ring --concurrent --gpus 1,0",
+             --budget 0.5 -c 3 -t 64 --round-barrier --window 7 --cache origin \
+             --pairs ring --concurrent --gpus 1,0",
         );
         let expected = Request {
             benchmarks: vec![Benchmark::AtomicBw, Benchmark::HostCopy, Benchmark::Prefetch],
@@ -226,6 +232,7 @@ mod tests {
             threads_per_cta: Some(64),
             round_barrier: true,
             window: Some(7),
+            cache: Cache::Origin,
             width: Width::Bits32,
             contend: true,
             bidir: true,

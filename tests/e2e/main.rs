@@ -1,6 +1,7 @@
 //! End-to-end tests, a module for each topic. They share one program, which links only once.
 
 mod bad_input;
+mod cache;
 mod campaigns;
 mod comparing;
 mod doctor;
@@ -8,6 +9,7 @@ mod environment;
 mod faults;
 mod findings;
 mod launching;
+mod libraries;
 mod no_gpu;
 mod pairs;
 mod paths;
@@ -16,3 +18,4 @@ mod show;
 mod slurm;
 mod transports;
 mod verification;
+mod wire;

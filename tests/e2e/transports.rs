@@ -16,7 +16,7 @@ fn has_gpu() -> bool {
 
 on_both_mpis! {
     fn shm_and_mpi_complete_every_operation(mpi) {
-        for flags in ["shm", "mpi", "mpi --width 32 --window 3", "shm --contend --width 32", "mpi --contend --bidir"] {
+        for flags in ["shm", "mpi", "mpi --width 32 --window 3", "shm --contend --width 32", "mpi --contend --bidir", "mpi --cache origin", "shm --contend --cache origin"] {
             let report = mpi.alone(&format!("{EVERYTHING} --transport {flags} {QUICKLY}")).finish().exits(0).json();
             assert_measured(&report, POINTS, "shared-memory");
             assert_eq!(ops_with(&report, "ok")[..13], OPS);
@@ -99,7 +99,7 @@ fn osc_sm_is_chosen_only_where_the_user_has_left_the_choice_open() {
     let (detail, choices) = detail_and_choices(mpi.mpirun("-np 2", &arguments));
     assert!(detail.contains("osc=sm") && choices.contains("osc=sm"), "{detail} {choices}");
     let (detail, choices) = detail_and_choices(mpi.mpirun("-np 2 --mca osc rdma", &arguments));
-    assert!(detail.contains("osc=rdma") && choices == "[]", "{detail} {choices}");
+    assert!(detail.contains("osc=rdma") && !choices.contains("osc=sm"), "{detail} {choices}");
 
     let home = tempfile::tempdir().unwrap();
     std::fs::create_dir(home.path().join(".openmpi")).unwrap();

@@ -8,10 +8,14 @@ use crate::points::{OPS, QUICKLY, ops_with, points, text};
 const TIMED: (u64, u32) = (400 * 8, 4);
 /// The audit's second round starts at word 96. In a timed batch, a later round hides this `set`.
 const AUDITED: (u64, u32) = (100 * 8, 1);
+/// In the target's cache every word has a line of its own and is hit once. This is beyond the audit too.
+const FRESH: (u64, u32) = (400 * 64, 1);
+const IN_TARGET: &str = "--cache target";
 
 fn struck(fault: &str, (offset, visit): (u64, u32), arguments: &str) -> Option<Finished> {
     let mpi = Mpi::open_mpi()?;
-    let mut run = mpi.alone(&format!("run --transport mpi -n 4 -w 0 {arguments} {QUICKLY}"));
+    let mut run =
+        mpi.alone(&format!("run --transport mpi --cache origin -n 4 -w 0 {arguments} {QUICKLY}"));
     run.env("LD_PRELOAD", mpi.shim("shims/unfaithful.c")).env("FAULT", fault);
     Some(run.env("OFFSET", offset.to_string()).env("VISIT", visit.to_string()).finish())
 }
@@ -42,21 +46,26 @@ fn a_dropped_atomic_shows_for_every_operation() {
     assert_caught("drop", TIMED, "", &[]);
     assert_caught("drop", TIMED, "--width 32", &[]);
     assert_caught("drop", AUDITED, "", &[]);
+    assert_caught("drop", FRESH, IN_TARGET, &[]);
 }
 
 #[test]
 fn a_misplaced_atomic_shows_for_every_operation() {
     assert_caught("misplace", TIMED, "", &[]);
+    assert_caught("misplace", FRESH, IN_TARGET, &[]);
 }
 
 #[test]
 fn a_repeated_atomic_shows_unless_twice_is_the_same_as_once() {
     assert_caught("repeat", TIMED, "", &["and", "or", "set"]);
+    assert_caught("repeat", FRESH, IN_TARGET, &["and", "or", "set"]);
 }
 
 #[test]
 fn a_wrong_fetched_value_shows() {
-    assert_caught("fetch", TIMED, "", &["inc", "add", "and", "or", "xor", "set"]);
+    let fetch_nothing = ["inc", "add", "and", "or", "xor", "set"];
+    assert_caught("fetch", TIMED, "", &fetch_nothing);
+    assert_caught("fetch", FRESH, IN_TARGET, &fetch_nothing);
 }
 
 #[test]
@@ -78,6 +87,14 @@ fn a_lost_or_overlong_transfer_shows() {
         };
         done.exits(1).prints("wrong data at offset 296");
     }
+    // In the target's cache, slots start on whole lines, and those of a latency on pages of their own.
+    for (benchmark, offset) in
+        [("put-bw", 384), ("get-bw", 384), ("put-lat", 4160), ("get-lat", 4160)]
+    {
+        let arguments = format!("{benchmark} -b 100 -e 100 {IN_TARGET}");
+        let Some(done) = struck("drop", (offset, 1), &arguments) else { return };
+        done.exits(1).prints(&format!("wrong data at offset {offset}"));
+    }
     for benchmark in ["put-bw", "get-bw"] {
         let Some(done) = struck("overrun", (300, 1), &format!("{benchmark} -b 100 -e 100")) else {
             return;
@@ -88,11 +105,11 @@ fn a_lost_or_overlong_transfer_shows() {
 
 #[test]
 fn only_incast_shows_an_add_that_is_not_atomic() {
-    let sweep = "atomic-bw -a fetch_add -e 8 --np 3";
-    let Some(alone) = struck("tear", (0, 0), sweep) else { return };
-    alone.exits(0);
-    struck("tear", (0, 0), &format!("{sweep} --incast"))
-        .unwrap()
-        .exits(1)
-        .prints("all PEs -> PE 0: wrong data");
+    for cache in ["origin", "target"] {
+        let sweep = format!("atomic-bw -a fetch_add -e 8 --np 3 --cache {cache}");
+        let Some(alone) = struck("tear", (0, 0), &sweep) else { return };
+        alone.exits(0);
+        let together = struck("tear", (0, 0), &format!("{sweep} --incast")).unwrap();
+        together.exits(1).prints("all PEs -> PE 0: wrong data");
+    }
 }

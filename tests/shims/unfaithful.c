@@ -10,18 +10,15 @@
 #include <string.h>
 #include <unistd.h>
 
-/* linkgauge probes paths below this offset. What it verifies starts at the first offset above. */
-#define SCRATCH_END (512 * 1024)
+/* Below this offset linkgauge has its untimed traffic, and the guard of what it verifies. */
+#define START (516 * 1024)
 
-static MPI_Aint start;
 static int visits;
 
 static int is(const char *fault) { return strcmp(getenv("FAULT"), fault) == 0; }
 
 static int strikes(MPI_Aint at) {
-  if (at < SCRATCH_END) return 0;
-  if (start == 0) start = at;
-  return at - start == atol(getenv("OFFSET")) && ++visits == atoi(getenv("VISIT"));
+  return at - START == atol(getenv("OFFSET")) && ++visits == atoi(getenv("VISIT"));
 }
 
 /* linkgauge calls this between batches. */

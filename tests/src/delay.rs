@@ -29,7 +29,7 @@ impl DelayLine {
         relay(near.try_clone().unwrap(), far.try_clone().unwrap(), one_way);
         relay(far, near, one_way);
         for end in ends {
-            run("ip", &format!("-n {namespace} link set {end} txqueuelen 100000"));
+            run("ip", &format!("-n {namespace} link set {end} txqueuelen 30000"));
         }
         Self { namespace: namespace.into(), ends: ends.clone() }
     }

@@ -6,6 +6,7 @@ mod idle;
 mod inventory;
 mod local;
 mod memory;
+mod path;
 mod pulse;
 mod remote;
 mod session;

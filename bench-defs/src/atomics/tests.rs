@@ -14,18 +14,22 @@ fn operations(batch: &Atomics) -> Vec<(u64, u64)> {
             (r * s.word_per_round + i * s.word_per_op, r * s.step_per_round + i * s.step_per_op)
         })
     };
-    (0..batch.rounds).flat_map(round).collect()
+    let set = |set: u64| {
+        let first_word = set * batch.words_per_set();
+        (0..batch.rounds).flat_map(round).map(move |(word, step)| (first_word + word, step))
+    };
+    (0..batch.sets).flat_map(set).collect()
 }
 
 /// Carries out `operations`, with `wrong` xored into the first fetched value. True if the checks pass.
 fn passes(batch: &Atomics, operations: &[(u64, u64)], mut wrong: u64) -> bool {
     let Atomics { op, width, seed, .. } = *batch;
-    let mut memory = vec![0; batch.before().len as usize];
+    let mut memory = vec![0; batch.before().extent() as usize];
     batch.before().fill(&mut memory);
     let mut checksum = 0u64;
     for &(word, step) in operations {
         let operands = operands(op, width, seed, word, step);
-        let bytes = &mut memory[(word * width.bytes()) as usize..][..width.bytes() as usize];
+        let bytes = &mut memory[(word * batch.spacing) as usize..][..width.bytes() as usize];
         let old = read_word(bytes);
         bytes.copy_from_slice(&apply(op, width, old, operands).to_le_bytes()[..bytes.len()]);
         let fetched = old ^ std::mem::take(&mut wrong);
@@ -48,8 +52,11 @@ prop_compose! {
         seed: u64,
         ops_per_round in 1..9u64,
         rounds in 1..90u64,
+        sets in 1..4u64,
+        words_apart in 1..3u64,
     ) -> Atomics {
-        Atomics { op, width, layout, seed, offset: 0, ops_per_round, rounds, ordered: true }
+        let spacing = words_apart * width.bytes();
+        Atomics { layout, seed, sets, spacing, ..Atomics::sweep(op, width, 0, ops_per_round, rounds) }
     }
 }
 

@@ -28,6 +28,7 @@ pub fn about(args: &Args, request: &Request) -> Vec<String> {
         ("-t/--threads-per-cta", args.threads_per_cta.is_some(), pipelined),
         ("--round-barrier", args.round_barrier, pipelined),
         ("--window", args.window.is_some(), pipelined),
+        ("--cache", args.cache.is_some(), remote),
         ("--pairs", args.pairs.is_some(), remote),
         ("--concurrent", args.concurrent, remote),
         ("--incast", args.incast, remote),

@@ -12,10 +12,23 @@ pub struct Crew<'a> {
     pub issues: bool,
     /// The members whose work bears on this PE's point, itself included. A fault in one fails it.
     pub group: Vec<usize>,
-    /// The members whose rounds count towards this PE's point. The slowest one's time is the point's.
-    pub clock: Vec<usize>,
+    /// Under `--bidir`, the member that issues the other direction.
+    pub reverse: Option<usize>,
+    /// Several flows run at once, so an origin that is done keeps up its load until all are.
+    pub together: bool,
     /// Some origins share a core or a GPU, so only the time until all are done is true.
     pub take_turns: bool,
+}
+
+/// What a PE does until the others come.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wait {
+    /// It sleeps if it has nothing to serve.
+    Idle,
+    /// It spins, to leave at once.
+    Prompt,
+    /// It goes on issuing.
+    Loaded,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,7 +67,14 @@ impl Signal {
 
 impl Crew<'_> {
     pub fn alone() -> Self {
-        Self { team: None, issues: true, group: vec![0], clock: vec![0], take_turns: false }
+        Self {
+            team: None,
+            issues: true,
+            group: vec![0],
+            reverse: None,
+            together: false,
+            take_turns: false,
+        }
     }
 
     /// This PE's number among the members.
@@ -62,16 +82,21 @@ impl Crew<'_> {
         self.team.map_or(0, |team| team.rank() as usize)
     }
 
-    /// A barrier that carries everyone's signal. Unless it must end `prompt`ly, a PE with nothing to serve sleeps.
+    /// A barrier that carries everyone's signal.
     pub(super) fn exchange(
         &self,
         signal: Signal,
-        prompt: bool,
+        wait: Wait,
         trial: &mut dyn Trial,
     ) -> Vec<Signal> {
         let Some(team) = self.team else { return vec![signal] };
         let nap = Nap::start();
-        let mut wait = || if trial.serve() || prompt { idle::spin() } else { nap.take() };
+        let mut wait = || {
+            if wait == Wait::Loaded {
+                trial.keep_loaded();
+            }
+            if trial.serve() || wait != Wait::Idle { idle::spin() } else { nap.take() }
+        };
         team.exchange(signal.pack(), &mut wait).into_iter().map(Signal::unpack).collect()
     }
 

@@ -5,19 +5,19 @@
 
 mod crew;
 mod measurement;
-mod pacer;
+mod sampler;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use bench_defs::Request;
 use results::protocol::Phase;
 
 pub use self::crew::Crew;
-use self::crew::Signal;
+use self::crew::{Signal, Wait};
 pub use self::measurement::Measurement;
-pub use self::pacer::MAX_SINGLES;
-use self::pacer::Pacer;
+pub use self::sampler::MAX_SINGLES;
+use self::sampler::{Lap, Sample, Sampler};
 use crate::pulse;
 
 /// One PE's part in one point.
@@ -35,6 +35,9 @@ pub trait Trial {
 
     /// Checks what the batch left behind. Not timed.
     fn verify(&mut self, batch: &Batch) -> Result<()>;
+
+    /// Issues a little more work like the last batch's, which is neither timed nor checked.
+    fn keep_loaded(&mut self) {}
 
     /// Serves other PEs' operations while this one waits. False if they need no help, so that it may sleep.
     fn serve(&mut self) -> bool {
@@ -86,22 +89,39 @@ pub struct Work {
     pub latency: bool,
     /// The rounds of the [`Pass::Audit`] that comes first, if there is one.
     pub audit_rounds: Option<u64>,
-    /// The most rounds in a batch, whatever the user asks: 1 where a round uses up what the reset prepared.
+    /// The most rounds in a sample, whatever the user asks.
     pub max_rounds: u64,
-    /// How many samples the point's budget should hold. It sizes the batch.
+    /// The rounds that one reset prepares, if they use it up. A sample is then several batches.
+    pub rounds_per_reset: Option<u64>,
+    /// So many of these rounds make one of those that the user counts.
+    pub parts: u64,
+    /// How many samples the point's budget should hold. It sizes the sample.
     pub samples_per_budget: u32,
+    /// The fewest rounds that fill a whole number of windows.
+    pub window_rounds: u64,
+    /// How many windows a sample should have.
+    pub windows: u64,
+    /// The seconds that the path takes for one small operation.
+    pub round_trip: f64,
+    /// Fewer rounds than this could pass as a burst, at more than the path's lasting rate.
+    pub steady_rounds: u64,
 }
 
 impl Work {
     pub fn bandwidth(bytes: u64) -> Self {
-        let (operations, audit_rounds) = (None, None);
         Self {
             bytes,
-            operations,
+            operations: None,
             latency: false,
-            audit_rounds,
+            audit_rounds: None,
             max_rounds: 1 << 40,
+            rounds_per_reset: None,
+            parts: 1,
             samples_per_budget: 30,
+            window_rounds: 1,
+            windows: 1,
+            round_trip: 0.0,
+            steady_rounds: 0,
         }
     }
 }
@@ -118,32 +138,24 @@ pub fn measure(
         point.batch(Pass::Audit, Signal::asking(rounds), Phase::WarmUp);
     }
     // No origin may touch a buffer while its target is still checking the audit.
-    point.exchange(Signal::default(), false);
+    point.exchange(Signal::default(), Wait::Idle);
     if crew.issues {
         point.attempt(Phase::WarmUp, |trial| trial.tune());
     }
 
-    let started = Instant::now();
-    let mut pacer = Pacer::new(&work, request);
-    loop {
-        let wish = Signal {
-            more: pacer.wants_more(started.elapsed()),
-            cold: !pacer.is_warm(),
-            ..Signal::asking(pacer.rounds())
-        };
-        let phase = if wish.cold { Phase::WarmUp } else { Phase::Timing };
-        let Some((timing, all_warm)) = point.batch(Pass::Timed, wish, phase) else { break };
-        if point.is_issuing() {
-            pacer.record(timing.seconds, all_warm);
-        }
-    }
+    let mut sampler = Sampler::new(work, request);
+    point.take_samples(&mut sampler);
+    let singles = work.latency.then(|| point.take_singles(&sampler));
+    let samples = sampler.into_samples();
+    point.finish().map(|()| crew.issues.then_some(Measurement { work, samples, singles }))
+}
 
-    let singles = Signal::asking(pacer.singles());
-    let singles =
-        work.latency.then(|| point.batch(Pass::Singles, singles, Phase::Timing)).flatten();
-    let (rounds, seconds) = pacer.into_samples();
-    let singles = singles.map(|(timing, _)| timing);
-    point.finish().map(|()| crew.issues.then_some(Measurement { work, rounds, seconds, singles }))
+/// What came of one batch on this PE.
+struct Outcome {
+    timing: Timing,
+    sample: Sample,
+    /// Every origin had warmed up.
+    all_warm: bool,
 }
 
 struct Lockstep<'a> {
@@ -160,6 +172,35 @@ impl Lockstep<'_> {
         self.crew.issues && !self.out
     }
 
+    fn take_samples(&mut self, sampler: &mut Sampler) {
+        let started = Instant::now();
+        loop {
+            let wish = Signal {
+                more: sampler.wants_more(started.elapsed()),
+                cold: !sampler.is_warm(),
+                ..Signal::asking(sampler.next_batch())
+            };
+            let phase = if wish.cold { Phase::WarmUp } else { Phase::Timing };
+            let Some(outcome) = self.batch(Pass::Timed, wish, phase) else { return };
+            if self.is_issuing() {
+                sampler.record(outcome.sample, outcome.all_warm);
+            }
+        }
+    }
+
+    fn take_singles(&mut self, sampler: &Sampler) -> Timing {
+        let started = Instant::now();
+        let mut all = Timing::default();
+        loop {
+            let (rounds, more) = sampler.next_singles(all.singles.len(), started.elapsed());
+            let wish = Signal { more, ..Signal::asking(rounds) };
+            let Some(outcome) = self.batch(Pass::Singles, wish, Phase::Timing) else { return all };
+            all.singles.extend(outcome.timing.singles);
+            all.singles.truncate(MAX_SINGLES as usize);
+            all.clock_overhead = outcome.timing.clock_overhead;
+        }
+    }
+
     fn attempt<T>(
         &mut self,
         phase: Phase,
@@ -174,20 +215,18 @@ impl Lockstep<'_> {
             .ok()
     }
 
-    fn exchange(&mut self, signal: Signal, prompt: bool) -> Vec<Signal> {
+    fn exchange(&mut self, signal: Signal, wait: Wait) -> Vec<Signal> {
         let signal = if self.is_issuing() { signal } else { Signal::default() };
-        let all = self.crew.exchange(
-            Signal { failed: self.fault.is_some(), ..signal },
-            prompt,
-            self.trial,
-        );
+        let signal = Signal { failed: self.fault.is_some(), ..signal };
+        let all = self.crew.exchange(signal, wait, self.trial);
         self.out = self.crew.group.iter().any(|&member| all[member].failed);
         all
     }
 
-    /// Runs a batch if any member wants one. Gives its timing, and whether every origin had warmed up.
-    fn batch(&mut self, pass: Pass, wish: Signal, phase: Phase) -> Option<(Timing, bool)> {
-        let wishes = self.exchange(wish, false);
+    /// Runs a batch if any member wants one.
+    fn batch(&mut self, pass: Pass, wish: Signal, phase: Phase) -> Option<Outcome> {
+        let began = Instant::now();
+        let wishes = self.exchange(wish, Wait::Idle);
         if !wishes.iter().any(|wish| wish.more) {
             return None;
         }
@@ -199,41 +238,43 @@ impl Lockstep<'_> {
 
         self.attempt(Phase::Reset, |trial| trial.reset(&batch));
         // Origins must leave this barrier together.
-        self.exchange(Signal::default(), self.crew.issues);
+        self.exchange(Signal::default(), if self.crew.issues { Wait::Prompt } else { Wait::Idle });
         let started = Instant::now();
-        let mut timing = self
-            .attempt(
-                phase,
-                |trial| if rounds > 0 { trial.run(&batch) } else { Ok(Timing::default()) },
-            )
-            .unwrap_or_default();
-        let ran = self.exchange(
-            Signal { seconds: timing.seconds, checksum: timing.checksum, ..Signal::default() },
-            self.crew.take_turns,
-        );
-        timing.seconds = self.seconds(&ran, started.elapsed());
+        let run = |trial: &mut dyn Trial| (rounds > 0).then(|| trial.run(&batch)).transpose();
+        let timing = self.attempt(phase, run).flatten().unwrap_or_default();
+        let ran = self.wait_for_all(&timing, pass, started);
 
         batch.checksums = ran.iter().map(|signal| signal.checksum).collect();
         self.attempt(Phase::Verification, |trial| trial.verify(&batch));
-        Some((timing, wishes.iter().all(|wish| !wish.cold)))
+        let lap =
+            |member: usize| Lap { rounds: batch.all_rounds[member], seconds: ran[member].seconds };
+        let sample = Sample {
+            own: lap(self.crew.seat()),
+            reverse: self.crew.reverse.map(lap).unwrap_or_default(),
+            elapsed: began.elapsed().as_secs_f64(),
+        };
+        Some(Outcome { timing, sample, all_warm: wishes.iter().all(|wish| !wish.cold) })
     }
 
-    /// The time that counts for this PE's rounds.
-    fn seconds(&mut self, ran: &[Signal], until_all_were_done: Duration) -> f64 {
-        let longest = |signals: &mut dyn Iterator<Item = &Signal>| {
-            signals.fold(0.0, |most, s| s.seconds.max(most))
-        };
+    /// Every member's checksum, and the seconds that count for its rounds.
+    fn wait_for_all(&mut self, timing: &Timing, pass: Pass, started: Instant) -> Vec<Signal> {
+        let mine =
+            Signal { seconds: timing.seconds, checksum: timing.checksum, ..Signal::default() };
         if !self.crew.take_turns {
-            return longest(&mut self.crew.clock.iter().map(|&member| &ran[member]));
+            let loads = self.crew.together && self.is_issuing() && pass != Pass::Audit;
+            return self.exchange(mine, if loads { Wait::Loaded } else { Wait::Idle });
         }
         // Origins that take turns on a core or a GPU would each time only their own turn, and seem to add up.
-        let mine = Signal { seconds: until_all_were_done.as_secs_f64(), ..Signal::default() };
-        longest(&mut self.exchange(mine, false).iter())
+        self.exchange(Signal::default(), Wait::Prompt);
+        let mine = Signal { seconds: started.elapsed().as_secs_f64(), ..mine };
+        let all = self.exchange(mine, Wait::Idle);
+        let seconds = all.iter().map(|signal| signal.seconds).fold(0.0, f64::max);
+        all.into_iter().map(|signal| Signal { seconds, ..signal }).collect()
     }
 
     fn finish(mut self) -> Result<(), String> {
         pulse::enter(Phase::Gathering);
-        if !self.exchange(Signal::default(), false).iter().any(|signal| signal.failed) {
+        if !self.exchange(Signal::default(), Wait::Idle).iter().any(|signal| signal.failed) {
             return Ok(());
         }
         let mut faults = self.crew.share(self.fault);

@@ -1,5 +1,7 @@
 //! The engine on a made-up clock.
 
+use std::time::Duration;
+
 use anyhow::ensure;
 use results::{Point, Status, Unit};
 

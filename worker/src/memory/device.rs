@@ -60,7 +60,10 @@ impl GpuBuffer {
     }
 
     fn run(&self, kernel: &Kernel, span: &Span) -> Result<()> {
-        let (Span { offset, len, ramp }, word_bytes) = (*span, span.ramp.width.bytes());
+        let Span { offset, len, count: 1, ramp, .. } = *span else {
+            anyhow::bail!("the kernels fill and check one block at a time");
+        };
+        let word_bytes = ramp.width.bytes();
         let (start, keep, flip, slack) = (ramp.start, ramp.keep, ramp.flip, ramp.slack);
         let span =
             KernelSpan { address: self.at(offset, len), len, word_bytes, start, keep, flip, slack };

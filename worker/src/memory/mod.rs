@@ -45,10 +45,14 @@ impl HostBuffer {
 /// A span in pieces, with a sign of progress for each: gigabytes take seconds.
 fn pieces(span: &Span) -> impl Iterator<Item = Span> {
     const PIECE: u64 = 16 * MIB;
-    (0..span.len)
-        .step_by(PIECE as usize)
-        .map(|skip| span.part(skip, PIECE))
-        .inspect(|_| pulse::tick())
+    let blocks = (PIECE / span.stride.max(1)).max(1);
+    let groups = (0..span.count).step_by(blocks as usize);
+    let pieces = groups.flat_map(move |first| {
+        let skips = (0..span.len).step_by(PIECE as usize);
+        let count = blocks.min(span.count - first);
+        skips.map(move |skip| span.block(first).part(skip, PIECE).repeated(count, span.stride))
+    });
+    pieces.inspect(|_| pulse::tick())
 }
 
 impl Buffer for HostBuffer {
@@ -57,12 +61,13 @@ impl Buffer for HostBuffer {
     }
 
     fn fill(&mut self, span: &Span) -> Result<()> {
-        pieces(span).for_each(|piece| piece.fill(self.bytes(piece.offset, piece.len)));
+        pieces(span).for_each(|piece| piece.fill(self.bytes(piece.offset, piece.extent())));
         Ok(())
     }
 
     fn check(&mut self, span: &Span) -> Result<Option<Mismatch>> {
-        Ok(pieces(span).find_map(|piece| piece.check(self.bytes(piece.offset, piece.len)).err()))
+        Ok(pieces(span)
+            .find_map(|piece| piece.check(self.bytes(piece.offset, piece.extent())).err()))
     }
 
     fn read(&mut self, offset: u64, len: u64) -> Result<Vec<u8>> {

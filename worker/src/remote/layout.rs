@@ -12,6 +12,7 @@ use bench_defs::catalogue::Family;
 use bench_defs::ramp::{self, Ramp, Span};
 use bench_defs::request::Traffic;
 use bench_defs::size::KIB;
+use bench_defs::transfers::{Direction, Transfers};
 use bench_defs::{Benchmark, Request, Width};
 
 use super::{atomic, transfer};
@@ -21,6 +22,13 @@ use crate::memory::Buffer;
 pub const SCRATCH_HALF: u64 = 256 * KIB;
 /// A page, so that every area starts on one.
 const GUARD: u64 = 4 * KIB;
+
+/// Transfers that touch nothing that is checked. Those in flight may overlap.
+pub fn on_scratch(direction: Direction, size: u64, rounds: u64, window: u64) -> Transfers {
+    let slots = window.min(SCRATCH_HALF / size);
+    let (local, remote) = (0, SCRATCH_HALF);
+    Transfers { direction, seed: 0, local, remote, size, spacing: size, rounds, slots, window }
+}
 
 /// Where area `index` starts when each holds `len` bytes. Saturates, so that an absurd size is refused.
 pub fn area(index: u64, len: u64) -> u64 {
@@ -32,7 +40,7 @@ pub fn area(index: u64, len: u64) -> u64 {
 pub fn largest(request: &Request, pes: u32) -> Option<(u64, Benchmark)> {
     let origins = if request.traffic == Traffic::Incast { u64::from(pes.max(2) - 1) } else { 1 };
     let need = |benchmark: Benchmark, size| match benchmark.entry().family {
-        Family::Atomic => area(1, atomic::area_len(request, size, origins)),
+        Family::Atomic => area(1, atomic::area_len(request, benchmark, size, origins)),
         _ => area(
             u64::from(request.bidir) + origins,
             transfer::area_len(request, benchmark, size, origins),
@@ -44,10 +52,8 @@ pub fn largest(request: &Request, pes: u32) -> Option<(u64, Benchmark)> {
 
 /// They differ from PE to PE, so that a transfer that runs over shows.
 fn guards(span: &Span, pe: u32) -> [Span; 2] {
-    [span.offset - GUARD, span.offset + span.len].map(|offset| Span {
-        offset,
-        len: GUARD,
-        ramp: Ramp::new(Width::Bits64, ramp::seed(&[pe.into(), offset])),
+    [span.offset - GUARD, span.offset + span.extent()].map(|offset| {
+        Span::new(offset, GUARD, Ramp::new(Width::Bits64, ramp::seed(&[pe.into(), offset])))
     })
 }
 

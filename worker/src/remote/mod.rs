@@ -2,8 +2,9 @@
 
 mod atomic;
 mod cautions;
-mod counters;
 pub mod layout;
+mod plan;
+mod shared_link;
 mod stage;
 mod survey;
 mod sweep;
@@ -17,7 +18,9 @@ use bench_defs::{Benchmark, Op, Request};
 use results::protocol::{Event, Phase};
 use results::{Key, Point, Unit};
 
+use self::cautions::Cautions;
 use self::stage::Stage;
+use self::survey::Survey;
 use self::sweep::Sweep;
 use crate::pulse;
 use crate::session::{Refusal, Session};
@@ -73,22 +76,14 @@ impl Plan {
         };
         let memory =
             session.heap_memory.unwrap_or(transport::memory_of(transport, &session.request));
+        let mut cautions = Cautions::gather(session, transport);
         let mut salt = 0;
         for benchmark in benchmarks(&session.request) {
             for pairs in stages(session) {
                 pulse::enter(Phase::SetUp);
                 let stage = Stage::assemble(session, pairs, transport.is_gpu());
-                let routes = survey::survey(session, &stage, link.as_mut(), benchmark, memory);
-                let path = |&flow: &Pair| {
-                    Some((flow, routes[flow.origin as usize].as_ref()?.as_ref().ok()?.path))
-                };
-                let paths: Vec<_> = stage.flows.iter().filter_map(path).collect();
-                let warnings = if session.rank() == 0 {
-                    cautions::of_stage(session, &stage, transport, &paths)
-                } else {
-                    Vec::new()
-                };
-                warnings.iter().for_each(|warning| session.tell(Event::Warning(warning.clone())));
+                let survey = Survey::take(session, &stage, link.as_mut(), benchmark, memory);
+                cautions.enter(session, &stage);
                 for series in series(&session.request, benchmark) {
                     let link = link.as_mut();
                     Sweep {
@@ -96,8 +91,8 @@ impl Plan {
                         stage: &stage,
                         transport,
                         link,
-                        routes: &routes,
-                        warnings: &warnings,
+                        survey: &survey,
+                        cautions: &cautions,
                         series,
                     }
                     .run(&mut salt);

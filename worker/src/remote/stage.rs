@@ -84,11 +84,13 @@ impl Stage {
     pub fn crew(&self, issues: bool) -> Option<Crew<'_>> {
         let pair = self.own_pair()?;
         let own = vec![self.seat(pair.origin), self.seat(pair.target)];
+        let reverse = self.flows_of(pair).find(|flow| issues && flow.origin != self.me);
         Some(Crew {
             team: self.team.as_ref(),
             issues,
             group: if self.incast { (0..self.members.len()).collect() } else { own },
-            clock: self.flows_of(pair).map(|flow| self.seat(flow.origin)).collect(),
+            reverse: reverse.map(|flow| self.seat(flow.origin)),
+            together: self.flows.len() > 1,
             take_turns: self.take_turns,
         })
     }

@@ -1,216 +1,168 @@
 //! Finds out which path each flow of a stage takes: from the library where it says, and otherwise
-//! by counting this host's packets around a probe.
+//! from the bytes that a point's own operations move.
 
 use std::collections::HashSet;
-use std::time::Instant;
 
 use anyhow::Result;
-use bench_defs::atomics::{Atomics, Layout};
+use bench_defs::atomics::Atomics;
 use bench_defs::catalogue::Family;
 use bench_defs::pairs::Pair;
 use bench_defs::request::Memory;
-use bench_defs::{Benchmark, Op, Width};
+use bench_defs::{Benchmark, Op};
 use results::Path;
+use serde::{Deserialize, Serialize};
 
-use super::counters::{Counter, Packets};
-use super::layout::SCRATCH_HALF;
+use super::layout::{self, SCRATCH_HALF};
 use super::stage::Stage;
 use super::transfer;
-use super::trial::scratch_transfers;
 use crate::idle::{self, Nap};
-use crate::pulse;
+use crate::path;
 use crate::session::Session;
 use crate::transport::{Kind, Link, Order, Pace, Route};
 
-/// The round trips of one probe. On a network each needs at least one packet from the origin.
-const PROBE: u64 = 100;
-/// Other traffic would have to mimic the probe this many times to be taken for it.
-const REPEATS: usize = 3;
+/// The small operations whose mean time is a flow's round trip.
+const PINGS: u64 = 4;
 
-/// Collective. For each rank that is an origin, its route or the reason to waive its flow.
-pub fn survey(
-    session: &Session,
-    stage: &Stage,
-    link: &mut dyn Link,
-    benchmark: Benchmark,
+/// What is known of a flow before any of its points.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Connection {
+    /// What the library says.
+    pub route: Route,
+    pub round_trip: f64,
+}
+
+pub struct Survey {
+    /// By the rank of the origin. An error is the reason to waive its flow.
+    pub connections: Vec<Option<Result<Connection, String>>>,
+    /// For each flow whose library does not settle its path, when its bytes are counted.
+    turns: Vec<(Pair, usize)>,
     memory: Memory,
-) -> Vec<Option<Result<Route, String>>> {
-    let mut mine = None;
-    if let Some(team) = &stage.team {
-        let turns = turns(session, &stage.flows);
-        for turn in 0..=turns.iter().copied().max().unwrap_or(0) {
-            let due = stage
-                .flows
-                .iter()
-                .zip(&turns)
-                .find(|&(flow, &t)| t == turn && flow.origin == session.rank());
-            if let Some((&flow, _)) = due {
-                mine = Some(
-                    route(session, link, flow, benchmark, memory)
-                        .map_err(|error| format!("{error:#}")),
-                );
-            }
-            let nap = Nap::start();
-            team.exchange([0], &mut || if link.serve() { idle::spin() } else { nap.take() });
-        }
+}
+
+impl Survey {
+    /// Collective: connects every flow.
+    pub fn take(
+        session: &Session,
+        stage: &Stage,
+        link: &mut dyn Link,
+        benchmark: Benchmark,
+        memory: Memory,
+    ) -> Self {
+        let mine = stage.outgoing().map(|flow| connect(session, link, flow, benchmark));
+        let mine = mine.map(|outcome| outcome.map_err(|error| format!("{error:#}")));
+        exchange(stage, link, false);
+        let mut survey =
+            Self { connections: session.world.share(&mine), turns: Vec::new(), memory };
+        let is_unsettled = |flow: &Pair| {
+            survey.of(*flow).is_some_and(|c| matches!(c.route.path, Path::Network | Path::Unknown))
+        };
+        survey.turns = turns(session, stage.flows.iter().copied().filter(is_unsettled));
+        survey
     }
-    session.world.share(&mine)
+
+    pub fn of(&self, flow: Pair) -> Option<&Connection> {
+        self.connections[flow.origin as usize].as_ref()?.as_ref().ok()
+    }
+
+    /// Collective within the stage. Gives the route that this PE's `work` takes, if it has any, and
+    /// for each member whether its own goes over a network.
+    pub fn trace(
+        &self,
+        session: &Session,
+        stage: &Stage,
+        link: &mut dyn Link,
+        work: Option<(Order, Pace)>,
+    ) -> (Route, Vec<bool>) {
+        let connection = stage.outgoing().and_then(|flow| self.of(flow));
+        let mut route = connection.map(|known| known.route.clone()).unwrap_or_default();
+        let mut on_network = vec![false; stage.members.len()];
+        let own_turn = self.turns.iter().find(|(flow, _)| Some(*flow) == stage.outgoing());
+        for turn in 0..self.turns.iter().map(|(_, turn)| turn + 1).max().unwrap_or(0) {
+            if let Some(((flow, _), (order, pace))) =
+                own_turn.filter(|(_, own)| *own == turn).zip(work.as_ref())
+            {
+                // An error here will fail the point itself.
+                route = self.seen(session, *flow, link, order, *pace).unwrap_or(route);
+            }
+            on_network = exchange(stage, link, route.path == Path::Network);
+        }
+        (route, on_network)
+    }
+
+    fn seen(
+        &self,
+        session: &Session,
+        flow: Pair,
+        link: &mut dyn Link,
+        order: &Order,
+        pace: Pace,
+    ) -> Option<Route> {
+        let mut route = self.of(flow)?.route.clone();
+        let payload = order.bytes();
+        route.evidence.devices = path::trace(payload, || link.run(order, pace).map(drop)).ok()?;
+
+        // With no bytes on any device, memory is what remains only if nothing here can send them
+        // uncounted. GPU memory may still be staged through the host.
+        let origin = session.here();
+        let is_one_host = origin.host == session.places[flow.target as usize].host;
+        if !route.evidence.devices.is_empty() {
+            route.path = Path::Network;
+        } else if is_one_host && !origin.has_rdma() && self.memory == Memory::Host {
+            route.path = Path::SharedMemory;
+        }
+        Some(route)
+    }
 }
 
-/// A turn for each flow, such that no host sees two probes at once: its counters could not tell them apart.
-fn turns(session: &Session, flows: &[Pair]) -> Vec<usize> {
-    let mut taken = HashSet::new();
-    let mut first_free = |flow: &Pair| {
-        let hosts = [flow.origin, flow.target].map(|rank| session.places[rank as usize].host);
-        let turn = (0..)
-            .find(|&turn| hosts.iter().all(|&host| !taken.contains(&(host, turn))))
-            .unwrap_or(0);
-        taken.extend(hosts.map(|host| (host, turn)));
-        turn
+/// A barrier of the stage, in which each member says yes or no.
+fn exchange(stage: &Stage, link: &mut dyn Link, yes: bool) -> Vec<bool> {
+    let Some(team) = &stage.team else { return Vec::new() };
+    let nap = Nap::start();
+    let mut wait = || if link.serve() { idle::spin() } else { nap.take() };
+    team.exchange([yes.into()], &mut wait).into_iter().map(|[word]| word != 0).collect()
+}
+
+/// A turn for each flow, such that its origin's host sees no other: an RDMA port's counters could
+/// not tell them apart.
+fn turns(session: &Session, flows: impl Iterator<Item = Pair>) -> Vec<(Pair, usize)> {
+    let mut counting = HashSet::new();
+    let mut busy = HashSet::new();
+    let first_free = |flow: Pair| {
+        let from = session.places[flow.origin as usize].host;
+        let to = session.places[flow.target as usize].host;
+        let is_free =
+            |turn: &usize| !busy.contains(&(from, *turn)) && !counting.contains(&(to, *turn));
+        let turn = (0..usize::MAX).find(is_free).expect("there are fewer flows than turns");
+        counting.insert((from, turn));
+        busy.extend([(from, turn), (to, turn)]);
+        (flow, turn)
     };
-    flows.iter().map(&mut first_free).collect()
+    flows.map(first_free).collect()
 }
 
-fn route(
+fn connect(
     session: &Session,
     link: &mut dyn Link,
     flow: Pair,
     benchmark: Benchmark,
-    memory: Memory,
-) -> Result<Route> {
+) -> Result<Connection> {
     link.connect(flow.target)?;
-    let (kind, probe) = match benchmark.entry().family {
+    let width = session.request.width;
+    let (kind, pings) = match benchmark.entry().family {
         Family::Atomic => {
-            (Kind::Atomic(Op::Add, session.request.width), probe_atomics(session.request.width))
+            let adds = Atomics::sweep(Op::Add, width, SCRATCH_HALF, 1, PINGS);
+            (Kind::Atomic(Op::Add, width), Order::Atomics(adds, 0..PINGS))
         }
-        _ => (Kind::Transfer, scratch_transfers(transfer::direction(benchmark), 8, PROBE)),
+        _ => {
+            let transfers = layout::on_scratch(transfer::direction(benchmark), 8, PINGS, 1);
+            (Kind::Transfer, Order::Transfers(transfers))
+        }
     };
     if let Some(obstacle) = link.obstacle(kind) {
         anyhow::bail!(obstacle);
     }
-    // Also finishes connecting, which has traffic of its own. An error here will fail the points themselves.
-    let works = link.run(&probe, Pace::Serial).is_ok();
-    let told = link.route(kind);
-    if !works || !matches!(told.path, Path::Network | Path::Unknown) {
-        return Ok(told);
-    }
-    let (mut during, mut beyond_idle): (Option<Packets>, Option<Packets>) = (None, None);
-    for _ in 0..REPEATS {
-        let (start, before) = (Instant::now(), Packets::sent_so_far());
-        let _ = link.run(&probe, Pace::Serial);
-        let (lasted, after) = (start.elapsed(), Packets::sent_so_far());
-        pulse::expecting(lasted.as_secs_f64(), || std::thread::sleep(lasted));
-        let idle = Packets::sent_so_far().less(&after);
-        let sent = after.less(&before);
-        let keep_least = |kept: Option<Packets>, new: Packets| {
-            Some(kept.map_or(new.clone(), |kept| kept.least(&new)))
-        };
-        beyond_idle = keep_least(beyond_idle, sent.clone().less(&idle));
-        during = keep_least(during, sent);
-    }
-    let (origin, target) = (session.here(), &session.places[flow.target as usize]);
-    // With no packets, memory is what remains only if nothing here can send them uncounted. GPU memory
-    // may still be staged through the host.
-    let only_memory_remains =
-        origin.host == target.host && !origin.has_rdma() && memory == Memory::Host;
-    Ok(judge(
-        told,
-        &during.unwrap_or_default(),
-        &beyond_idle.unwrap_or_default(),
-        only_memory_remains,
-    ))
-}
-
-fn probe_atomics(width: Width) -> Order {
-    let (op, layout) = (Op::Add, Layout::Sweep);
-    let atomics = Atomics {
-        op,
-        width,
-        layout,
-        seed: 0,
-        offset: SCRATCH_HALF,
-        ops_per_round: 1,
-        rounds: PROBE,
-        ordered: true,
-    };
-    Order::Atomics(atomics, 0..PROBE)
-}
-
-/// `during` has the fewest packets that any probe saw, and `beyond_idle` the least that one added to a pause as long.
-fn judge(told: Route, during: &Packets, beyond_idle: &Packets, only_memory_remains: bool) -> Route {
-    let carried = |counter: &Counter| {
-        during.count(counter) >= PROBE && beyond_idle.count(counter) >= PROBE / 2
-    };
-    let name = |counter: &Counter| match counter {
-        Counter::Rdma(kind, port) => Some(format!("{kind} {port}")),
-        Counter::Interface(name) if carried(&Counter::Tcp) => Some(format!("TCP over {name}")),
-        Counter::Interface(name) => Some(format!("packets over {name}")),
-        Counter::Tcp => None,
-    };
-    let devices: Vec<String> =
-        during.0.keys().filter(|counter| carried(counter)).filter_map(name).collect();
-    let quiet = !during.0.is_empty() && during.0.values().all(|&count| count < PROBE / 2);
-    match told.path {
-        _ if !devices.is_empty() => {
-            Route::new(Path::Network, format!("{}; {}", devices.join(" and "), told.detail))
-        }
-        Path::Unknown if quiet && only_memory_remains => {
-            Route::new(Path::SharedMemory, format!("{}; no packets sent", told.detail))
-        }
-        Path::Unknown if quiet => {
-            Route::new(Path::Unknown, format!("{}; no packets seen", told.detail))
-        }
-        Path::Unknown => {
-            Route::new(Path::Unknown, format!("{}; other traffic hid the probe", told.detail))
-        }
-        _ => told,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn verdict(
-        during: &[(Counter, u64)],
-        beyond_idle: &[(Counter, u64)],
-        one_plain_host: bool,
-    ) -> (Path, String) {
-        let packets = |counts: &[(Counter, u64)]| Packets(counts.iter().cloned().collect());
-        let route = judge(
-            Route::new(Path::Unknown, "lib"),
-            &packets(during),
-            &packets(beyond_idle),
-            one_plain_host,
-        );
-        (route.path, route.detail)
-    }
-
-    fn eth0() -> Counter {
-        Counter::Interface("eth0".into())
-    }
-
-    #[test]
-    fn the_device_that_carried_the_probe_is_named() {
-        let tcp = [(eth0(), 101), (Counter::Tcp, 101)];
-        assert_eq!(verdict(&tcp, &tcp, true), (Path::Network, "TCP over eth0; lib".into()));
-        let port = (Counter::Rdma("InfiniBand", "mlx5_0:1".into()), 100);
-        let beside_busy_ethernet = [port.clone(), (eth0(), 5000), (Counter::Tcp, 5000)];
-        assert_eq!(
-            verdict(&beside_busy_ethernet, &[port], false),
-            (Path::Network, "InfiniBand mlx5_0:1; lib".into())
-        );
-    }
-
-    #[test]
-    fn silence_means_shared_memory_only_where_nothing_else_is_possible() {
-        assert_eq!(verdict(&[(eth0(), 2)], &[], true).0, Path::SharedMemory);
-        assert_eq!(verdict(&[(eth0(), 2)], &[], false).0, Path::Unknown);
-        assert_eq!(verdict(&[], &[], true).0, Path::Unknown);
-    }
-
-    #[test]
-    fn other_traffic_proves_nothing_either_way() {
-        assert_eq!(verdict(&[(eth0(), 5000)], &[(eth0(), 7)], true).0, Path::Unknown);
-    }
+    // The first run finishes connecting. An error here will fail the points themselves.
+    let timing = link.run(&pings, Pace::Serial).and_then(|_| link.run(&pings, Pace::Serial));
+    let round_trip = timing.map_or(0.0, |timing| timing.seconds / PINGS as f64);
+    Ok(Connection { route: link.route(kind), round_trip })
 }

@@ -4,27 +4,25 @@ use bench_defs::pairs::Pair;
 use bench_defs::request::Traffic;
 use bench_defs::{Op, Transport, size};
 use results::protocol::{Event, Phase};
-use results::{Path, Point, Settings};
+use results::{Point, Settings};
 
 use super::Series;
-use super::atomic::AtomicScript;
+use super::cautions::Cautions;
+use super::plan::{Plan, routed};
+use super::shared_link::hold_to_what_was_moved;
 use super::stage::Stage;
-use super::transfer::TransferScript;
-use super::trial::{RemoteTrial, Script};
-use crate::engine::{self, Work};
+use super::survey::Survey;
 use crate::pulse;
 use crate::session::Session;
-use crate::transport::{Kind, Link, Route};
+use crate::transport::{Kind, Link};
 
 pub struct Sweep<'a> {
     pub session: &'a Session,
     pub stage: &'a Stage,
     pub transport: Transport,
     pub link: &'a mut dyn Link,
-    /// By the rank of the origin.
-    pub routes: &'a [Option<Result<Route, String>>],
-    /// For every point. Only rank 0 has them.
-    pub warnings: &'a [String],
+    pub survey: &'a Survey,
+    pub cautions: &'a Cautions,
     pub series: Series,
 }
 
@@ -53,12 +51,10 @@ impl Sweep<'_> {
             *salt += 1;
             let (point, round) = self.measure(size, issues, *salt).unzip();
             pulse::enter(Phase::Gathering);
-            session
-                .world
-                .gather(&point)
-                .into_iter()
-                .flatten()
-                .for_each(|point| self.deliver(point));
+            let mut points: Vec<Point> =
+                session.world.gather(&point).into_iter().flatten().collect();
+            hold_to_what_was_moved(&mut points, |rank| session.places[rank as usize].host);
+            points.into_iter().for_each(|point| self.deliver(point));
 
             let slow = round.is_some_and(|seconds| seconds > session.request.budget.as_secs_f64());
             let rest = &sizes[index + 1..];
@@ -70,7 +66,7 @@ impl Sweep<'_> {
 
     /// Why this PE's own flow must be waived.
     fn own_obstacle(&self) -> Option<String> {
-        if let Err(unreachable) = self.routes[self.session.rank() as usize].as_ref()? {
+        if let Err(unreachable) = self.survey.connections[self.session.rank() as usize].as_ref()? {
             return Some(unreachable.clone());
         }
         if self.series.op == Some(Op::CompareSwap) && !self.is_ordered(Op::CompareSwap) {
@@ -106,71 +102,35 @@ impl Sweep<'_> {
         points.filter(|(_, point)| !self.session.done_points.contains(&point.key)).collect()
     }
 
+    /// With the path that the library gives.
     fn point(&self, pair: Pair, size: u64) -> Point {
-        let route =
-            self.routes[pair.origin as usize].clone().and_then(Result::ok).unwrap_or_default();
-        Point {
-            path: route.path,
-            path_detail: route.detail,
-            ..self.series.point(self.session, pair, size)
+        let point = self.series.point(self.session, pair, size);
+        match self.survey.of(pair) {
+            Some(connection) => routed(point, connection.route.clone()),
+            None => point,
         }
     }
 
     fn deliver(&self, mut point: Point) {
-        if !self.session.done_points.contains(&point.key) {
-            point.warnings.extend_from_slice(self.warnings);
+        if self.session.rank() == 0 && !self.session.done_points.contains(&point.key) {
+            self.cautions.add_to(&mut point, self.session);
             self.session.tell(Event::Point(Box::new(point)));
         }
     }
 
-    fn script(&self, size: u64) -> Box<dyn Script> {
-        let (request, Series { benchmark, op }) = (&self.session.request, self.series);
-        let Some(op) = op else {
-            return Box::new(TransferScript::new(
-                request,
-                benchmark,
-                size,
-                self.origins_per_target(),
-            ));
-        };
-        let (width, contend, latency) = (request.width, request.contend, benchmark.entry().latency);
-        Box::new(AtomicScript { op, width, size, contend, latency, ordered: self.is_ordered(op) })
-    }
-
     /// Takes this PE's part. The origin of a pair gets its point, and the seconds of its quickest round.
     fn measure(&mut self, size: u64, issues: bool, salt: u64) -> Option<(Point, f64)> {
-        let (stage, me, request) = (self.stage, self.session.rank(), &self.session.request);
-        let (crew, pair, script) = (stage.crew(issues)?, stage.own_pair()?, self.script(size));
-        let mut point = self.point(pair, size);
-        let on_network = point.path == Path::Network;
-
-        let one_way = script.work();
-        // A latency under `--bidir` is still that of one operation.
-        let ways = if one_way.latency { 1 } else { stage.flows_of(pair).count() as u64 };
-        let work = Work {
-            bytes: one_way.bytes * ways,
-            operations: one_way.operations.map(|operations| operations * ways),
-            // The round trip that ends a batch must be a small part of it.
-            samples_per_budget: if on_network && !one_way.latency {
-                10
-            } else {
-                one_way.samples_per_budget
-            },
-            ..one_way
-        };
-        let lead_in = on_network && !self.transport.is_gpu();
-        let mut trial = RemoteTrial {
-            me,
-            stage,
-            link: &mut *self.link,
-            script: script.as_ref(),
-            salt,
-            lead_in,
-            seconds_per_byte: 0.0,
-        };
-        let outcome = engine::measure(&crew, &mut trial, work, request);
-        self.link.conclude(&mut point);
-        Some(match outcome.transpose().filter(|_| issues && pair.origin == me)? {
+        let Self { session, stage, transport, survey, series, .. } = *self;
+        let pair = stage.own_pair()?;
+        let origins = self.origins_per_target();
+        let ordered = series.op.is_some_and(|op| self.is_ordered(op));
+        let link = &mut *self.link;
+        let plan = Plan { session, stage, transport, survey, series, size, origins, ordered, salt };
+        let (point, outcome) = plan.measure(link, issues, series.point(session, pair, size));
+        if pair.origin != session.rank() {
+            return None;
+        }
+        Some(match outcome.transpose()? {
             Ok(measurement) => (measurement.describe(point), measurement.best_round()),
             // It may have failed in the audit, whose settings are not those of the point.
             Err(fault) => (Point { settings: Settings::default(), ..point }.failed(fault), 0.0),

@@ -1,25 +1,32 @@
 //! Runs a benchmark between PEs on the engine.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use bench_defs::pairs::Pair;
 use bench_defs::ramp;
-use bench_defs::transfers::{Direction, Transfers};
 
-use super::layout::SCRATCH_HALF;
 use super::stage::Stage;
 use crate::engine::{Batch, Pass, Timing, Trial, Work};
 use crate::memory::Buffer;
 use crate::pulse;
 use crate::transport::{Link, Order, Pace};
 
+/// The longest pause that a lead-in makes up for.
+const LONGEST_PAUSE: f64 = 0.1;
+
 /// What sets one benchmark between PEs apart. Its methods see a batch as a [`Scene`].
 pub trait Script {
     /// One round of one flow.
     fn work(&self) -> Work;
-    /// Which way its data flows.
-    fn direction(&self) -> Direction;
+    /// The operations between waits for completion, if there is such a number.
+    fn window(&self, all_rounds: &[u64], seat: usize) -> Option<u64>;
     /// What `flow`'s origin must issue.
     fn order(&self, scene: &Scene, flow: Pair) -> Order;
+    /// A few of its operations, to see their path by. They come before any reset.
+    fn trace(&self, stage: &Stage, flow: Pair) -> Order;
+    /// As much work as `rounds` rounds, of the same kind, that touches nothing that is checked.
+    fn filler(&self, rounds: u64, window: u64) -> Order;
     fn reset(&self, scene: &Scene, buffer: &mut dyn Buffer) -> Result<()>;
     fn verify(&self, scene: &Scene, buffer: &mut dyn Buffer) -> Result<()>;
 }
@@ -62,8 +69,20 @@ pub struct RemoteTrial<'a> {
     /// Send some traffic ahead of each timed batch. A shaped link saves up credit while it is idle,
     /// and would carry a short batch at many times its rate.
     pub lead_in: bool,
-    /// From the last batch.
-    pub seconds_per_byte: f64,
+    /// Its cache holds the data of the next batch, and might be emptied if its core slept.
+    pub stays_awake: bool,
+    pub history: History,
+}
+
+/// What the batches so far tell about the next.
+#[derive(Default)]
+pub struct History {
+    seconds_per_round: f64,
+    seconds_per_byte: f64,
+    rounds: u64,
+    pub window: Option<u64>,
+    idle_since: Option<Instant>,
+    filler_fault: Option<anyhow::Error>,
 }
 
 impl<'a> RemoteTrial<'a> {
@@ -82,6 +101,35 @@ impl<'a> RemoteTrial<'a> {
         }
     }
 
+    fn issue(&mut self, order: &Order, pace: Pace) -> Result<Timing> {
+        // A CPU reports progress after each window. A kernel says nothing until it ends.
+        let silent_bytes = match order {
+            _ if self.link.is_silent() => order.bytes(),
+            Order::Transfers(transfers) => transfers.size * transfers.window.min(transfers.rounds),
+            Order::Atomics(..) => 0,
+        };
+        let expected = 2.0 * self.history.seconds_per_byte * silent_bytes as f64;
+        let timing = pulse::expecting(expected, || self.link.run(order, pace))?;
+        self.history.idle_since = Some(Instant::now());
+        Ok(timing)
+    }
+
+    fn fill(&mut self, rounds: u64) -> Result<()> {
+        let mut order = self.script.filler(rounds, self.history.window.unwrap_or(1));
+        if let (Order::Transfers(transfers), true) = (&mut order, self.link.is_silent()) {
+            // A kernel gives each transfer in flight a slot of its own.
+            transfers.window = transfers.slots;
+        }
+        self.issue(&order, self.pace(Pass::Timed)).map(drop)
+    }
+
+    /// Uses up the credit of the pause since the last batch.
+    fn lead_in(&mut self) -> Result<()> {
+        let Some(idle_since) = self.history.idle_since else { return Ok(()) };
+        let pause = idle_since.elapsed().as_secs_f64().min(LONGEST_PAUSE);
+        self.fill((pause / self.history.seconds_per_round).ceil().max(1.0) as u64)
+    }
+
     fn order(&self, batch: &Batch) -> Order {
         self.script.order(&self.scene(batch), self.stage.outgoing().expect("only origins issue"))
     }
@@ -98,7 +146,7 @@ impl Trial for RemoteTrial<'_> {
             all_rounds,
             checksums: Vec::new(),
         });
-        pulse::expecting(self.seconds_per_byte * order.bytes_per_round() as f64, || {
+        pulse::expecting(self.history.seconds_per_byte * order.bytes_per_round() as f64, || {
             self.link.tune(&order, pace)
         })
     }
@@ -110,46 +158,35 @@ impl Trial for RemoteTrial<'_> {
 
     fn run(&mut self, batch: &Batch) -> Result<Timing> {
         let order = self.order(batch);
-        let pace = self.pace(batch.pass);
-        if self.lead_in && pace == Pace::Stream && batch.pass == Pass::Timed {
-            self.link.run(&scratch_transfers(self.script.direction(), SCRATCH_HALF, 1), pace)?;
+        self.history.window = self.script.window(&batch.all_rounds, self.stage.seat(self.me));
+        if self.lead_in {
+            self.lead_in()?;
         }
-        let bytes = order.bytes_per_round() as f64 * order.rounds() as f64;
-        // A CPU reports progress after each window. A kernel says nothing until it ends.
-        let silent_bytes = match &order {
-            _ if self.link.is_silent() => bytes,
-            Order::Transfers(transfers) => {
-                (transfers.size * transfers.window.min(transfers.rounds)) as f64
-            }
-            Order::Atomics(..) => 0.0,
-        };
-        let timing = pulse::expecting(2.0 * self.seconds_per_byte * silent_bytes, || {
-            self.link.run(&order, pace)
-        })?;
-        self.seconds_per_byte = timing.seconds / bytes;
+        let timing = self.issue(&order, self.pace(batch.pass))?;
+        self.history.rounds = batch.rounds;
+        self.history.seconds_per_byte = timing.seconds / order.bytes() as f64;
+        // The audit's rounds may be smaller than the point's.
+        self.history.seconds_per_round =
+            self.history.seconds_per_byte * self.script.work().bytes as f64;
         Ok(timing)
     }
 
+    fn keep_loaded(&mut self) {
+        if self.history.filler_fault.is_none() {
+            let operations = self.script.work().operations.unwrap_or(1);
+            let window = self.history.window.map_or(1, |window| window.div_ceil(operations));
+            let rounds = self.history.rounds.min(window.max(self.history.rounds / 16));
+            self.history.filler_fault = self.fill(rounds).err();
+        }
+    }
+
     fn verify(&mut self, batch: &Batch) -> Result<()> {
+        self.history.filler_fault.take().map_or(Ok(()), Err)?;
         self.link.synchronize()?;
         self.script.verify(&self.scene(batch), self.link.buffer())
     }
 
     fn serve(&mut self) -> bool {
-        self.link.serve()
+        self.link.serve() || self.stays_awake
     }
-}
-
-/// Transfers, one at a time, that touch nothing that is checked.
-pub fn scratch_transfers(direction: Direction, size: u64, rounds: u64) -> Order {
-    Order::Transfers(Transfers {
-        direction,
-        seed: 0,
-        local: 0,
-        remote: SCRATCH_HALF,
-        size,
-        rounds,
-        slots: 1,
-        window: 1,
-    })
 }

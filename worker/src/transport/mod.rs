@@ -24,6 +24,13 @@ use crate::engine::Timing;
 use crate::memory::Buffer;
 use crate::team::Team;
 
+/// Whether a library's list of transports, or its `^` list of exclusions, leaves out all of `names`.
+pub fn leaves_out(list: &str, names: &[&str]) -> bool {
+    let names_one =
+        list.trim_start_matches('^').split(',').any(|name| names.contains(&name.trim()));
+    !list.is_empty() && names_one == list.starts_with('^')
+}
+
 /// A kind of work, for asking what a transport can do and over which path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -47,15 +54,16 @@ pub enum Pace {
     Singles,
 }
 
+/// A path, and the evidence for it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Route {
     pub path: Path,
-    pub detail: String,
+    pub evidence: results::Route,
 }
 
 impl Route {
-    pub fn new(path: Path, detail: impl Into<String>) -> Self {
-        Self { path, detail: detail.into() }
+    pub fn new(path: Path, library: impl Into<String>) -> Self {
+        Self { path, evidence: results::Route { library: library.into(), ..Default::default() } }
     }
 }
 
@@ -85,6 +93,11 @@ impl Order {
         }
     }
 
+    pub fn bytes(&self) -> u64 {
+        let sets = if let Self::Atomics(atomics, _) = self { atomics.sets } else { 1 };
+        sets * self.rounds() * self.bytes_per_round()
+    }
+
     pub fn bytes_per_round(&self) -> u64 {
         match self {
             Self::Atomics(atomics, _) => atomics.ops_per_round * atomics.width.bytes(),
@@ -110,6 +123,11 @@ pub trait Link {
     /// Whether one origin's `op`s on a word take effect in the order of issue. The same on every PE.
     fn keeps_order(&self, op: Op, contended: bool) -> bool;
 
+    /// The atomics that it issues between waits for completion, if it has such a window.
+    fn atomics_window(&self) -> Option<u64> {
+        None
+    }
+
     /// Finds the best way to carry out orders like this one.
     fn tune(&mut self, _order: &Order, _pace: Pace) -> Result<()> {
         Ok(())
@@ -124,7 +142,7 @@ pub trait Link {
     }
 
     /// Adds to `point` how its orders were carried out, and forgets the tuning.
-    fn conclude(&mut self, point: &mut Point);
+    fn conclude(&mut self, _point: &mut Point) {}
 
     /// Reconciles this PE's own accesses to its buffer with the transport's.
     fn synchronize(&mut self) -> Result<()> {

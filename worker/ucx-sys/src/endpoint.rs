@@ -1,11 +1,11 @@
 //! One-sided operations on another worker's buffer.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
 use crate::raw::{self, Handle, Masked, RequestParam, StatusOrRequest};
-use crate::{Address, Error, Ucx, Worker};
+use crate::{Address, Error, Ucx, Worker, printed};
 
 /// `ucp_atomic_op_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,17 +147,8 @@ impl Endpoint {
 
     /// What `ucp_ep_print_info` says: among other things, a line for each lane.
     pub fn description(&self) -> String {
-        let (mut text, mut length) = (null_mut(), 0);
-        // SAFETY: the stream is closed before its text, which ends in NUL, is read and freed.
-        unsafe {
-            let stream = libc::open_memstream(&mut text, &mut length);
-            assert!(!stream.is_null(), "out of memory");
-            (self.ucx.api.ucp_ep_print_info)(self.raw, stream);
-            libc::fclose(stream);
-            let description = CStr::from_ptr(text).to_string_lossy().into_owned();
-            libc::free(text.cast());
-            description
-        }
+        // SAFETY: the endpoint is live.
+        printed(|stream| unsafe { (self.ucx.api.ucp_ep_print_info)(self.raw, stream) })
     }
 }
 

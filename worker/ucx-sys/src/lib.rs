@@ -2,6 +2,7 @@
 //!
 //! [`raw`] mirrors `ucp.h`; the types here own its handles. None of them may leave its thread.
 
+mod config;
 mod endpoint;
 pub mod raw;
 mod worker;
@@ -9,6 +10,7 @@ mod worker;
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
+pub use config::Config;
 pub use endpoint::{Atomic, Endpoint};
 pub use worker::{Address, Worker};
 
@@ -30,6 +32,8 @@ pub enum Error {
 pub struct Ucx {
     api: raw::Api,
     pub version: String,
+    /// The major and minor number.
+    pub release: (u32, u32),
 }
 
 impl Ucx {
@@ -52,7 +56,7 @@ impl Ucx {
         if (major, minor) < API_VERSION {
             Err(Error::TooOld(version))
         } else {
-            Ok(Self { api, version })
+            Ok(Self { api, version, release: (major, minor) })
         }
     }
 
@@ -71,5 +75,21 @@ impl Ucx {
         // SAFETY: every status has a text, which ends in NUL.
         let status = unsafe { CStr::from_ptr((self.api.ucs_status_string)(status)) };
         Error::Call { call, status: status.to_string_lossy().into_owned() }
+    }
+}
+
+/// What `print` writes to a C stream.
+fn printed(print: impl FnOnce(*mut libc::FILE)) -> String {
+    let mut text = std::ptr::null_mut();
+    let mut length = 0;
+    // SAFETY: the stream is closed before its text, which ends in NUL, is read and freed.
+    unsafe {
+        let stream = libc::open_memstream(&mut text, &mut length);
+        assert!(!stream.is_null(), "out of memory");
+        print(stream);
+        libc::fclose(stream);
+        let copy = CStr::from_ptr(text).to_string_lossy().into_owned();
+        libc::free(text.cast());
+        copy
     }
 }

@@ -13,6 +13,7 @@ pub const OK: Status = 0;
 pub const IN_PROGRESS: Status = 1;
 pub const LAST_ERROR: Status = -100;
 
+pub const PRINT_CONFIG: c_uint = 1 << 0;
 pub const PARAM_FEATURES: u64 = 1 << 0;
 pub const FEATURE_RMA: u64 = 1 << 1;
 pub const FEATURE_AMO32: u64 = 1 << 2;
@@ -104,7 +105,11 @@ macro_rules! api {
 api! {
     fn ucs_status_string(Status) -> *const c_char;
     fn ucp_get_version(*mut c_uint, *mut c_uint, *mut c_uint);
-    fn ucp_init_version(c_uint, c_uint, *const Masked, *const c_void, *mut Handle) -> Status;
+    fn ucp_config_read(*const c_char, *const c_char, *mut Handle) -> Status;
+    fn ucp_config_modify(Handle, *const c_char, *const c_char) -> Status;
+    fn ucp_config_print(Handle, *mut libc::FILE, *const c_char, c_uint);
+    fn ucp_config_release(Handle);
+    fn ucp_init_version(c_uint, c_uint, *const Masked, Handle, *mut Handle) -> Status;
     fn ucp_cleanup(Handle);
     fn ucp_context_query(Handle, *mut ContextAttr) -> Status;
     fn ucp_worker_create(Handle, *const Masked, *mut Handle) -> Status;

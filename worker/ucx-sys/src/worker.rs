@@ -1,9 +1,9 @@
 //! A UCP context with its one worker and one mapped buffer.
 
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use crate::raw::{self, Handle, Masked};
-use crate::{API_VERSION, Error, Ucx};
+use crate::{API_VERSION, Config, Error, Ucx};
 
 /// What another process needs to reach a worker's buffer.
 pub struct Address {
@@ -21,8 +21,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Configured by the `UCX_` variables of the environment.
-    pub fn new(ucx: &'static Ucx) -> Result<Self, Error> {
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let ucx = config.ucx;
         let mut worker = Self {
             ucx,
             raw: null_mut(),
@@ -35,11 +35,17 @@ impl Worker {
             raw::FEATURE_RMA | raw::FEATURE_AMO32 | raw::FEATURE_AMO64,
         );
         let (major, minor) = API_VERSION;
-        // SAFETY: the parameters are live, and a null configuration is read from the environment.
+        // SAFETY: the parameters and the configuration are live.
         unsafe {
             ucx.check(
                 "ucp_init",
-                (ucx.api.ucp_init_version)(major, minor, &features, null(), &mut worker.context),
+                (ucx.api.ucp_init_version)(
+                    major,
+                    minor,
+                    &features,
+                    config.raw,
+                    &mut worker.context,
+                ),
             )?;
             ucx.check(
                 "ucp_worker_create",

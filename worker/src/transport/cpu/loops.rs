@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use bench_defs::atomics::{self, Atomics, Layout, Operands};
 use bench_defs::transfers::{Direction, Transfers};
-use bench_defs::{Op, Width};
+use bench_defs::{Op, Width, cache};
 use results::stats::Summary;
 use strum::VariantArray;
 
@@ -56,10 +56,16 @@ impl<'a, P: Port, W: Word, const OP: usize> Issuer<'a, P, W, OP> {
     #[inline(never)]
     fn run(mut self, rounds: Range<u64>, window: usize, pace: Pace) -> Result<Timing> {
         self.slots = vec![Slot::default(); window];
+        let sets = Visits::new(self.batch.sets, self.batch.seed, pace);
         let timing = match pace {
-            Pace::Singles => singly(rounds, |round| self.one_by_one(round..round + 1)),
-            _ if window == 1 => together(|| self.one_by_one(rounds)),
-            _ => together(|| self.windowed(rounds)),
+            Pace::Singles => {
+                let each = sets.order.iter().flat_map(|set| rounds.clone().map(move |r| (set, r)));
+                singly(each, |(set, round)| {
+                    self.one_by_one(std::slice::from_ref(set), round..round + 1, sets.apart)
+                })
+            }
+            _ if window == 1 => together(|| self.one_by_one(&sets.order, rounds, sets.apart)),
+            _ => together(|| self.windowed(&sets.order, rounds)),
         };
         if timing.is_err() {
             // Operations may still be in flight, and write their answers there.
@@ -72,34 +78,37 @@ impl<'a, P: Port, W: Word, const OP: usize> Issuer<'a, P, W, OP> {
     #[inline(always)]
     fn each(
         batch: Atomics,
+        sets: &[u64],
         rounds: Range<u64>,
         mut issue: impl FnMut(u64, Slot<W>, bool) -> Result<()>,
     ) -> Result<()> {
         let strides = batch.strides();
-        for round in rounds {
-            let (mut word, mut step) =
-                (round * strides.word_per_round, round * strides.step_per_round);
-            let mut done = 0;
-            while done < batch.ops_per_round {
-                let end = batch.ops_per_round.min(done + TICK_EVERY);
-                for i in done..end {
-                    let Operands { value, compare } =
-                        atomics::operands(Self::OP, W::WIDTH, batch.seed, word, step);
-                    let slot = Slot {
-                        value: W::cut(value),
-                        compare: W::cut(compare),
-                        fetched: W::default(),
-                    };
-                    issue(
-                        batch.offset + word * W::WIDTH.bytes(),
-                        slot,
-                        i == 0 || batch.layout == Layout::OneWord,
-                    )?;
-                    word += strides.word_per_op;
-                    step += strides.step_per_op;
+        let words_per_set = batch.words_per_set();
+        for set in sets {
+            for round in rounds.clone() {
+                let mut word = set * words_per_set + round * strides.word_per_round;
+                let mut step = round * strides.step_per_round;
+                let revisits = round > rounds.start;
+                let mut done = 0;
+                while done < batch.ops_per_round {
+                    let end = batch.ops_per_round.min(done + TICK_EVERY);
+                    for i in done..end {
+                        let Operands { value, compare } =
+                            atomics::operands(Self::OP, W::WIDTH, batch.seed, word, step);
+                        let slot = Slot {
+                            value: W::cut(value),
+                            compare: W::cut(compare),
+                            fetched: W::default(),
+                        };
+                        let may_meet =
+                            if i == 0 { revisits } else { batch.layout == Layout::OneWord };
+                        issue(batch.offset + word * batch.spacing, slot, may_meet)?;
+                        word += strides.word_per_op;
+                        step += strides.step_per_op;
+                    }
+                    done = end;
+                    pulse::tick();
                 }
-                done = end;
-                pulse::tick();
             }
         }
         Ok(())
@@ -118,11 +127,12 @@ impl<'a, P: Port, W: Word, const OP: usize> Issuer<'a, P, W, OP> {
     }
 
     #[inline(always)]
-    fn one_by_one(&mut self, rounds: Range<u64>) -> Result<()> {
+    fn one_by_one(&mut self, sets: &[u64], rounds: Range<u64>, apart: bool) -> Result<()> {
         let (port, chained, mut checksum) = (&mut *self.port, self.chained, self.checksum);
         let kept = self.slots.as_mut_ptr();
         Self::each(
             self.batch,
+            sets,
             rounds,
             #[inline(always)]
             |offset, mut local, _| {
@@ -138,6 +148,9 @@ impl<'a, P: Port, W: Word, const OP: usize> Issuer<'a, P, W, OP> {
                     }
                     checksum = checksum.wrapping_add(Self::folded(&*slot, chained));
                 }
+                if apart {
+                    stop_speculation();
+                }
                 Ok(())
             },
         )?;
@@ -145,11 +158,12 @@ impl<'a, P: Port, W: Word, const OP: usize> Issuer<'a, P, W, OP> {
         Ok(())
     }
 
-    fn windowed(&mut self, rounds: Range<u64>) -> Result<()> {
+    fn windowed(&mut self, sets: &[u64], rounds: Range<u64>) -> Result<()> {
         let needs_order = self.batch.ordered && atomics::depends_on_order(Self::OP);
         let (slots, window, mut in_flight) = (self.slots.as_mut_ptr(), self.slots.len(), 0);
         Self::each(
             self.batch,
+            sets,
             rounds,
             #[inline(always)]
             |offset, slot, may_overtake| {
@@ -189,11 +203,13 @@ pub fn transfers<P: Port>(
     buffer: *mut u8,
     pace: Pace,
 ) -> Result<Timing> {
-    let Transfers { direction, local, remote, size, rounds, slots, window, .. } = *batch;
-    let mut at = 0;
+    let Transfers { direction, local, remote, size, spacing, rounds, window, .. } = *batch;
+    let slots = Visits::new(batch.slots.min(rounds), batch.seed, pace);
+    let mut next = 0;
     let mut burst = |count: u64| {
         for _ in 0..count {
-            // SAFETY: the plan keeps every slot inside both buffers, and a window never holds a slot twice.
+            let at = slots.order[next] * spacing;
+            // SAFETY: the plan keeps every slot inside both buffers.
             unsafe {
                 let here = buffer.wrapping_add((local + at) as usize);
                 match direction {
@@ -201,10 +217,14 @@ pub fn transfers<P: Port>(
                     Direction::Get => port.get(here, remote + at, size),
                 }?;
             }
-            at = if at + size == slots * size { 0 } else { at + size };
+            next = if next + 1 == slots.order.len() { 0 } else { next + 1 };
         }
         pulse::tick();
-        port.complete()
+        port.complete()?;
+        if slots.apart {
+            stop_speculation();
+        }
+        Ok(())
     };
     match pace {
         Pace::Singles => singly(0..rounds, |_| burst(1)),
@@ -216,6 +236,34 @@ pub fn transfers<P: Port>(
     }
 }
 
+/// The order in which a batch goes through its slots or sets of words.
+struct Visits {
+    order: Vec<u64>,
+    /// Each is a latency of its own, so the processor must not fetch the next one's data early.
+    apart: bool,
+}
+
+impl Visits {
+    fn new(count: u64, seed: u64, pace: Pace) -> Self {
+        let apart = pace != Pace::Stream && count > 1;
+        let order = if apart { cache::shuffled(count, seed) } else { (0..count).collect() };
+        Self { order, apart }
+    }
+}
+
+/// Lets nothing start until all before it is done. An atomic or a memory fence only orders what
+/// becomes visible: a Zen 5 core overlaps the cache misses of some twenty atomics in a row.
+#[inline(always)]
+fn stop_speculation() {
+    // SAFETY: these instructions touch no memory and no register.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("lfence", options(nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("dsb ish", "isb", options(nostack, preserves_flags));
+    }
+}
+
 #[inline(always)]
 fn together(work: impl FnOnce() -> Result<()>) -> Result<Timing> {
     let start = Instant::now();
@@ -224,7 +272,10 @@ fn together(work: impl FnOnce() -> Result<()>) -> Result<Timing> {
 }
 
 #[inline(always)]
-fn singly(rounds: Range<u64>, mut work: impl FnMut(u64) -> Result<()>) -> Result<Timing> {
+fn singly<R>(
+    rounds: impl Iterator<Item = R>,
+    mut work: impl FnMut(R) -> Result<()>,
+) -> Result<Timing> {
     let empty: Vec<f64> = (0..31).map(|_| Instant::now().elapsed().as_secs_f64()).collect();
     let singles = rounds.map(|round| together(|| work(round)).map(|timing| timing.seconds));
     let singles = singles.collect::<Result<Vec<f64>>>()?;

@@ -4,7 +4,6 @@ mod loops;
 
 use anyhow::Result;
 use bench_defs::Op;
-use results::Point;
 
 use super::{Kind, Link, Order, Pace, Route};
 use crate::engine::Timing;
@@ -82,12 +81,11 @@ pub struct CpuLink<P> {
     port: P,
     buffer: Box<dyn Buffer>,
     asked_window: Option<u64>,
-    last_window: Option<u64>,
 }
 
 impl<P: Port + 'static> CpuLink<P> {
     pub fn boxed(port: P, buffer: Box<dyn Buffer>, window: Option<u64>) -> Box<dyn Link> {
-        Box::new(Self { port, buffer, asked_window: window, last_window: None })
+        Box::new(Self { port, buffer, asked_window: window })
     }
 }
 
@@ -112,23 +110,20 @@ impl<P: Port> Link for CpuLink<P> {
         true
     }
 
+    fn atomics_window(&self) -> Option<u64> {
+        Some(if P::IMMEDIATE { 1 } else { self.asked_window.unwrap_or(WINDOW) })
+    }
+
     fn run(&mut self, order: &Order, pace: Pace) -> Result<Timing> {
         match order {
             Order::Atomics(atomics, rounds) => {
-                let one = P::IMMEDIATE || pace != Pace::Stream;
-                let window = if one { 1 } else { self.asked_window.unwrap_or(WINDOW) };
-                self.last_window = Some(window);
+                let window = self.atomics_window().filter(|_| pace == Pace::Stream).unwrap_or(1);
                 loops::atomics(&mut self.port, atomics, rounds.clone(), window as usize, pace)
             }
             Order::Transfers(transfers) => {
-                self.last_window = Some(transfers.window);
                 loops::transfers(&mut self.port, transfers, self.buffer.address() as *mut u8, pace)
             }
         }
-    }
-
-    fn conclude(&mut self, point: &mut Point) {
-        point.settings.window = self.last_window;
     }
 
     fn synchronize(&mut self) -> Result<()> {

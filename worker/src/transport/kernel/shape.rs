@@ -145,23 +145,13 @@ pub fn fastest(
 
 #[cfg(test)]
 mod tests {
-    use bench_defs::atomics::{Atomics, Layout};
+    use bench_defs::atomics::Atomics;
     use bench_defs::{Op, Width};
 
     use super::*;
 
     fn on_hopper(ops_per_round: u64, asked: Asked) -> Vec<Vec<Shape>> {
-        let (op, width, layout) = (Op::Add, Width::Bits64, Layout::Sweep);
-        let atomics = Atomics {
-            op,
-            width,
-            layout,
-            seed: 0,
-            offset: 0,
-            ops_per_round,
-            rounds: 1,
-            ordered: true,
-        };
+        let atomics = Atomics::sweep(Op::Add, Width::Bits64, 0, ops_per_round, 1);
         candidates(&Order::Atomics(atomics, 0..1), asked, 132, |threads| Ok(132 * (2048 / threads)))
             .unwrap()
     }

@@ -1,9 +1,11 @@
 //! Creates the window: where its memory lies, and which of Open MPI's components serves it.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 
 use anyhow::{Result, anyhow};
+use bench_defs::catalogue::Family;
 use results::Path;
+use results::protocol::Event;
 
 use super::Mpi;
 use super::window::{Storage, Window};
@@ -16,6 +18,9 @@ use crate::transport::cpu::CpuLink;
 use crate::transport::room::{self, Backing};
 use crate::transport::{Link, OpenError, Route};
 
+/// Promises Open MPI that each atomic is on one word, so that it needs no lock around it.
+const SINGLE_INTRINSIC: &CStr = c"acc_single_intrinsic";
+
 pub fn open(
     session: &mut Session,
     bytes: u64,
@@ -26,8 +31,10 @@ pub fn open(
         agreed(session, OpenError::Broken, GpuBuffer::allocate(context, bytes))
     });
     let on_gpu = on_gpu.transpose()?;
+    let is_ours_to_set = !session.world.any(user_has_set_intrinsics());
+    let hints = if is_ours_to_set { &[SINGLE_INTRINSIC][..] } else { &[] };
     let create = |bytes, storage| {
-        let window = Window::create(&session.world, bytes, storage);
+        let window = Window::create(&session.world, bytes, storage, hints);
         agreed(session, OpenError::Unavailable, window.map_err(|error| explain(session, error)))
     };
     fits(session, room::for_sample(session))?;
@@ -52,11 +59,13 @@ pub fn open(
         session.run.choices.push(format!("chose osc=sm: {why}; --mca osc overrides this"));
     }
 
+    record_atomics(session, window.component().as_deref(), is_ours_to_set);
+
     let route = match window.component() {
         _ if replace => Route::new(Path::SharedMemory, "Open MPI osc=sm"),
         Some(component) => Route::new(Path::Unknown, format!("Open MPI osc={component}")),
         // Of Open MPI 4's components, only `sm` leaves its windows without a name.
-        None if open_mpi_major() == Some(4) => Route::new(Path::Unknown, "Open MPI osc=sm"),
+        None if open_mpi_major() == Some(4) => Route::new(Path::SharedMemory, "Open MPI osc=sm"),
         None => Route::new(Path::Unknown, "MPI window"),
     };
     let no_atomics = (gpu.is_some() && open_mpi_major().is_some()).then(|| {
@@ -68,6 +77,33 @@ pub fn open(
         None => Box::new(unsafe { HostBuffer::new(window.base, bytes) }),
     };
     Ok(CpuLink::boxed(Mpi { window, target: 0, route, no_atomics }, buffer, session.request.window))
+}
+
+fn user_has_set_intrinsics() -> bool {
+    let is_set = |component| {
+        std::env::var_os(format!("OMPI_MCA_osc_{component}_acc_single_intrinsic")).is_some()
+    };
+    is_set("ucx") || is_set("rdma")
+}
+
+/// Says how `component` does the atomics, if any are to be measured.
+fn record_atomics(session: &mut Session, component: Option<&str>, has_hint: bool) {
+    let mut benchmarks = session.request.benchmarks.iter();
+    if !benchmarks.any(|benchmark| benchmark.entry().family == Family::Atomic) {
+        return;
+    }
+    match component {
+        Some("ucx") if open_mpi_major() == Some(4) => session.tell(Event::Warning(
+            "Open MPI 4's osc=ucx takes a lock at the target for every atomic, and has no way to \
+             do without; for the path's own rate use --transport ucx, or Open MPI 5"
+                .into(),
+        )),
+        Some(component @ ("ucx" | "rdma")) if has_hint => session.run.choices.push(format!(
+            "chose acc_single_intrinsic=true for the window: without it osc={component} takes a \
+             lock for every atomic; --mca osc_{component}_acc_single_intrinsic overrides this"
+        )),
+        _ => {}
+    }
 }
 
 /// Whether `rdma` serves `window` although the user has not asked for it.

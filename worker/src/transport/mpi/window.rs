@@ -51,14 +51,19 @@ pub struct Window {
 }
 
 impl Window {
-    /// Collective.
-    pub fn create(world: &Team, bytes: u64, storage: Storage) -> Result<Self> {
+    /// Collective. Each of `hints` is an info key that is set to `true`.
+    pub fn create(world: &Team, bytes: u64, storage: Storage, hints: &[&CStr]) -> Result<Self> {
         let (comm, size) = (world.raw(), bytes as ffi::MPI_Aint);
         let mut base: *mut c_void = std::ptr::null_mut();
         // SAFETY: a handle is valid as zeros, and every pointer is to a live local.
         unsafe {
-            let (mut raw, info, to): (ffi::MPI_Win, _, _) =
-                (std::mem::zeroed(), ffi::RSMPI_INFO_NULL, (&raw mut base).cast());
+            let mut raw: ffi::MPI_Win = std::mem::zeroed();
+            let to = (&raw mut base).cast();
+            let mut info = std::mem::zeroed();
+            call!(MPI_Info_create(&mut info))?;
+            for hint in hints {
+                call!(MPI_Info_set(info, hint.as_ptr(), c"true".as_ptr()))?;
+            }
             let mut usual = std::mem::zeroed();
             call!(MPI_Comm_get_errhandler(comm, &mut usual))?;
             call!(MPI_Comm_set_errhandler(comm, LINKGAUGE_ERRORS_RETURN))?;
@@ -73,6 +78,7 @@ impl Window {
             });
             call!(MPI_Comm_set_errhandler(comm, usual))?;
             call!(MPI_Errhandler_free(&mut usual))?;
+            call!(MPI_Info_free(&mut info))?;
             created?;
             call!(MPI_Win_set_errhandler(raw, LINKGAUGE_ERRORS_RETURN))?;
             call!(MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, raw))?;

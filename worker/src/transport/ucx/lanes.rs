@@ -42,16 +42,15 @@ impl Lanes {
             // UCX does not say which lanes serve small transfers, so any may.
             Kind::Transfer => self.0.iter().map(|(name, _)| name.as_str()).collect(),
         };
-        let (mut lanes, how) = if direct.is_empty() {
-            (self.used_for("am"), ", emulated by messages")
-        } else {
-            (direct, "")
-        };
+        let emulated = direct.is_empty();
+        let mut lanes = if emulated { self.used_for("am") } else { direct };
         lanes.sort_unstable();
         lanes.dedup();
         let local = !lanes.is_empty() && !on_gpu && lanes.iter().all(|lane| is_shared_memory(lane));
-        let path = if local { Path::SharedMemory } else { Path::Unknown };
-        Route::new(path, format!("UCX {}{how}", lanes.join(" or ")))
+        let mut route = Route::new(if local { Path::SharedMemory } else { Path::Unknown }, "UCX");
+        route.evidence.lanes = lanes.into_iter().map(str::to_owned).collect();
+        route.evidence.emulated = emulated;
+        route
     }
 }
 
@@ -70,9 +69,12 @@ mod tests {
              #  lane[1]: 12:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[2] rma_bw#0 wireup\n",
         );
         let (atomics, transfers) = (lanes.route(ADD, false), lanes.route(Kind::Transfer, false));
-        assert_eq!((atomics.path, &*atomics.detail), (Path::SharedMemory, "UCX posix/memory"));
         assert_eq!(
-            (transfers.path, &*transfers.detail),
+            (atomics.path, &*atomics.evidence.to_string()),
+            (Path::SharedMemory, "UCX posix/memory")
+        );
+        assert_eq!(
+            (transfers.path, &*transfers.evidence.to_string()),
             (Path::Unknown, "UCX posix/memory or rc_mlx5/mlx5_0:1")
         );
         assert!(!lanes.has_nic_atomics());
@@ -86,7 +88,10 @@ mod tests {
         let lanes = Lanes::read(
             "#  lane[0]:  0:tcp/eth0.0 md[0]  -> md[0]/tcp/sysdev[255] rma_bw#0 am am_bw#0\n",
         );
-        assert_eq!(lanes.route(ADD, false).detail, "UCX tcp/eth0, emulated by messages");
+        assert_eq!(
+            lanes.route(ADD, false).evidence.to_string(),
+            "UCX tcp/eth0, emulated by messages"
+        );
         assert!(!lanes.has_nic_atomics());
         assert_eq!(Lanes::read("something else").route(ADD, false).path, Path::Unknown);
     }

@@ -1,6 +1,7 @@
 //! One-sided operations through UCP.
 
 mod lanes;
+mod settings;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -8,9 +9,10 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result, ensure};
 use bench_defs::Op;
 use results::Library;
-use ucx_sys::{Address, Atomic, Endpoint, Worker};
+use ucx_sys::{Address, Atomic, Config, Endpoint, Worker};
 
 use self::lanes::Lanes;
+pub use self::settings::rules_out_shared_memory;
 use super::choose::agreed;
 use super::cpu::{CpuLink, Port, Slot, Word};
 use super::{Kind, Link, OpenError, Route};
@@ -46,7 +48,9 @@ pub fn open(
     gpu: Option<Context>,
 ) -> Result<Box<dyn Link>, OpenError> {
     session.record_library(library().map_err(OpenError::Unavailable)?);
-    let mut worker = agreed(session, OpenError::Unavailable, start(gpu.is_some()))?;
+    let started = start(gpu.is_some(), session.on_one_host());
+    let (mut worker, choices) = agreed(session, OpenError::Unavailable, started)?;
+    session.run.choices.extend(choices);
     let on_gpu = agreed(
         session,
         OpenError::Broken,
@@ -74,15 +78,19 @@ pub fn open(
     Ok(CpuLink::boxed(port, buffer, session.request.window))
 }
 
-fn start(on_gpu: bool) -> Result<Worker> {
-    let worker = Worker::new(ucx_sys::Ucx::load()?)
-        .context("UCX does not start; see UCX_TLS and UCX_NET_DEVICES")?;
+/// The worker, and the settings that were chosen for it.
+fn start(on_gpu: bool, on_one_host: bool) -> Result<(Worker, Vec<String>)> {
+    let remedy = "UCX does not start; see UCX_TLS and UCX_NET_DEVICES";
+    let ucx = ucx_sys::Ucx::load()?;
+    let mut config = Config::read(ucx).context(remedy)?;
+    let choices = settings::choose(&mut config, ucx.release, on_one_host && !on_gpu)?;
+    let worker = Worker::new(&config).context(remedy)?;
     let remedy = "put a build that has it on LD_LIBRARY_PATH, and keep cuda in UCX_TLS";
     ensure!(
         !on_gpu || worker.takes_cuda_memory()?,
         "this UCX says that it has no CUDA support; {remedy}"
     );
-    Ok(worker)
+    Ok((worker, choices))
 }
 
 impl Ucx {

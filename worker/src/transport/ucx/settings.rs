@@ -1,0 +1,44 @@
+//! The settings that UCX's experts change for one-sided work. What the user has set stands.
+
+use std::ffi::CStr;
+
+use anyhow::Result;
+use ucx_sys::Config;
+
+/// Changes `config`, and gives a sentence for each change. `release` is UCX's major and minor number.
+pub fn choose(
+    config: &mut Config,
+    release: (u32, u32),
+    within_a_host: bool,
+) -> Result<Vec<String>> {
+    let allows_shared_memory =
+        config.get(c"TLS").is_some_and(|list| !rules_out_shared_memory(&list));
+    let mut choices = Vec::new();
+    let mut replace = |name: &CStr, default: &str, value: &CStr, why: &str| {
+        let variable = format!("UCX_{}", name.to_string_lossy());
+        if config.get(name).as_deref() == Some(default) && std::env::var_os(&variable).is_none() {
+            config.set(name, value)?;
+            let value = value.to_string_lossy();
+            choices.push(format!("chose {variable}={value}: {why}; the variable overrides this"));
+        }
+        anyhow::Ok(())
+    };
+    // Only atomics are fenced, and they all take one lane, within which a weak fence orders them.
+    replace(
+        c"FENCE_MODE",
+        "auto",
+        c"weak",
+        "by default a fence waits until all before it is complete",
+    )?;
+    // 1.22 has only the new protocols for puts and gets.
+    if within_a_host && allows_shared_memory && release < (1, 22) {
+        let why = "the new protocols make a system call for each get from shared memory";
+        replace(c"PROTO_ENABLE", "y", c"n", why)?;
+    }
+    Ok(choices)
+}
+
+pub fn rules_out_shared_memory(transports: &str) -> bool {
+    const NAMES: [&str; 9] = ["all", "sm", "shm", "mm", "posix", "sysv", "xpmem", "cma", "knem"];
+    crate::transport::leaves_out(transports, &NAMES)
+}
