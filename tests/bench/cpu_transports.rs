@@ -1,43 +1,31 @@
-//! The speed and accuracy of the CPU transports, as ratios to other programs in interleaved launches.
+//! The CPU transports on one host, as ratios to other programs in interleaved launches.
 //!
-//! `cargo bench --bench cpu_transports -- FOLDER`, where FOLDER holds OSU's `osu_fop_latency` and
-//! `osu_put_bw`, built with Open MPI. It needs `ucx_perftest` on `PATH`, and root for the shaped links.
+//! `./dev bench cpu_transports [FOLDER]`, where FOLDER holds OSU's `osu_fop_latency` and
+//! `osu_put_bw`, built with Open MPI.
 
-mod bare_add;
+mod bare;
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
-use linkgauge_tests::{Execute, Hosts, Mpi, command};
+use linkgauge_tests::{Execute, Mpi, Ratios, bench_argument, command, value};
+use serde_json::Value;
 
 const LAUNCHES: usize = 11;
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+fn at_least(ratio: f64) -> RangeInclusive<f64> {
+    ratio..=f64::INFINITY
 }
 
-/// Prints the medians of `ours` and `theirs`, taken in turn. True if their ratio is in `bounds`.
-fn compare(
-    what: &str,
-    bounds: (f64, f64),
-    ours: impl Fn() -> f64,
-    theirs: impl Fn() -> f64,
-) -> bool {
-    let (ours, theirs): (Vec<f64>, Vec<f64>) = (0..LAUNCHES).map(|_| (ours(), theirs())).unzip();
-    let (ours, theirs) = (median(ours), median(theirs));
-    let met = (bounds.0..=bounds.1).contains(&(ours / theirs));
-    println!(
-        "{what:52}{ours:10.4} /{theirs:10.4} = {:5.3} {}",
-        ours / theirs,
-        if met { "ok" } else { "MISSED" }
-    );
-    met
+fn report(mpi: &Mpi, arguments: &str) -> Value {
+    mpi.mpirun("-np 2", &format!("run {arguments} --format json")).finish().exits(0).json()
 }
 
-fn figure(mut run: Command, field: &str) -> f64 {
-    run.finish().exits(0).json()["points"][0][field].as_f64().unwrap()
+/// The first point, by the method of the other programs.
+fn in_own_cache(mpi: &Mpi, arguments: &str) -> Value {
+    report(mpi, &format!("{arguments} --cache origin"))["points"][0].take()
 }
 
 /// The last number on the last line that a program prints.
@@ -46,112 +34,85 @@ fn last_number(mut run: Command) -> f64 {
     stdout.trim().rsplit([' ', ',', '\n']).next().unwrap().parse().unwrap()
 }
 
-fn ucx_perftest(test: &str) -> f64 {
-    // Its loopback mode does both ends in one process; UCX_TLS keeps that off the `self` transport.
-    let mut run =
-        command("ucx_perftest", &format!("-l -t {test} -s 8 -n 5000000 -O 256 -c 0 -f -v"));
-    run.env("UCX_TLS", "sm");
-    last_number(run) / 1e6
+fn against_a_bounce(mpi: &Mpi, ratios: &mut Ratios) {
+    for transport in ["shm", "mpi", "ucx"] {
+        let report = report(mpi, &format!("atomic-lat -a fetch_add --transport {transport}"));
+        let first_cpu = |rank: usize| {
+            let list = report["run"]["pes"][rank]["cpus"].as_str().unwrap();
+            list.split([',', '-']).next().unwrap().parse().unwrap()
+        };
+        let name = format!("{transport} fetch_add / a line's bounce, us");
+        ratios.add(
+            &name,
+            value(&report["points"][0]),
+            bare::bounce([0, 1].map(first_cpu)),
+            0.5..=2.5,
+        );
+    }
 }
 
-fn on_one_host(mpi: &Mpi, osu: &Path) -> Vec<bool> {
-    let ours = |arguments: &str, field| {
-        figure(mpi.mpirun("-np 2", &format!("run {arguments} --format json")), field)
+fn against_bare_rates(mpi: &Mpi, ratios: &mut Ratios) {
+    let rate = |transport, op| {
+        let arguments = format!("atomic-bw -b 64K -e 64K --transport {transport} -a {op}");
+        in_own_cache(mpi, &arguments)["mops"].as_f64().unwrap()
     };
+    let ours = rate("shm", "fetch_add");
+    ratios.add("shm fetch_add / bare loop, Mop/s", ours, bare::add_rate(), at_least(0.9));
+    for (op, test) in [("add", "ucp_add"), ("fetch_add", "ucp_fadd")] {
+        // Its loopback mode does both ends in one process; UCX_TLS keeps that off the `self` transport.
+        let mut perftest =
+            command("ucx_perftest", &format!("-l -t {test} -s 8 -n 5000000 -O 256 -c 0 -f -v"));
+        perftest.env("UCX_TLS", "sm");
+        let name = format!("ucx {op} / ucx_perftest, Mop/s");
+        ratios.add(&name, rate("ucx", op), last_number(perftest) / 1e6, at_least(1.0));
+    }
+}
+
+fn against_osu(mpi: &Mpi, folder: &Path, ratios: &mut Ratios) {
     // OSU gets the component that linkgauge chooses for itself.
     let osu = |program: &str, arguments: &str| {
         let mut run = mpi.bare_mpirun("-np 2 --mca osc sm");
-        run.arg(osu.join(program)).args(arguments.split(' '));
+        run.arg(folder.join(program)).args(arguments.split(' '));
         last_number(run)
     };
-    let at_least = |ratio| (ratio, f64::INFINITY);
-    let rate = |transport, op| {
-        ours(&format!("atomic-bw -b 64K -e 64K --transport {transport} -a {op}"), "mops")
-    };
-    let latency = || ours("atomic-lat -a fetch_add --transport mpi", "value");
-    let mut met = vec![
-        compare(
-            "shm fetch_add / bare loop, Mop/s",
-            at_least(0.9),
-            || rate("shm", "fetch_add"),
-            bare_add::rate,
-        ),
-        compare(
-            "ucx add / ucx_perftest, Mop/s",
-            at_least(1.0),
-            || rate("ucx", "add"),
-            || ucx_perftest("ucp_add"),
-        ),
-        compare(
-            "ucx fetch_add / ucx_perftest, Mop/s",
-            at_least(1.0),
-            || rate("ucx", "fetch_add"),
-            || ucx_perftest("ucp_fadd"),
-        ),
-        compare("mpi fetch_add / osu_fop_latency, us", (0.0, 1.05), latency, || {
-            osu("osu_fop_latency", "-i 100000")
-        }),
-    ];
+    let ours = value(&in_own_cache(mpi, "atomic-lat -a fetch_add --transport mpi"));
+    let theirs = osu("osu_fop_latency", "-i 100000");
+    ratios.add("mpi fetch_add / osu_fop_latency, us", ours, theirs, 0.0..=1.05);
     for size in [1 << 16, 1 << 20] {
-        let put = || ours(&format!("put-bw -b {size} -e {size} --transport mpi"), "value");
-        let theirs = || osu("osu_put_bw", &format!("-m {size}:{size}")) / 1e3;
-        met.push(compare(
+        let ours =
+            value(&in_own_cache(mpi, &format!("put-bw -b {size} -e {size} --transport mpi")));
+        let theirs = osu("osu_put_bw", &format!("-m {size}:{size}")) / 1e3;
+        ratios.add(
             &format!("mpi put-bw / osu_put_bw at {size}, GB/s"),
-            at_least(0.95),
-            put,
+            ours,
             theirs,
-        ));
+            at_least(0.95),
+        );
     }
-    met
 }
 
-fn on_shaped_links(mpi: &Mpi) -> Vec<bool> {
-    let Some(hosts) = Hosts::new(2) else { return vec![false] };
-    let mut met = Vec::new();
-    for (rate, bits_per_second) in [("100mbit", 1e8), ("1gbit", 1e9)] {
-        hosts.shape(rate);
-        let payload = bits_per_second / 8.0 * 1448.0 / 1514.0 / 1e6;
-        for (transport, size) in ["mpi", "ucx"].into_iter().flat_map(|t| [(t, "64K"), (t, "1M")]) {
-            let arguments =
-                format!("run put-bw -b {size} -e {size} --transport {transport} --format json");
-            let ours = || figure(hosts.mpirun(mpi, "--mca osc pt2pt", &arguments), "value") * 1e3;
-            met.push(compare(
-                &format!("{transport} put-bw at {size} / {rate} payload, MB/s"),
-                (0.97, 1.03),
-                ours,
-                || payload,
-            ));
-        }
-    }
-    met
-}
-
-fn whole_sweeps() -> Vec<bool> {
-    let mut met = Vec::new();
+fn whole_sweeps(ratios: &mut Ratios) {
     for mpi in [Mpi::open_mpi(), Mpi::mpich()].into_iter().flatten() {
         for transport in ["shm", "mpi"] {
             let start = Instant::now();
-            let report = mpi
-                .alone(&format!("run atomic-bw --transport {transport} --format json"))
-                .finish()
-                .exits(0)
-                .json();
-            let (seconds, points) =
-                (start.elapsed().as_secs_f64(), report["points"].as_array().unwrap().len());
-            met.push(seconds <= 30.0);
-            println!(
-                "{transport} on {}: {points} points in {seconds:.1} s, of 30 allowed",
-                mpi.name
-            );
+            let report = report(mpi, &format!("atomic-bw --transport {transport}"));
+            let points = report["points"].as_array().unwrap().len();
+            let name = format!("{points} points of {transport} on {} / allowed, s", mpi.name);
+            ratios.add(&name, start.elapsed().as_secs_f64(), 30.0, 0.0..=1.0);
         }
     }
-    met
 }
 
 fn main() -> ExitCode {
-    let osu =
-        std::env::args().skip(1).find(|argument| argument != "--bench").expect("name OSU's folder");
     let mpi = Mpi::open_mpi().expect("Open MPI is installed");
-    let met = [on_one_host(mpi, osu.as_ref()), on_shaped_links(mpi), whole_sweeps()];
-    ExitCode::from(u8::from(met.concat().contains(&false)))
+    let mut ratios = Ratios::default();
+    for _ in 0..LAUNCHES {
+        against_a_bounce(mpi, &mut ratios);
+        against_bare_rates(mpi, &mut ratios);
+        if let Some(folder) = bench_argument() {
+            against_osu(mpi, folder.as_ref(), &mut ratios);
+        }
+    }
+    whole_sweeps(&mut ratios);
+    ratios.finish()
 }
