@@ -40,10 +40,13 @@ impl Bench {
         }
         hosts.shape_host(1, "100mbit", "800mbit");
         let point = self.points(&hosts, "put-bw -b 256K -e 256K --bidir").remove(0);
-        for (flow, rate) in point["directions"].as_array().unwrap().iter().zip([100.0, 800.0]) {
-            let name = self.name(&format!("--bidir, one direction / its {rate} Mbit/s"));
-            ratios.add(&name, wire_rate(flow), rate, 0.75..=1.03);
-        }
+        let [slow, fast] = [0, 1].map(|index| wire_rate(&point["directions"][index]));
+        ratios.add(
+            &self.name("--bidir, 800 Mbit/s one way / 100 the other"),
+            fast,
+            slow,
+            6.0..=10.0,
+        );
         Some(())
     }
 

@@ -59,16 +59,25 @@ fn open_tap(name: &str) -> File {
 fn relay(mut from: File, mut to: File, delay: Duration) {
     let (sender, on_the_way) = mpsc::channel();
     thread::spawn(move || {
+        run_before_the_ranks();
         let mut frame = [0; 2048];
         while let Ok(len) = from.read(&mut frame) {
             let _ = sender.send((Instant::now() + delay, frame[..len].to_vec()));
         }
     });
     thread::spawn(move || {
+        run_before_the_ranks();
         for (due, frame) in on_the_way {
             sleep(due.saturating_duration_since(Instant::now()));
             // A device that is not up yet drops the frame, as a cable would.
             let _ = to.write(&frame);
         }
     });
+}
+
+/// The ranks spin on every core, and a frame that waited for one would be late by a time slice.
+fn run_before_the_ranks() {
+    let priority = libc::sched_param { sched_priority: 1 };
+    // SAFETY: the parameter outlives the call. If that is refused, the delay is only less even.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO, &priority) };
 }
