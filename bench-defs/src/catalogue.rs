@@ -1,120 +1,161 @@
-//! The benchmarks, check suites and transports that exist, by the names users type.
+//! What a worker's benchmarks and transports declare, and the launcher learns from it.
 
-use crate::size::{GIB, KIB, MIB};
+use serde::{Deserialize, Serialize};
 
-/// Defines an enum that is parsed, printed and stored under its kebab-case names.
-macro_rules! named {
-    ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
-        $(#[$meta])*
-        #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case")]
-        pub enum $name { $($body)* }
-    };
+use crate::named::named;
+use crate::request::Memory;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Catalogue {
+    pub benchmarks: Vec<Spec>,
+    /// In the order in which `auto` tries them.
+    pub transports: Vec<TransportSpec>,
 }
-pub(crate) use named;
 
-named! {
-    pub enum Benchmark {
-        AtomicBw,
-        AtomicLat,
-        PutBw,
-        GetBw,
-        PutLat,
-        GetLat,
-        Prefetch,
-        Memset,
-        HostCopy,
-        AsyncCopy,
+impl Catalogue {
+    pub fn benchmark(&self, name: &str) -> Option<&Spec> {
+        self.benchmarks.iter().find(|spec| spec.name == name)
+    }
+
+    pub fn transport(&self, name: &str) -> Option<&TransportSpec> {
+        self.transports.iter().find(|spec| spec.name == name)
     }
 }
 
-/// What a benchmark needs, which also decides the flags that act on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    /// Atomics between two PEs, over a transport.
-    Atomic,
-    /// Puts or gets between two PEs, over a transport.
-    Transfer,
-    /// One PE and its GPUs.
-    Local,
-}
-
-/// A benchmark's line in the catalogue.
-#[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    pub summary: &'static str,
-    pub family: Family,
-    /// Whether it keeps one operation in flight and reports time rather than rate.
+/// What a benchmark says of itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub name: String,
+    /// A few words, for `linkgauge list` and the headings of tables.
+    pub summary: String,
+    pub scope: Scope,
+    pub sizes: Sizes,
+    /// It has one operation in flight, and gives a time rather than a rate.
     pub latency: bool,
-    /// The ends of its sweep when the user gives none.
-    pub sizes: (u64, u64),
+    /// The names of the axes along which its points differ, besides operation, size and PEs.
+    pub axes: Vec<String>,
+    pub params: Vec<Param>,
+    /// The flags of `linkgauge run` that it heeds, besides those that go with its scope.
+    pub flags: Vec<Flag>,
+    /// It has a suite of the same name for `linkgauge check`.
+    pub has_checks: bool,
 }
 
-impl Benchmark {
-    /// What `run` measures when no benchmark is named.
-    pub const MAIN_JOB: [Self; 2] = [Self::AtomicBw, Self::Prefetch];
-
-    pub fn entry(self) -> Entry {
-        use Family::{Atomic, Local, Transfer};
-        let (summary, family, latency, sizes) = match self {
-            Self::AtomicBw => ("rate of remote atomics", Atomic, false, (8, 4 * MIB)),
-            Self::AtomicLat => ("round trip of one remote atomic", Atomic, true, (8, 8)),
-            Self::PutBw => ("rate of one-sided writes", Transfer, false, (1, 4 * MIB)),
-            Self::GetBw => ("rate of one-sided reads", Transfer, false, (1, 4 * MIB)),
-            Self::PutLat => ("time to complete one write", Transfer, true, (1, 4 * MIB)),
-            Self::GetLat => ("time to complete one read", Transfer, true, (1, 4 * MIB)),
-            Self::Prefetch => ("migration of managed memory", Local, false, (4 * KIB, 64 * MIB)),
-            Self::Memset => ("GPU fills", Local, false, (4 * KIB, GIB)),
-            Self::HostCopy => ("copies between CPU and GPU", Local, false, (1, 256 * MIB)),
-            Self::AsyncCopy => ("copies from global to shared memory", Local, false, (GIB, GIB)),
-        };
-        Entry { summary, family, latency, sizes }
-    }
-
-    /// Whether it runs between PEs, over a transport.
-    pub fn is_remote(self) -> bool {
-        self.entry().family != Family::Local
-    }
-}
-
-named! {
-    /// A group of pass/fail cases of `linkgauge check`.
-    pub enum Suite {
-        Prefetch,
-        Memset,
-        HostCopy,
-        AsyncCopy,
-    }
-}
-
-named! {
-    pub enum Transport {
-        Shm,
-        Mpi,
-        Ucx,
-        CudaIpc,
-        Nvshmem,
-    }
-}
-
-impl Transport {
-    /// The order in which `auto` tries them.
-    pub const AUTO: [Self; 4] = [Self::Nvshmem, Self::CudaIpc, Self::Shm, Self::Mpi];
-
-    pub fn summary(self) -> &'static str {
-        match self {
-            Self::Shm => "CPU instructions on memory that both processes map",
-            Self::Mpi => "MPI-3 windows",
-            Self::Ucx => "UCX's UCP",
-            Self::CudaIpc => "a GPU kernel on the peer's mapped GPU memory",
-            Self::Nvshmem => "a GPU kernel calling NVSHMEM's device API",
+impl Spec {
+    /// A benchmark that measures rates, and has no axes or options of its own.
+    pub fn new(name: &str, summary: &str, scope: Scope, sizes: Sizes) -> Self {
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            scope,
+            sizes,
+            latency: false,
+            axes: Vec::new(),
+            params: Vec::new(),
+            flags: Vec::new(),
+            has_checks: false,
         }
     }
+}
 
-    /// Whether a GPU kernel issues the operations.
-    pub fn is_gpu(self) -> bool {
-        matches!(self, Self::CudaIpc | Self::Nvshmem)
+/// The PEs that make one point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    /// One PE and its GPUs.
+    Pe,
+    /// An origin and a target, over a transport that has this capability.
+    Pair(Capability),
+    /// All PEs at once, which do the same number of rounds. The time is the slowest one's.
+    Group(Capability),
+}
+
+impl Scope {
+    /// `None` if it needs no transport.
+    pub fn capability(self) -> Option<Capability> {
+        match self {
+            Self::Pe => None,
+            Self::Pair(capability) | Self::Group(capability) => Some(capability),
+        }
+    }
+}
+
+/// A kind of operation that a transport may offer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum Capability {
+    #[strum(serialize = "atomics")]
+    Atomics,
+    #[strum(serialize = "puts and gets")]
+    Rma,
+}
+
+/// The sizes of a sweep. The two numbers are its ends, in bytes, unless the user gives others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sizes {
+    Bytes(u64, u64),
+    /// Whole words of `--width`.
+    Words(u64, u64),
+    /// One such word, whatever the user says.
+    OneWord,
+}
+
+named! {
+    /// A flag of `linkgauge run` that only some benchmarks heed.
+    pub enum Flag {
+        /// With `--width` and `--contend`. Each size has a point for each operation.
+        AtomicOp,
+        Advise,
+        AlignGpuPages,
+    }
+}
+
+/// An option that is set with `--param NAME=VALUE`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Param {
+    pub name: String,
+    pub help: String,
+    pub kind: ParamKind,
+    /// As a user would type it. Without one, the option's owner chooses.
+    pub default: Option<String>,
+}
+
+impl Param {
+    pub fn new(name: &str, help: &str, kind: ParamKind, default: Option<&str>) -> Self {
+        Self { name: name.into(), help: help.into(), kind, default: default.map(String::from) }
+    }
+}
+
+/// The values that an option takes. The two numbers are the least and the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ParamKind {
+    Size(u64, u64),
+    Count(u64, u64),
+    Text,
+}
+
+/// What a transport says of itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TransportSpec {
+    pub name: String,
+    pub summary: String,
+    /// A GPU kernel issues the operations, and not the CPU.
+    pub runs_on_gpu: bool,
+    /// Where its buffers may lie. The first holds unless `--memory` is given.
+    pub memories: Vec<Memory>,
+    /// It reaches no other host.
+    pub one_host: bool,
+    pub params: Vec<Param>,
+}
+
+impl TransportSpec {
+    /// A transport that the CPU drives, on host memory, between any hosts.
+    pub fn new(name: &str, summary: &str) -> Self {
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            runs_on_gpu: false,
+            memories: vec![Memory::Host],
+            one_host: false,
+            params: Vec::new(),
+        }
     }
 }

@@ -5,6 +5,7 @@ pub mod cache;
 pub mod catalogue;
 pub mod limits;
 pub mod local;
+mod named;
 pub mod op;
 pub mod pairs;
 pub mod ramp;
@@ -12,6 +13,6 @@ pub mod request;
 pub mod size;
 pub mod transfers;
 
-pub use catalogue::{Benchmark, Suite, Transport};
+pub use catalogue::{Capability, Catalogue, Scope, Sizes, Spec, TransportSpec};
 pub use op::{Op, Width};
 pub use request::Request;

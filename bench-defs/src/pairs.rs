@@ -1,6 +1,6 @@
 //! Which pairs of PEs are measured, and which of them at the same time.
 
-use crate::request::{Pairs, Traffic};
+use crate::request::{Pairs, Request, Traffic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pair {
@@ -8,16 +8,28 @@ pub struct Pair {
     pub target: u32,
 }
 
-/// The pairs that are measured at the same time.
-pub type Stage = Vec<Pair>;
+impl Pair {
+    pub fn reversed(self) -> Self {
+        Self { origin: self.target, target: self.origin }
+    }
+}
 
-/// The stages of a run on `pes` PEs, made one at a time. With `bidir`, a pair stands for both its directions.
-pub fn stages(
-    pairs: Pairs,
-    traffic: Traffic,
-    bidir: bool,
-    pes: u32,
-) -> Box<dyn Iterator<Item = Stage>> {
+/// How many pairs there are in all the [`sets`].
+pub fn count(request: &Request, pes: u32) -> u64 {
+    let pes = u64::from(pes);
+    let all = pes * pes.saturating_sub(1) / if request.bidir { 2 } else { 1 };
+    match (request.traffic, request.pairs) {
+        (Traffic::Incast, _) => pes - 1,
+        (_, Pairs::First) => all.min(1),
+        (_, Pairs::Ring) => all.min(pes),
+        (_, Pairs::All) => all,
+    }
+}
+
+/// The sets of pairs that are measured at the same time, made one by one. Under `--bidir`, a pair
+/// stands for both its directions.
+pub fn sets(request: &Request, pes: u32) -> Box<dyn Iterator<Item = Vec<Pair>>> {
+    let Request { pairs, traffic, bidir, .. } = *request;
     let pair = |origin, target| Pair { origin, target };
     let ring = move |origin| pair(origin, (origin + 1) % pes);
     // Both directions of a ring of two are the same pair.
@@ -40,19 +52,19 @@ pub fn stages(
         (Traffic::Concurrent, Pairs::Ring) => {
             // Even links, then odd ones. An odd ring's last link touches both kinds.
             let turn = move |origin| if pes % 2 == 1 && origin == pes - 1 { 2 } else { origin % 2 };
-            let stage =
+            let set =
                 move |t| (0..ring_len).filter(|&origin| turn(origin) == t).map(ring).collect();
-            Box::new((0..3).map(stage).filter(|stage: &Stage| !stage.is_empty()))
+            Box::new((0..3).map(set).filter(|set: &Vec<Pair>| !set.is_empty()))
         }
-        (Traffic::Concurrent, Pairs::All) => Box::new(tournament(pes).flat_map(move |stage| {
-            let back = (!bidir).then(|| stage.iter().map(|p| pair(p.target, p.origin)).collect());
-            std::iter::once(stage).chain(back)
+        (Traffic::Concurrent, Pairs::All) => Box::new(tournament(pes).flat_map(move |set| {
+            let back = (!bidir).then(|| set.iter().map(|p| p.reversed()).collect());
+            std::iter::once(set).chain(back)
         })),
     }
 }
 
 /// A round-robin tournament: every two PEs meet once, and none plays twice in a round.
-fn tournament(pes: u32) -> impl Iterator<Item = Stage> {
+fn tournament(pes: u32) -> impl Iterator<Item = Vec<Pair>> {
     // In round r, a meets the b with a + b = r modulo an odd number. Whoever would meet itself
     // meets the last PE instead, or rests if the number of PEs is odd.
     let odd = (pes - 1) | 1;
@@ -69,8 +81,20 @@ mod tests {
 
     use super::*;
 
-    fn sorted(stages: impl Iterator<Item = Stage>) -> Vec<Pair> {
-        let mut pairs: Vec<Pair> = stages.flatten().collect();
+    fn counted(
+        pairs: Pairs,
+        traffic: Traffic,
+        bidir: bool,
+        pes: u32,
+    ) -> impl Iterator<Item = Vec<Pair>> {
+        let request = Request { pairs, traffic, bidir, ..Request::default() };
+        let listed: usize = sets(&request, pes).map(|set| set.len()).sum();
+        assert_eq!(count(&request, pes), listed as u64);
+        sets(&request, pes)
+    }
+
+    fn sorted(counted: impl Iterator<Item = Vec<Pair>>) -> Vec<Pair> {
+        let mut pairs: Vec<Pair> = counted.flatten().collect();
         pairs.sort();
         pairs
     }
@@ -81,26 +105,26 @@ mod tests {
             .flat_map(|n| [Pairs::Ring, Pairs::All].map(|p| [(n, p, false), (n, p, true)]))
             .flatten()
         {
-            let together = || stages(pairs, Traffic::Concurrent, bidir, pes);
-            assert_eq!(sorted(together()), sorted(stages(pairs, Traffic::Alone, bidir, pes)));
-            for stage in together() {
-                let busy: BTreeSet<u32> = stage.iter().flat_map(|p| [p.origin, p.target]).collect();
-                assert_eq!(busy.len(), 2 * stage.len(), "{stage:?}");
+            let together = || counted(pairs, Traffic::Concurrent, bidir, pes);
+            assert_eq!(sorted(together()), sorted(counted(pairs, Traffic::Alone, bidir, pes)));
+            for set in together() {
+                let busy: BTreeSet<u32> = set.iter().flat_map(|p| [p.origin, p.target]).collect();
+                assert_eq!(busy.len(), 2 * set.len(), "{set:?}");
             }
         }
     }
 
     #[test]
-    fn all_pairs_of_1024_pes_take_the_fewest_stages_possible() {
+    fn all_pairs_of_1024_pes_take_the_fewest_sets_possible() {
         let sizes: Vec<usize> =
-            stages(Pairs::All, Traffic::Concurrent, false, 1024).map(|s| s.len()).collect();
+            counted(Pairs::All, Traffic::Concurrent, false, 1024).map(|s| s.len()).collect();
         assert_eq!(sizes, vec![512; 2 * 1023]);
     }
 
     #[test]
     fn small_cases_spelled_out() {
         let listed = |pairs, traffic, bidir, pes| -> Vec<Vec<(u32, u32)>> {
-            stages(pairs, traffic, bidir, pes)
+            counted(pairs, traffic, bidir, pes)
                 .map(|s| s.iter().map(|p| (p.origin, p.target)).collect())
                 .collect()
         };

@@ -1,15 +1,21 @@
 //! Everything the user asked for, as the launcher hands it to every worker.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::catalogue::{Family, named};
-use crate::{Benchmark, Op, Suite, Transport, Width, size};
+use crate::catalogue::Sizes;
+use crate::named::named;
+use crate::op::{Op, Width};
+use crate::size;
+
+/// What `run` measures when no benchmark is named.
+const MAIN_JOB: [&str; 2] = ["atomic-bw", "prefetch"];
 
 named! {
-    /// Where the buffers of `mpi` and `ucx` lie.
+    /// Where a transport's buffers lie.
     pub enum Memory {
         Host,
         Gpu,
@@ -50,13 +56,15 @@ named! {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
-    pub benchmarks: Vec<Benchmark>,
+    pub benchmarks: Vec<String>,
     /// The suites of `linkgauge check`; empty for `linkgauge run`.
-    pub suites: Vec<Suite>,
+    pub suites: Vec<String>,
     /// Only cases whose `suite/name` contains this text run.
     pub filter: Option<String>,
     /// `None` is `auto`.
-    pub transport: Option<Transport>,
+    pub transport: Option<String>,
+    /// The options that benchmarks and transports declare, as the user typed them.
+    pub params: BTreeMap<String, String>,
     pub ops: Vec<Op>,
     pub min_size: Option<u64>,
     pub max_size: Option<u64>,
@@ -90,10 +98,11 @@ pub struct Request {
 impl Default for Request {
     fn default() -> Self {
         Self {
-            benchmarks: Benchmark::MAIN_JOB.to_vec(),
+            benchmarks: MAIN_JOB.map(String::from).to_vec(),
             suites: Vec::new(),
             filter: None,
             transport: None,
+            params: BTreeMap::new(),
             ops: Op::VARIANTS.to_vec(),
             min_size: None,
             max_size: None,
@@ -120,19 +129,22 @@ impl Default for Request {
 }
 
 impl Request {
-    /// The sizes that `benchmark` sweeps. An end that the user gave moves a default end out of its way.
-    pub fn sizes(&self, benchmark: Benchmark) -> Vec<u64> {
-        let entry = benchmark.entry();
+    /// The sizes to sweep. An end that the user gave moves a default end out of its way.
+    pub fn sizes(&self, sizes: Sizes) -> Vec<u64> {
         let word = self.width.bytes();
-        if benchmark == Benchmark::AtomicLat {
-            return vec![word];
-        }
-        let (low, high) = entry.sizes;
+        let (low, high, grain) = match sizes {
+            Sizes::Bytes(low, high) => (low, high, 1),
+            Sizes::Words(low, high) => (low, high, word),
+            Sizes::OneWord => return vec![word],
+        };
         let min = self.min_size.unwrap_or(low.min(self.max_size.unwrap_or(low)));
         let max = self.max_size.unwrap_or(high.max(min));
-        // Atomics act on whole words: a sweep that starts below one starts at the first.
-        let grain = if entry.family == Family::Atomic { word } else { 1 };
         size::sweep(min.max(grain), max, self.step).map(|size| size / grain * grain).collect()
+    }
+
+    /// The most origins that a target has at once, among `pes` PEs.
+    pub fn origins_per_target(&self, pes: u32) -> u64 {
+        if self.traffic == Traffic::Incast { u64::from(pes.max(2) - 1) } else { 1 }
     }
 
     /// Whether a sweep may stop early on a slow path. It may not when the user named the largest size.

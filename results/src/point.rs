@@ -1,13 +1,17 @@
 //! One measured point: what work was done, how, over which path, and what came of it.
 
+use std::collections::BTreeMap;
+
 use bench_defs::request::{Cache, Traffic};
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use crate::Route;
 
 /// What work was done. Comparisons match points by this, whatever the transport.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, Encode, Decode)]
 pub struct Key {
     pub benchmark: String,
     /// The atomic operation, or the variant of another benchmark.
@@ -32,10 +36,16 @@ pub struct Key {
     pub destination: Option<String>,
     /// A benchmark's further axis, such as `row 100 B` or `depth 4`.
     pub variant: Option<String>,
+    /// For work by a group, how many PEs it has. `origin` and `target` are its first and last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<u32>,
+    /// Its place on the axes that its benchmark declares, such as `stride`: `4 KiB`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub axes: BTreeMap<String, String>,
 }
 
 /// How the work was done. Comparisons report where these differ.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
 pub struct Settings {
     /// Operations issued between waits for completion.
     pub window: Option<u64>,
@@ -48,20 +58,8 @@ pub struct Settings {
 }
 
 /// What the data was seen to travel over.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    Display,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Path {
@@ -74,20 +72,8 @@ pub enum Path {
     Unknown,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    Display,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, Encode, Decode)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
@@ -98,20 +84,8 @@ pub enum Status {
     Failed,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    Display,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, Encode, Decode)]
 pub enum Unit {
     /// 10^9 payload bytes a second, counted once.
     #[default]
@@ -124,7 +98,7 @@ pub enum Unit {
 }
 
 /// Operations timed one at a time, for tail figures. All in microseconds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Singles {
     pub p50: f64,
     /// `None` under 100 samples, where it would only be the maximum.
@@ -135,7 +109,7 @@ pub struct Singles {
 }
 
 /// One direction of a point under `--bidir`, measured while both ran.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Flow {
     pub origin: u32,
     pub target: u32,
@@ -143,7 +117,7 @@ pub struct Flow {
     pub value: f64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Point {
     #[serde(flatten)]
     pub key: Key,
@@ -161,6 +135,9 @@ pub struct Point {
     /// Why it was waived or failed.
     pub reason: Option<String>,
     pub verified: bool,
+    /// It failed because a check found wrong data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wrong_data: bool,
     /// The median of `samples`. Only a point that is `ok` has one.
     pub value: Option<f64>,
     pub unit: Unit,

@@ -8,7 +8,8 @@
 
 use std::path::PathBuf;
 
-use bench_defs::{Request, Suite, Transport};
+use bench_defs::{Catalogue, Request};
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -32,11 +33,11 @@ pub struct Job {
     pub done: Done,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Done {
     pub points: Vec<Key>,
     /// Suite, name and rank.
-    pub cases: Vec<(Suite, String, u32)>,
+    pub cases: Vec<(String, String, u32)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,18 +138,19 @@ pub struct Mpi {
     pub mpirun: Option<PathBuf>,
 }
 
-/// What a worker finds on its host. `--describe mpi` is quick, and fills in `version` and `mpi` only.
+/// What a worker finds on its host. `--describe mpi` is quick, and fills in only the first three.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Inventory {
     pub version: String,
     pub mpi: Mpi,
+    pub catalogue: Catalogue,
     /// By name, each optional library, or why it cannot be used and the remedy.
     pub libraries: Vec<(String, Result<Library, String>)>,
     /// The GPUs, or why there are none.
     pub gpus: Result<Vec<GpuLinks>, String>,
     pub nics: Vec<Nic>,
     /// For each transport, why it cannot run here, if it cannot.
-    pub transports: Vec<(Transport, Option<String>)>,
+    pub transports: Vec<(String, Option<String>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

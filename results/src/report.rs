@@ -1,6 +1,6 @@
 //! A whole result, and the records that build it up one line at a time.
 
-use bench_defs::Suite;
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Point, Run, Status};
@@ -9,9 +9,9 @@ use crate::{Finding, Point, Run, Status};
 pub const FORMAT: u32 = 1;
 
 /// One pass/fail case of `linkgauge check`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Case {
-    pub suite: Suite,
+    pub suite: String,
     pub name: String,
     pub rank: u32,
     pub status: Status,

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Route {
     /// The library and its component, such as `Open MPI osc=pt2pt` or `UCX`.
@@ -17,7 +18,7 @@ pub struct Route {
     pub devices: Vec<DeviceShare>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct DeviceShare {
     /// Such as `eth0` or `mlx5_0:1`.

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Run {
     pub label: String,
@@ -15,6 +16,12 @@ pub struct Run {
     pub started: Option<f64>,
     /// The arguments after the program's name.
     pub arguments: Vec<String>,
+    /// What each of its benchmarks measures, in a few words.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub summaries: BTreeMap<String, String>,
+    /// The options of its benchmarks and its transport, as they were given or by default.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: BTreeMap<String, String>,
     pub pes: Vec<Pe>,
     /// The transport in use, once one has been agreed.
     pub transport: Option<String>,
@@ -34,7 +41,7 @@ impl Run {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Pe {
     pub rank: u32,
@@ -53,7 +60,7 @@ pub struct Pe {
     pub environment: BTreeMap<String, Option<String>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Gpu {
     /// Its number among the GPUs that this PE sees.
@@ -64,7 +71,7 @@ pub struct Gpu {
     pub numa_node: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Nic {
     pub name: String,
@@ -73,7 +80,7 @@ pub struct Nic {
     pub numa_node: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Library {
     /// `MPI`, `UCX`, `CUDA driver`, `NVRTC`, `NVSHMEM` or `GDRCopy`.
@@ -82,7 +89,7 @@ pub struct Library {
     pub path: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct SlurmJob {
     pub id: String,

@@ -4,9 +4,11 @@ use strum::VariantArray;
 
 use super::few_sizes;
 use super::pattern::{Mismatch, Pattern};
-use crate::catalogue::named;
+use crate::named::named;
 use crate::size::MIB;
-use crate::{Benchmark, Request};
+use crate::{Request, Sizes};
+
+pub const SIZES: Sizes = Sizes::Bytes(1, 256 * MIB);
 
 named! {
     pub enum Method {
@@ -90,9 +92,9 @@ impl Way {
     /// The size of each point, and whether it is a latency. Unless the user names the largest size,
     /// latencies end at 1 MiB, as does GDRCopy, whose reads are very slow.
     pub fn sweep(self, request: &Request) -> Vec<(u64, bool)> {
-        let few = few_sizes(request, Benchmark::HostCopy);
+        let few = few_sizes(request, SIZES);
         let rates = match self.allocator {
-            Allocator::Device => request.sizes(Benchmark::HostCopy),
+            Allocator::Device => request.sizes(SIZES),
             Allocator::Vmm => few.clone(),
         };
         let small = request.max_size.or(request.min_size).map_or(MIB, |named| named.max(MIB));

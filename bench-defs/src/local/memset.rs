@@ -5,9 +5,11 @@ use strum::VariantArray;
 use super::few_sizes;
 use super::pattern::Pattern;
 use super::region::Region;
-use crate::catalogue::named;
-use crate::size::{self, KIB, MIB};
-use crate::{Benchmark, Request};
+use crate::named::named;
+use crate::size::{self, GIB, KIB, MIB};
+use crate::{Request, Sizes};
+
+pub const SIZES: Sizes = Sizes::Bytes(4 * KIB, GIB);
 
 named! {
     pub enum Memory {
@@ -110,7 +112,8 @@ pub fn cases() -> Vec<Fill> {
 /// The points of the benchmark, each with its variant: a sweep of sizes, one of row widths, and the
 /// full product. The last two have one size each, and would take minutes beyond 64 MiB.
 pub fn plan(request: &Request) -> Vec<(Fill, Option<String>)> {
-    let (sizes, few) = (request.sizes(Benchmark::Memset), few_sizes(request, Benchmark::Memset));
+    let sizes = request.sizes(SIZES);
+    let few = few_sizes(request, SIZES);
     let (memory, mode, row) = (Memory::Device, Mode::CreatedStream, USUAL_ROW);
     let usual = Fill { memory, kind: Kind::TwoD, mode, offset: false, size: 0, row };
     let mut fills = Vec::new();

@@ -9,12 +9,12 @@ pub mod region;
 
 use std::ops::Range;
 
-use crate::{Benchmark, Request};
+use crate::{Request, Sizes};
 
 /// The sizes of a series of lesser interest: every fourth, counted from the largest, unless the user
 /// has shaped the sweep.
-pub fn few_sizes(request: &Request, benchmark: Benchmark) -> Vec<u64> {
-    let mut sizes = request.sizes(benchmark);
+pub fn few_sizes(request: &Request, sizes: Sizes) -> Vec<u64> {
+    let mut sizes = request.sizes(sizes);
     if request.min_size.is_none() && request.max_size.is_none() && request.step == 2 {
         sizes = sizes.into_iter().rev().step_by(4).rev().collect();
     }
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn only_a_default_sweep_is_thinned() {
-        let few = |request| few_sizes(&request, Benchmark::Prefetch);
+        let few = |request| few_sizes(&request, Sizes::Bytes(4 * KIB, 64 * MIB));
         assert_eq!(few(Request::default()), [16 * KIB, 256 * KIB, 4 * MIB, 64 * MIB]);
         assert_eq!(few(Request { max_size: Some(16 * KIB), ..Request::default() }).len(), 3);
     }

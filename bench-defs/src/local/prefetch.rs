@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::pattern::{Mismatch, Pattern};
 use super::region::Region;
-use crate::catalogue::named;
+use crate::named::named;
 use crate::size;
 
 /// Where pages can lie.

@@ -3,7 +3,16 @@
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray
 )]
 #[strum(serialize_all = "lowercase")]
 pub enum Format {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use bench_defs::{Benchmark, size};
+use bench_defs::size;
 
 use crate::render::page::{Block, Column, Matrix, Page, Table};
 use crate::text::{self, AXES};
