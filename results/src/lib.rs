@@ -1,6 +1,7 @@
 //! Records, statistics, storage, comparison and rendering of linkgauge's results.
 
 pub mod analysis;
+pub mod axes;
 pub mod compare;
 mod finding;
 mod group;

@@ -7,7 +7,7 @@ use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::Route;
+use crate::route::Route;
 
 /// What work was done. Comparisons match points by this, whatever the transport.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,6 +42,29 @@ pub struct Key {
     /// Its place on the axes that its benchmark declares, such as `stride`: `4 KiB`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub axes: BTreeMap<String, String>,
+}
+
+impl Key {
+    /// Its origin and target.
+    pub fn ends(&self) -> (u32, u32) {
+        (self.origin, self.target)
+    }
+
+    pub fn is_group(&self) -> bool {
+        self.ranks.is_some()
+    }
+
+    /// The key at size 0, which all points of its curve share.
+    pub fn curve(&self) -> Self {
+        Self { size_bytes: 0, ..self.clone() }
+    }
+
+    pub fn add_variant(&mut self, part: &str) {
+        self.variant = Some(match &self.variant {
+            Some(variant) => format!("{variant}, {part}"),
+            None => part.into(),
+        });
+    }
 }
 
 /// How the work was done. Comparisons report where these differ.
@@ -95,6 +118,13 @@ pub enum Unit {
     #[serde(rename = "us")]
     #[strum(serialize = "us")]
     Microseconds,
+}
+
+impl Unit {
+    /// A value as a speed, of which more is better. It also turns a speed back into a value.
+    pub fn speed(self, value: f64) -> f64 {
+        if self == Self::Microseconds { value.recip() } else { value }
+    }
 }
 
 /// Operations timed one at a time, for tail figures. All in microseconds.

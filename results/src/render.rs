@@ -18,8 +18,7 @@ use std::io::{self, Write};
 
 pub use self::options::{Format, Options};
 use crate::analysis::analyse;
-pub use crate::text;
-use crate::{Report, store};
+use crate::{Report, store, text};
 
 /// Writes `report` to `out`, and flushes it.
 pub fn render(

@@ -105,16 +105,22 @@ impl Report {
             Record::End { complete } => self.complete = complete,
         }
     }
-}
 
-impl Report {
+    /// Those of its points, then those of its cases.
+    pub fn statuses(&self) -> impl Iterator<Item = Status> {
+        let points = self.points.iter().map(|point| point.status);
+        points.chain(self.cases.iter().map(|case| case.status))
+    }
+
+    pub fn has(&self, status: Status) -> bool {
+        self.statuses().any(|other| other == status)
+    }
+
     /// `Failed` if anything failed or is missing, `Waived` if nothing could run, or else `Ok`.
     pub fn status(&self) -> Status {
-        let of_points = self.points.iter().map(|point| point.status);
-        let mut all = of_points.chain(self.cases.iter().map(|case| case.status));
-        if !self.complete || !self.errors.is_empty() || all.clone().any(|s| s == Status::Failed) {
+        if !self.complete || !self.errors.is_empty() || self.has(Status::Failed) {
             Status::Failed
-        } else if all.any(|status| status == Status::Ok) {
+        } else if self.has(Status::Ok) {
             Status::Ok
         } else {
             Status::Waived

@@ -154,7 +154,7 @@ impl Run {
         withhold_in(self.arguments.iter_mut().chain(&mut self.choices).chain([&mut self.label]));
         let differing = self.pes.iter_mut().flat_map(|pe| &mut pe.environment);
         let differing = differing.filter_map(|(name, own)| Some((name, own.as_mut()?)));
-        for (name, stored) in self.environment.iter_mut().chain(differing) {
+        for (name, stored) in self.environment.iter_mut().chain(differing).chain(&mut self.params) {
             *stored = value(name, stored).to_owned();
         }
     }

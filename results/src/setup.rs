@@ -39,6 +39,11 @@ impl Run {
     pub fn hosts(&self) -> HashMap<u32, &str> {
         self.pes.iter().map(|pe| (pe.rank, pe.host.as_str())).collect()
     }
+
+    /// The value of a recorded variable on `pe`.
+    pub fn variable<'a>(&'a self, pe: &'a Pe, name: &str) -> Option<&'a String> {
+        pe.environment.get(name).map_or(self.environment.get(name), Option::as_ref)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]

@@ -6,6 +6,7 @@ mod journal;
 mod limits;
 mod reader;
 mod sanity;
+mod upgrade;
 
 pub use document::write_document;
 pub use error::ReadError;

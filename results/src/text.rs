@@ -1,11 +1,11 @@
 //! Numbers and keys in words, and users' text made safe for where it is going.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use bench_defs::request::Traffic;
 use bench_defs::size;
 
-use crate::{Flow, Key, Point, Settings, Status};
+use crate::{Flow, Key, Point, Settings, Status, axes};
 
 /// Four significant digits, which is enough to tell the ends of a 1% interval apart.
 pub fn number(value: f64) -> String {
@@ -64,6 +64,32 @@ pub fn some_of(items: impl IntoIterator<Item: AsRef<str>>, most: usize) -> Strin
     }
 }
 
+/// The first `most` lines, and one more that says which option lists the rest.
+pub fn some_lines(
+    lines: impl IntoIterator<Item = String>,
+    most: usize,
+    option: &str,
+) -> Vec<String> {
+    let mut lines = lines.into_iter();
+    let mut shown: Vec<String> = lines.by_ref().take(most).collect();
+    let more = lines.count();
+    shown.extend((more > 0).then(|| format!("and {more} more, which `{option}` lists")));
+    shown
+}
+
+/// The least and the most of `values`: `3 to 5`, or `5` if both look the same. Empty for none.
+pub fn range<T: PartialOrd + Copy>(
+    values: impl IntoIterator<Item = T>,
+    show: impl Fn(T) -> String,
+) -> String {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+    let mut ends =
+        Vec::from_iter(values.first().into_iter().chain(values.last()).map(|&v| show(v)));
+    ends.dedup();
+    ends.join(" to ")
+}
+
 /// A few sizes by name, or else how many there are and their range.
 pub fn sizes(sizes: impl IntoIterator<Item = u64>) -> String {
     let sizes: Vec<String> = BTreeSet::from_iter(sizes).into_iter().map(size::format).collect();
@@ -78,13 +104,13 @@ pub fn value(point: &Point) -> Option<f64> {
     point.value.filter(|value| point.status == Status::Ok && value.is_finite() && *value > 0.0)
 }
 
-/// `PE 0 -> 1`, or `PE 0` for work within one PE.
-pub fn pair(key: &Key) -> String {
-    match (key.origin, key.target) {
+/// The PEs of a key: `PE 0 -> 1`, `PE 0` for work within one PE, or `group of PEs 0 to 3`.
+pub fn place(key: &Key) -> String {
+    match key.ends() {
+        (first, last) if key.is_group() => format!("group of PEs {first} to {last}"),
         (origin, target) if origin == target => format!("PE {origin}"),
-        (origin, target) => {
-            format!("PE {origin} {} {target}", if key.bidir { "<->" } else { "->" })
-        }
+        (origin, target) if key.bidir => format!("PE {origin} <-> {target}"),
+        (origin, target) => format!("PE {origin} -> {target}"),
     }
 }
 
@@ -118,33 +144,9 @@ pub fn settings(settings: &Settings) -> String {
     words(parts.into_iter().flatten())
 }
 
-/// The names of [`axes`], in its order.
-pub const AXES: [&str; 8] =
-    ["op", "memory", "route", "variant", "width", "words", "direction", "traffic"];
-
-/// What a key says on each axis but benchmark, size and pair; empty where it says nothing.
-pub fn axes(key: &Key) -> [String; 8] {
-    let when = |condition: bool, text: &str| if condition { text.into() } else { String::new() };
-    [
-        key.op.clone(),
-        key.memory.as_ref().map(|memory| format!("{memory} memory")).unwrap_or_default(),
-        match (&key.source, &key.destination) {
-            (Some(source), Some(destination)) => format!("{source} -> {destination}"),
-            (Some(source), None) => format!("from {source}"),
-            (None, Some(destination)) => format!("to {destination}"),
-            (None, None) => String::new(),
-        },
-        key.variant.clone().unwrap_or_default(),
-        key.width_bits.map(|bits| format!("{bits}-bit")).unwrap_or_default(),
-        when(key.contend, "contended"),
-        when(key.bidir, "both directions"),
-        when(key.traffic != Traffic::Alone, key.traffic.into()),
-    ]
-}
-
 /// A key less its size, which names a curve: `atomic-bw add, 64-bit, host memory, PE 0 -> 1`.
 pub fn series(key: &Key) -> String {
-    format!("{} {}", key.benchmark, words(axes(key).into_iter().chain([pair(key)])))
+    format!("{} {}", key.benchmark, words(axes::phrases(key, &[]).into_iter().chain([place(key)])))
 }
 
 /// A whole key.
@@ -178,7 +180,8 @@ pub fn markdown(text: &str) -> String {
     let digits = chars.iter().take_while(|c| c.is_ascii_digit()).count();
     let mut safe = String::with_capacity(text.len());
     for (at, &c) in chars.iter().enumerate() {
-        let (before, after) = (&chars[..at], chars.get(at + 1));
+        let before = &chars[..at];
+        let after = chars.get(at + 1);
         let in_word = before
             .last()
             .zip(after)

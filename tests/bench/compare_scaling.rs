@@ -12,7 +12,8 @@ use rand::{RngExt, SeedableRng};
 /// A launch as it is stored, with 30 samples a point.
 fn launch(points: usize, random: &mut Xoshiro256PlusPlus) -> Vec<u8> {
     let point = |index: usize| {
-        let (op, size_bytes) = (format!("op{}", index / 20), 8 << (index % 20));
+        let op = format!("op{}", index / 20);
+        let size_bytes = 8 << (index % 20);
         let samples: Vec<f64> = (0..30).map(|_| random.random_range(0.9..1.1)).collect();
         Point {
             key: Key { benchmark: "atomic-bw".into(), op, size_bytes, target: 1, ..Key::default() },

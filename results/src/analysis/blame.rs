@@ -76,7 +76,7 @@ fn sides(link: &Link, unit: UnitOf) -> [Side; 2] {
     [(unit(link.from), true), (unit(link.to), false)]
 }
 
-fn ends(links: &[Link], unit: UnitOf) -> Vec<u32> {
+pub fn ends(links: &[Link], unit: UnitOf) -> Vec<u32> {
     let ends = links.iter().flat_map(|link| [unit(link.from), unit(link.to)]);
     BTreeSet::from_iter(ends).into_iter().collect()
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::judge::{Basis, Standard};
 use super::kinds::Kind;
-use super::links::{Series, State, inverted_for_time};
+use super::links::{Series, State};
 use super::sites::Sites;
 use crate::{Finding, Report, Status, Unit, text};
 
@@ -53,7 +53,7 @@ impl Coverage {
             let links = || members.iter().map(|&at| &series.links[at]);
             let tally = self.tallies.entry(topic).or_default();
             tally.sizes.push(first.key.size_bytes);
-            tally.standards.push(inverted_for_time(first.unit, *speed));
+            tally.standards.push(first.unit.speed(*speed));
             tally.limits.push(limit * 100.0);
             tally.all += members.len();
             tally.slow += links().filter(|link| link.state == State::Bad).count();
@@ -77,12 +77,12 @@ impl Coverage {
             Some(format!(
                 "{} at {}: {} against {basis}, {} {}; {} under {}% of that speed.",
                 topic.benchmark,
-                range(tally.sizes.iter().copied(), size::format),
+                text::range(tally.sizes.iter().copied(), size::format),
                 topic.counted(tally.all),
-                range(tally.standards.iter().copied(), text::number),
+                text::range(tally.standards.iter().copied(), text::number),
                 topic.unit,
                 tally.slow + tally.noisy,
-                range(tally.limits.iter().copied(), |limit| format!("{limit:.0}")),
+                text::range(tally.limits.iter().copied(), |limit| format!("{limit:.0}")),
             ))
         };
         self.tallies.iter().filter_map(sentence).collect()
@@ -105,6 +105,10 @@ impl Coverage {
         let failed = report.points.iter().filter(|point| point.status == Status::Failed).count();
         if failed > 0 {
             gaps.push(format!("{} that failed.", text::count(failed, "point")));
+        }
+        let groups = report.points.iter().filter(|point| point.key.is_group()).count();
+        if groups > 0 {
+            gaps.push(format!("{} of groups, which are no links.", text::count(groups, "point")));
         }
         if self.between_hosts {
             let vouched: HashSet<u32> = self.vouched_for.iter().map(|&pe| sites.host(pe)).collect();
@@ -133,14 +137,4 @@ impl Topic {
     fn counted(&self, number: usize) -> String {
         format!("{} {}", text::count(number, self.noun), self.kind)
     }
-}
-
-/// `5`, or `3 to 5`.
-fn range<T: PartialOrd + Copy>(values: impl Iterator<Item = T>, show: fn(T) -> String) -> String {
-    let mut values: Vec<T> = values.collect();
-    values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-    let mut ends: Vec<_> =
-        values.first().into_iter().chain(values.last()).map(|&v| show(v)).collect();
-    ends.dedup();
-    ends.join(" to ")
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bench_defs::pairs;
-use bench_defs::request::{Pairs, Traffic};
+use bench_defs::request::{Pairs, Request, Traffic};
 
 use super::links::{Link, Series};
 use super::sites::Sites;
@@ -27,7 +27,7 @@ pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
     }
     let stages = stages(series, sites.pe_count());
     let ports = |link: &Link| {
-        let stage = *stages.get(&(link.point.key.origin, link.point.key.target))?;
+        let stage = *stages.get(&link.point.key.ends())?;
         let [from, to] = [link.from, link.to].map(|rank| sites.host(rank));
         (from != to).then_some([(stage, from, true), (stage, to, false)])
     };
@@ -52,8 +52,13 @@ pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
 fn stages(series: &Series, pes: u32) -> HashMap<(u32, u32), usize> {
     let in_ring = |key: &Key| key.target == key.origin.wrapping_add(1) % pes;
     let is_ring = series.links.iter().all(|link| in_ring(&link.point.key));
-    let which = if is_ring { Pairs::Ring } else { Pairs::All };
-    let stages = pairs::stages(which, Traffic::Concurrent, series.first.key.bidir, pes).enumerate();
+    let request = Request {
+        pairs: if is_ring { Pairs::Ring } else { Pairs::All },
+        traffic: Traffic::Concurrent,
+        bidir: series.first.key.bidir,
+        ..Request::default()
+    };
+    let stages = pairs::sets(&request, pes).enumerate();
     let numbered = stages.flat_map(|(number, stage)| {
         stage.into_iter().map(move |pair| ((pair.origin, pair.target), number))
     });

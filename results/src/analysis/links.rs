@@ -1,9 +1,11 @@
 //! Points as directed links, in series that do the same work at the same size.
 
-use bench_defs::{Benchmark, size};
+use bench_defs::size;
 
 use super::sites::Sites;
-use crate::{Flow, Key, Point, Status, Unit, group_by, text};
+use crate::axes::{self, Work};
+use crate::group::at_telling_size;
+use crate::{Flow, Key, Point, Status, group_by, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -38,9 +40,7 @@ pub struct Link<'a> {
 impl<'a> Link<'a> {
     /// A link with no speed.
     pub fn new(point: &'a Point, index: usize, origin: u32, target: u32) -> Self {
-        let is_get =
-            matches!(point.key.benchmark.parse(), Ok(Benchmark::GetBw | Benchmark::GetLat));
-        let (from, to) = if is_get { (target, origin) } else { (origin, target) };
+        let (from, to) = if point.key.op == "get" { (target, origin) } else { (origin, target) };
         let state = State::Unjudged;
         Self {
             point,
@@ -68,38 +68,32 @@ pub struct Series<'a> {
 
 /// `put-bw put, host memory, 1 MiB`.
 pub fn work(key: &Key) -> String {
-    let words = text::axes(key).into_iter().chain([size::format(key.size_bytes)]);
+    let words = axes::phrases(key, &[]).into_iter().chain([size::format(key.size_bytes)]);
     format!("{} {}", key.benchmark, text::words(words))
 }
 
-/// A speed from a value, or a value from a speed.
-pub fn inverted_for_time(unit: Unit, number: f64) -> f64 {
-    if unit == Unit::Microseconds { number.recip() } else { number }
+/// The points of pairs and of single PEs, each with its place in the report. A group is no link.
+pub fn candidates(points: &[Point]) -> impl Iterator<Item = (usize, &Point)> {
+    points.iter().enumerate().filter(|(_, point)| !point.key.is_group())
 }
 
 pub fn are_several(points: &[Point]) -> bool {
-    let place = |point: &Point| (point.key.origin, point.key.target);
-    let mut tried = points.iter().filter(|point| point.status != Status::Waived).peekable();
-    let first = tried.peek().map(|point| place(point));
-    tried.any(|point| Some(place(point)) != first || !point.directions.is_empty())
+    let mut tried = candidates(points).filter(|(_, p)| p.status != Status::Waived).peekable();
+    let first = tried.peek().map(|(_, point)| point.key.ends());
+    tried.any(|(_, point)| Some(point.key.ends()) != first || !point.directions.is_empty())
 }
 
-/// Each kind of work at the size that the most links reached: of those the largest for a rate, and
-/// the smallest for a time.
+/// Each kind of work, at the size that tells the most.
 pub fn series<'a>(points: &'a [Point], sites: &Sites) -> Vec<Series<'a>> {
-    let measured = points.iter().enumerate().filter(|(_, point)| text::value(point).is_some());
-    let works = group_by(measured, |&(_, point)| {
-        let key = &point.key;
-        let flags = (key.width_bits, key.contend, key.bidir, key.traffic, key.origin == key.target);
-        (&key.benchmark, &key.op, &key.memory, &key.variant, route(key, sites), flags, point.unit)
+    let measured = candidates(points).filter(|(_, point)| text::value(point).is_some());
+    let works = group_by(measured, |&(_, Point { key, unit, .. })| {
+        let is_alone = key.origin == key.target;
+        (&key.benchmark, Work::of(key).unrouted(), route(key, sites), is_alone, unit)
     });
-    let series = works.into_iter().filter_map(|((.., unit), points)| {
-        let order = |size: u64| if unit == Unit::Microseconds { u64::MAX - size } else { size };
-        let sizes = group_by(points, |(_, point)| point.key.size_bytes);
-        let (_, points) =
-            sizes.into_iter().max_by_key(|(size, points)| (points.len(), order(*size)))?;
+    let series = works.into_iter().map(|(_, points)| {
+        let points = at_telling_size(points, |(_, point)| point);
         let links = points.iter().flat_map(|&(index, point)| links(point, index)).collect();
-        Some(Series { first: points[0].1, links })
+        Series { first: points[0].1, links }
     });
     series.collect()
 }
@@ -128,9 +122,9 @@ fn links(point: &Point, index: usize) -> Vec<Link<'_>> {
     let low = (point.ci_low.unwrap_or(value) - rounding).max(f64::MIN_POSITIVE) / value;
     let high = (point.ci_high.unwrap_or(value) + rounding) / value;
     let link = |flow: Flow| {
-        let ends = [low, high].map(|end| inverted_for_time(point.unit, flow.value * end));
+        let ends = [low, high].map(|end| point.unit.speed(flow.value * end));
         Link {
-            speed: inverted_for_time(point.unit, flow.value),
+            speed: point.unit.speed(flow.value),
             at_worst: ends[0].min(ends[1]),
             at_best: ends[0].max(ends[1]),
             ..Link::new(point, index, flow.origin, flow.target)

@@ -20,10 +20,7 @@ pub fn findings(report: &Report, sites: &Sites) -> Vec<Finding> {
     // By the odd host. `None` gathers the PEs that are split with no majority.
     let mut odd: BTreeMap<Option<u32>, (BTreeSet<u32>, Vec<Evidence>)> = BTreeMap::new();
     for variable in variables {
-        let value = |pe: &&Pe| match pe.environment.get(variable) {
-            Some(own) => own.clone(),
-            None => run.environment.get(variable).cloned(),
-        };
+        let value = |pe: &&Pe| run.variable(pe, variable).cloned();
         for (_, pes) in &likes {
             let mut camps = group_by(pes.iter().copied(), value);
             camps.sort_by_key(|(_, members)| Reverse(members.len()));

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::blame::{self, Cause, Explanation};
 use super::kinds::Kind;
-use super::links::{self, Link, Series, inverted_for_time};
+use super::links::{self, Link, Series};
 use super::sites::Sites;
 use crate::{Evidence, Finding, FindingKind, Path, group_by, text};
 
@@ -44,8 +44,8 @@ fn finding(mut explanation: Explanation, sites: &Sites) -> (f64, Finding) {
     let Explanation { cause, ranks, links } = &explanation;
     let middle = &links[links.len() / 2];
     let point = middle.point;
-    let value = inverted_for_time(point.unit, middle.speed);
-    let expected = inverted_for_time(point.unit, middle.expected);
+    let value = point.unit.speed(middle.speed);
+    let expected = point.unit.speed(middle.expected);
     let work = links::work(&point.key);
     let path_detail = point.path_detail.clone();
 

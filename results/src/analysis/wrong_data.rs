@@ -3,27 +3,19 @@
 use bench_defs::request::Traffic;
 
 use super::blame::{self, Cause, Explanation};
-use super::links::{Link, State};
+use super::links::{self, Link, State};
 use super::sites::Sites;
-use crate::{Evidence, Finding, FindingKind, Point, Status, group_by, text};
+use crate::{Evidence, Finding, FindingKind, Point, group_by, text};
 
 const MOST_EVIDENCE: usize = 8;
 
-/// Format 1 tells a failed check from a crash only by the reason. Every check uses one of these.
-const WORDS_OF_CHECKS: [&str; 2] = ["expected 0x", "is off by"];
-
-fn has_wrong_data(point: &Point) -> bool {
-    let reason = point.reason.as_deref().unwrap_or_default();
-    point.status == Status::Failed && WORDS_OF_CHECKS.iter().any(|words| reason.contains(words))
-}
-
 pub fn findings<'a>(points: &'a [Point], sites: &Sites) -> Vec<Finding> {
-    if !points.iter().any(has_wrong_data) {
+    if !points.iter().any(|point| point.wrong_data) {
         return Vec::new();
     }
-    let checked = points.iter().enumerate().filter(|(_, p)| p.verified || has_wrong_data(p));
+    let checked = links::candidates(points).filter(|(_, p)| p.verified || p.wrong_data);
     let link = |(index, point): (usize, &'a Point)| Link {
-        state: if has_wrong_data(point) { State::Bad } else { State::Good },
+        state: if point.wrong_data { State::Bad } else { State::Good },
         ..Link::new(point, index, point.key.origin, point.key.target)
     };
     let (mut incast, apart): (Vec<_>, Vec<_>) =
@@ -41,9 +33,7 @@ pub fn findings<'a>(points: &'a [Point], sites: &Sites) -> Vec<Finding> {
     // The origins of an incast are checked together, so one's fault fails them all.
     incast.retain(|link| link.state == State::Bad);
     if !incast.is_empty() {
-        let mut ranks: Vec<u32> = incast.iter().flat_map(|link| [link.from, link.to]).collect();
-        ranks.sort_unstable();
-        ranks.dedup();
+        let ranks = blame::ends(&incast, &|rank| rank);
         explanations.push(Explanation { cause: Cause::Suspects, ranks, links: incast });
     }
     explanations.iter().map(|explanation| finding(explanation, sites)).collect()

@@ -6,9 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::facts::{self, Facts};
 use super::grid::Grid;
+use super::launches::Side;
 use super::names::launches;
-use super::{Difference, Side};
-use crate::render::text::some_of;
+use super::outcome::Difference;
+use crate::text::some_of;
 use crate::{Path, Point, Report};
 
 /// The variables by which users choose a path.

@@ -2,7 +2,7 @@
 
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::{Level, MIN_LAUNCHES, Verdict};
+use super::outcome::{Level, MIN_LAUNCHES, Verdict};
 
 /// No launch repeats to a millionth. This keeps t finite where rounded values all agree.
 pub const LEAST_VARIANCE: f64 = 1e-12;

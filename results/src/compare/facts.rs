@@ -6,7 +6,7 @@ use bench_defs::request::Cache;
 use indexmap::{IndexMap, IndexSet};
 
 use super::grid::Grid;
-use crate::{Path, Pe, Point, Run};
+use crate::{Key, Path, Pe, Point, Run, text};
 
 /// Flags that say where a result goes, and not how it is measured.
 const REPORTING_FLAGS: [&str; 5] = ["--output", "--force", "--label", "--format", "--all-rows"];
@@ -32,24 +32,25 @@ pub fn of_points(points: &[&Point], grid: &Grid) -> Facts {
         Vec::from_iter(BTreeSet::from_iter(points.iter().filter_map(|point| word(point))))
     };
     let range = |number: fn(&Point) -> Option<u64>| {
-        let numbers = || points.iter().filter_map(|point| number(point));
-        match numbers().min().zip(numbers().max()) {
-            Some((least, most)) if least < most => vec![format!("{least} to {most}")],
-            range => Vec::from_iter(range.map(|(only, _)| only.to_string())),
-        }
+        vec![text::range(points.iter().filter_map(|point| number(point)), |n| n.to_string())]
     };
-    let ignored =
-        |p: &Point| p.key.memory.clone().filter(|_| grid.any_memory.contains(&*p.key.benchmark));
-    present([
+    let mut facts = present([
         ("transport", words(&|point| Some(point.transport.clone()))),
         ("path", words(&|point| Some(path(point)))),
         ("cache", words(&|point| cache(point).map(|cache| <&str>::from(cache).into()))),
-        ("memory (ignored in matching)", words(&ignored)),
         ("window", range(|point| point.settings.window)),
         ("CTAs", range(|point| point.settings.ctas.map(u64::from))),
         ("threads per CTA", range(|point| point.settings.threads_per_cta.map(u64::from))),
         ("round barrier", words(&|point| point.settings.round_barrier.then(|| "yes".into()))),
-    ])
+    ]);
+    for &(benchmark, axis) in &grid.ignored {
+        let value =
+            |key: &Key| Some(axis.value(key).filter(|_| key.benchmark == benchmark)?.to_string());
+        let values = facts.entry(format!("{} (ignored in matching)", axis.name())).or_default();
+        values.extend(words(&|point| value(&point.key)));
+        values.dedup();
+    }
+    facts
 }
 
 pub fn of_run(run: &Run) -> Facts {
@@ -71,6 +72,8 @@ pub fn of_run(run: &Run) -> Facts {
         let value = format!("{} {}", library.version, library.path);
         facts.entry(format!("{} library", library.name)).or_default().push(value.trim().into());
     }
+    let params = run.params.iter();
+    facts.extend(params.map(|(name, value)| (format!("--param {name}"), vec![value.clone()])));
     facts.extend(run.environment.iter().map(|(name, value)| (name.clone(), vec![value.clone()])));
     for name in BTreeSet::from_iter(pes.iter().flat_map(|pe| pe.environment.keys())) {
         facts.insert(name.clone(), uneven_variable(name, run, &pes));
@@ -80,10 +83,7 @@ pub fn of_run(run: &Run) -> Facts {
 
 /// The first PE's value, then that of each PE that has another.
 fn uneven_variable(name: &str, run: &Run, pes: &[&Pe]) -> Vec<String> {
-    let value = |pe: &Pe| {
-        let own = pe.environment.get(name).cloned();
-        own.unwrap_or_else(|| run.environment.get(name).cloned()).unwrap_or("unset".into())
-    };
+    let value = |pe: &Pe| run.variable(pe, name).cloned().unwrap_or("unset".into());
     let first = value(pes[0]);
     let others = pes.iter().filter(|pe| value(pe) != first);
     let others = others.map(|pe| format!("{} on PE {} ({})", value(pe), pe.rank, pe.host));

@@ -4,10 +4,9 @@
 use std::collections::HashMap;
 
 use super::names::factor;
-use super::{
-    Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict, sentences,
-};
-use crate::render::text::{self, count};
+use super::outcome::{Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict};
+use super::sentences;
+use crate::text::{self, count};
 
 /// The gate vouches for a point only if it can rule out that it is this many times slower.
 const GATE_FACTOR: f64 = 1.5;

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use indexmap::IndexMap;
 
 use super::estimate::{Logs, Moments, Rounding};
-use super::launches::is_broken;
-use super::{Configuration, Gap, GapKind, Side};
-use crate::render::text;
-use crate::{Key, Point, Singles, Status, Unit, stats};
+use super::launches::{Side, is_broken};
+use super::outcome::{Configuration, Gap, GapKind};
+use crate::axes::{self, Axis};
+use crate::{Key, Point, Singles, Status, Unit, stats, text};
 
 /// One side's record of one point in each of its launches.
 type Cell<'a> = Vec<Option<&'a Point>>;
@@ -19,27 +19,28 @@ pub struct Grid<'a> {
     pub keys: Vec<(Key, Unit)>,
     /// By key, then by side.
     cells: Vec<Vec<Cell<'a>>>,
-    /// The benchmarks that are matched whatever their memory.
-    pub any_memory: BTreeSet<&'a str>,
+    /// The axes that a benchmark's points are matched without.
+    pub ignored: BTreeSet<(&'a str, Axis<'a>)>,
 }
 
 impl<'a> Grid<'a> {
     pub fn new(sides: &'a [Side]) -> Self {
-        let any_memory = parted_by_memory(sides);
+        let ignored = parting_axes(sides);
         let mut curves: IndexMap<(Key, Unit), BTreeMap<u64, Vec<Cell>>> = IndexMap::new();
         let empty = || sides.iter().map(|side| vec![None; side.launches.len()]).collect();
         for (side, Side { launches, .. }) in sides.iter().enumerate() {
             for (launch, report) in launches.iter().enumerate() {
                 let mut seen: HashMap<(&Key, Unit), usize> = HashMap::new();
                 for point in &report.points {
-                    let mut curve = Key { size_bytes: 0, ..point.key.clone() };
-                    curve.memory.take_if(|_| any_memory.contains(&*point.key.benchmark));
+                    let is_ignored = |axis: Axis| ignored.contains(&(&point.key.benchmark, axis));
+                    let mut curve = point.key.curve();
+                    curve.memory.take_if(|_| is_ignored(Axis::MEMORY));
+                    curve.axes.retain(|name, _| !is_ignored(Axis::Declared(name)));
                     // Two commands of a launch may do the same work under different settings.
                     let repeat = seen.entry((&point.key, point.unit)).or_default();
                     *repeat += 1;
                     if *repeat > 1 {
-                        let variant = curve.variant.map(|name| name + ", ").unwrap_or_default();
-                        curve.variant = Some(format!("{variant}repeat {repeat}"));
+                        curve.add_variant(&format!("repeat {repeat}"));
                     }
                     let sizes = curves.entry((curve, point.unit)).or_default();
                     let cells = sizes.entry(point.key.size_bytes).or_insert_with(empty);
@@ -52,7 +53,7 @@ impl<'a> Grid<'a> {
             sizes.into_iter().map(move |(size, cells)| (key(size), cells))
         });
         let (keys, cells) = points.unzip();
-        Self { sides, keys, cells, any_memory }
+        Self { sides, keys, cells, ignored }
     }
 
     /// The side's records of the point that have a value.
@@ -145,13 +146,16 @@ impl<'a> Grid<'a> {
     }
 }
 
-/// The benchmarks in which each side keeps to one kind of memory, and not all to the same.
-fn parted_by_memory(sides: &[Side]) -> BTreeSet<&str> {
-    let mut kinds: HashMap<&str, BTreeSet<(usize, &str)>> = HashMap::new();
+/// Of each benchmark's memory and declared axes, those on which each side keeps to one value, and
+/// not all to the same. Such an axis is what the sides were set up to differ in.
+fn parting_axes(sides: &[Side]) -> BTreeSet<(&str, Axis<'_>)> {
+    let mut kinds: HashMap<_, BTreeSet<_>> = HashMap::new();
     for (side, Side { launches, .. }) in sides.iter().enumerate() {
         for Point { key, .. } in launches.iter().flat_map(|launch| &launch.points) {
-            let memory = key.memory.as_deref().map(|memory| (side, memory));
-            kinds.entry(&key.benchmark).or_default().extend(memory);
+            for axis in axes::declared([key]).into_iter().chain([Axis::MEMORY]) {
+                let value = axis.value(key).map(|value| (side, value));
+                kinds.entry((&*key.benchmark, axis)).or_default().extend(value);
+            }
         }
     }
     kinds.retain(|_, kinds| {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Side;
+use super::launches::Side;
 use crate::{Pe, Report};
 
 /// A PE's host, and its place among that host's PEs in the order of their ranks.
@@ -53,7 +53,8 @@ fn renumber(launch: &mut Report, numbering: &mut HashMap<Seat, u32>) -> bool {
         ranks.insert(pe.rank, rank);
         pe.rank = rank;
     }
-    for point in &mut launch.points {
+    // A group has the same members in whatever order they are numbered.
+    for point in launch.points.iter_mut().filter(|point| !point.key.is_group()) {
         for rank in [&mut point.key.origin, &mut point.key.target] {
             *rank = ranks.get(rank).copied().unwrap_or(*rank);
         }

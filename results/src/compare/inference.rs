@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use super::estimate::{Estimate, LEAST_VARIANCE, Logs, Moments, Ratio, student};
+use super::outcome::MIN_LAUNCHES;
+use super::strays;
 use super::subsets::{DRAWS, Subsets};
-use super::{MIN_LAUNCHES, strays};
 
 /// The chance of any false `faster` or `slower` in a comparison. The promise is 5%; the margin is
 /// for what is only approximate: several candidates, and the intervals of points that do differ.

@@ -2,7 +2,9 @@
 
 use super::estimate::{Estimate, Logs, Moments, Ratio, Rounding};
 use super::grid::Grid;
-use super::{PointComparison, Side, Verdict, inference};
+use super::inference;
+use super::launches::Side;
+use super::outcome::{PointComparison, Verdict};
 use crate::Unit;
 
 /// A point that the baseline and a candidate both measured.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::mem::take;
 
-use crate::render::text::count;
+use crate::text::count;
 use crate::{Point, Report, Run, Status};
 
 /// One configuration's launches.
@@ -31,6 +31,13 @@ pub fn join(parts: impl IntoIterator<Item = Report>) -> Report {
         } else {
             part.run.libraries.retain(|library| !whole.run.libraries.contains(library));
             whole.run.libraries.append(&mut part.run.libraries);
+            whole.run.summaries.append(&mut part.run.summaries);
+            for (name, value) in part.run.params {
+                let values = whole.run.params.entry(name).or_insert_with(|| value.clone());
+                if !values.split(", ").any(|known| known == value) {
+                    *values += &format!(", {value}");
+                }
+            }
         }
         whole.complete &= part.complete;
         whole.points.append(&mut part.points);

@@ -23,12 +23,9 @@ mod tests;
 use self::grid::Grid;
 pub use self::launches::{Order, Side, join};
 pub use self::outcome::{
-    Comparison, Configuration, Difference, Gap, GapKind, Level, PointComparison, Verdict,
+    Comparison, Configuration, DEFAULT_THRESHOLD, Difference, Gap, GapKind, Level, MIN_LAUNCHES,
+    PointComparison, Verdict,
 };
-
-/// With fewer launches a side, even winning every one of them is no 5% event.
-pub const MIN_LAUNCHES: usize = 6;
-pub const DEFAULT_THRESHOLD: f64 = 0.03;
 
 const MATCHED_BY_HOST: &str = "The launches place their ranks differently on the same hosts, so \
     pairs are matched by host. PEs are numbered as in the first launch on those hosts.";

@@ -1,57 +1,51 @@
-//! Short words for curves, ranges of sizes and ratios.
+//! Short words for curves, ratios and launches.
 
 use std::collections::HashMap;
 
-use bench_defs::size;
-
-use crate::Key;
-use crate::render::text;
+use crate::axes::{self, Axis};
+use crate::{Key, group_by, text};
 
 /// Names each curve by only the axes on which the curves of its benchmark differ.
-pub struct Names<'a> {
-    /// For each benchmark and axis, the value that all its curves share, if they do.
-    shared: HashMap<&'a str, Vec<Option<String>>>,
-}
+pub struct Names<'a>(HashMap<&'a str, Curves<'a>>);
 
-fn parts(key: &Key) -> impl Iterator<Item = String> {
-    text::axes(key).into_iter().chain([text::pair(key)])
+/// The curves of one benchmark.
+struct Curves<'a> {
+    first: &'a Key,
+    /// The operation, and the axes on which they differ.
+    telling: Vec<Axis<'a>>,
+    several_places: bool,
 }
 
 impl<'a> Names<'a> {
     pub fn of(keys: impl IntoIterator<Item = &'a Key>) -> Self {
-        let mut shared: HashMap<&str, Vec<Option<String>>> = HashMap::new();
-        for key in keys {
-            let known =
-                shared.entry(&key.benchmark).or_insert_with(|| parts(key).map(Some).collect());
-            for (known, part) in known.iter_mut().zip(parts(key)) {
-                known.take_if(|known| *known != part);
-            }
-        }
-        Self { shared }
+        let benchmarks = group_by(keys, |key| key.benchmark.as_str());
+        let curves = benchmarks.into_iter().map(|(benchmark, keys)| {
+            let mut telling = [vec![Axis::OP], axes::varying(&keys)].concat();
+            telling.dedup();
+            let several_places = keys.iter().any(|key| key.ends() != keys[0].ends());
+            (benchmark, Curves { first: keys[0], telling, several_places })
+        });
+        Self(curves.collect())
     }
 
     /// The operation, and whatever else tells this curve from the others.
     pub fn curve(&self, key: &Key) -> String {
-        let axes = parts(key).zip(&self.shared[&*key.benchmark]).enumerate();
-        let telling = axes.filter(|(axis, (_, shared))| *axis == 0 || shared.is_none());
-        let parts = telling.map(|(_, (part, _))| part).filter(|part| !part.is_empty());
-        parts.collect::<Vec<_>>().join(" ")
+        let curves = &self.0[&*key.benchmark];
+        let place = curves.several_places.then(|| text::place(key));
+        let parts = curves.telling.iter().map(|axis| axis.phrase(key)).chain(place);
+        Vec::from_iter(parts.filter(|part| !part.is_empty())).join(" ")
     }
 
     /// What all curves of the benchmark have in common, but for the operation.
     pub fn common(&self, benchmark: &str) -> String {
-        let shared = self.shared[benchmark][1..].iter().flatten().filter(|part| !part.is_empty());
-        shared.cloned().collect::<Vec<_>>().join(", ")
+        let Curves { first, telling, several_places } = &self.0[benchmark];
+        let place = (!several_places).then(|| text::place(first));
+        text::words(axes::phrases(first, telling).into_iter().chain(place))
     }
 }
 
 pub fn same_curve(a: &Key, b: &Key) -> bool {
-    Key { size_bytes: b.size_bytes, ..a.clone() } == *b
-}
-
-pub fn sizes(first: &Key, last: &Key) -> String {
-    let (from, to) = (size::format(first.size_bytes), size::format(last.size_bytes));
-    if from == to { from } else { format!("{from} to {to}") }
+    a.curve() == b.curve()
 }
 
 /// `1.12x` or `240x`, whichever way the ratio points.

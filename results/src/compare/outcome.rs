@@ -5,6 +5,10 @@ use strum::Display;
 
 use crate::{Key, Point, Run, Status, Unit};
 
+/// With fewer launches a side, even winning every one of them is no 5% event.
+pub const MIN_LAUNCHES: usize = 6;
+pub const DEFAULT_THRESHOLD: f64 = 0.03;
+
 /// Every candidate set against the baseline. All of its text may hold users' words.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Comparison {

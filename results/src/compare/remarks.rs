@@ -3,9 +3,10 @@
 use indexmap::IndexSet;
 
 use super::grid::Grid;
-use super::{Configuration, Side};
+use super::launches::Side;
+use super::outcome::Configuration;
 use crate::Report;
-use crate::render::text::{count, some_of};
+use crate::text::{count, some_of};
 
 /// Remarks that quote a figure differ in every launch.
 const MOST: usize = 6;

@@ -3,10 +3,10 @@
 use bench_defs::size;
 use indexmap::IndexMap;
 
-use super::names::{self, Names, factor, launches, same_curve};
-use super::{Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict};
-use crate::render::text::{count, some_of};
+use super::names::{Names, factor, launches, same_curve};
+use super::outcome::{Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict};
 use crate::stats;
+use crate::text::{self, count, some_of};
 
 /// How many places a sentence names.
 const MOST: usize = 3;
@@ -56,12 +56,8 @@ fn with(points: &[PointComparison], verdict: Verdict) -> impl Iterator<Item = &P
 
 fn too_few(points: &[PointComparison]) -> [String; 2] {
     let PointComparison { baseline, candidate, .. } = &points[0];
-    let speedups = stats::sorted(&Vec::from_iter(points.iter().map(|point| point.speedup)));
-    let ratio = |speedup: f64| crate::render::text::significant(speedup, 3);
-    let range = match speedups[..] {
-        [least, .., most] => format!("{} to {}", ratio(least), ratio(most)),
-        _ => ratio(speedups[0]),
-    };
+    let speedups = points.iter().map(|point| point.speedup);
+    let range = text::range(speedups, |speedup| text::significant(speedup, 3));
     let missing = points.iter().filter_map(|point| point.more_launches).min().unwrap_or(0);
     let have = MIN_LAUNCHES.saturating_sub(missing);
     let why = if have == 1 {
@@ -107,8 +103,8 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
     let distance = |point: &&PointComparison| point.speedup.ln().abs();
     let mut found: Vec<_> = with(points, verdict).collect();
     found.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
-    let (least, most) = (found.first()?, found.last()?);
-    let (key, candidate) = (&most.key, &most.candidate);
+    let least = found.first()?;
+    let most @ PointComparison { key, candidate, .. } = found.last()?;
     let peak =
         format!("{} {} at {}", key.benchmark, names.curve(key), size::format(key.size_bytes));
     if found.len() == 1 {
@@ -119,7 +115,10 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
     for curve in curves(points) {
         let runs =
             curve.chunk_by(|a, b| a.verdict == b.verdict).filter(|r| r[0].verdict == verdict);
-        let ranges: Vec<_> = runs.map(|r| names::sizes(&r[0].key, &r[r.len() - 1].key)).collect();
+        let sizes = |run: &[PointComparison]| {
+            text::range(run.iter().map(|point| point.key.size_bytes), size::format)
+        };
+        let ranges: Vec<_> = runs.map(sizes).collect();
         let number = with(curve, verdict).count();
         let place = match ranges.len() {
             0 => continue,
@@ -161,7 +160,8 @@ fn open(points: &[PointComparison]) -> Option<String> {
         0..=HOPELESS => format!("about {number}"),
         _ => format!("over {HOPELESS}"),
     };
-    let (all, half) = (about(*more.last()?), about(more[(more.len() - 1) / 2]));
+    let all = about(*more.last()?);
+    let half = about(more[(more.len() - 1) / 2]);
     let whose = format!("{} of {}", count(more.len(), "open point"), points[0].candidate);
     let settled = if all == half {
         format!("the {whose} would need {all} more launches a side")

@@ -6,7 +6,8 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::estimate::{Estimate, Logs};
-use super::{DEFAULT_THRESHOLD, Verdict, inference};
+use super::inference;
+use super::outcome::{DEFAULT_THRESHOLD, Verdict};
 
 #[derive(Clone, Copy, Debug)]
 enum Noise {
@@ -143,7 +144,9 @@ impl Campaign {
         let mut random = Random::seed_from_u64(5);
         let recorded = if let Noise::Recorded(name) = self.noise { recorded(name) } else { vec![] };
         let campaigns = campaigns * std::env::var("SIMULATE").map_or(1, |n| n.parse().unwrap());
-        let (mut false_alarms, mut found, mut covered) = (0, 0, 0);
+        let mut false_alarms = 0;
+        let mut found = 0;
+        let mut covered = 0;
         for _ in 0..campaigns {
             let estimates = self.estimates(&recorded, &mut random);
             let (changed, unchanged) = estimates.split_at(self.changed);

@@ -5,8 +5,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::MIN_LAUNCHES;
 use super::estimate::{Logs, Moments, Strays};
+use super::outcome::MIN_LAUNCHES;
 use crate::stats;
 
 /// A stray lies beyond the middle values by this many times their spread, and by `LEAST_FACTOR` more.
@@ -18,7 +18,8 @@ fn usual_range(values: impl Iterator<Item = f64>, launches: usize) -> RangeInclu
     let sorted = stats::sorted(&Vec::from_iter(values));
     let outer = (launches - 1) / 3;
     let middle = &sorted[outer..sorted.len() - outer];
-    let (low, high) = (middle[0], middle[middle.len() - 1]);
+    let low = middle[0];
+    let high = middle[middle.len() - 1];
     // The widest step may be the difference between the two sides, which is no noise.
     let widest_step = middle.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
     let margin = SPREADS * (high - low - widest_step) + LEAST_FACTOR.ln();

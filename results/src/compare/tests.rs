@@ -227,7 +227,8 @@ fn copies_of_one_launch_are_one_launch() {
 fn points_match_across_transports_and_memory() {
     let mut gpu = side("gpu", 6, [50.0; 4]);
     for point in points(&mut gpu) {
-        (point.transport, point.key.memory) = ("nvshmem".into(), Some("gpu".into()));
+        point.transport = "nvshmem".into();
+        point.key.memory = Some("gpu".into());
     }
     let found = campaign([flat("cpu", 6), gpu.clone()]);
     let differences = found.differences.iter().map(|d| format!("{} {:?}", d.what, d.values));
@@ -289,8 +290,8 @@ fn a_whole_sweep_fits_on_a_screen_and_names_stay_text() {
         for (launch, like) in whole.launches.iter_mut().zip(like) {
             let point = |index: usize| {
                 let mut point = like.points[index % 4].clone();
-                (point.key.op, point.key.size_bytes) =
-                    (format!("op{}", index / 20), 8 << (index % 20));
+                point.key.op = format!("op{}", index / 20);
+                point.key.size_bytes = 8 << (index % 20);
                 point
             };
             launch.points = (0..260).map(point).collect();

@@ -10,6 +10,14 @@ use crate::{Key, Point, Report, Run, Status, Unit};
 /// More remarks than this would say nothing new, and a hostile file could make any number.
 const MAX_REMARKS: usize = 20;
 
+/// One tool's output, recognised a line at a time among whatever else the job printed.
+pub trait Reader {
+    /// Returns whether the line shows that this tool is the one now printing.
+    fn read(&mut self, line: &Line, found: &mut Found) -> bool;
+    /// Ends whatever table is open.
+    fn close(&mut self, found: &mut Found);
+}
+
 #[derive(Default)]
 pub struct Found {
     points: Vec<(Rc<Run>, Point)>,
@@ -109,17 +117,16 @@ impl Found {
 
     /// Runs of one test under different options are no repeats: what differs becomes their variant.
     fn separate_configurations(&mut self) {
-        let test = |point: &Point| Key { size_bytes: 0, ..point.key.clone() };
         let mut shared: HashMap<Key, Vec<String>> = HashMap::new();
         for (run, point) in &self.points {
             let own = options(run, point);
-            let common = shared.entry(test(point)).or_insert_with(|| own.clone());
+            let common = shared.entry(point.key.curve()).or_insert_with(|| own.clone());
             common.retain(|option| own.contains(option));
         }
         for (run, point) in &mut self.points {
-            let common = &shared[&test(point)];
+            let common = &shared[&point.key.curve()];
             for option in options(run, point).iter().filter(|option| !common.contains(option)) {
-                add_variant(&mut point.key, option);
+                point.key.add_variant(option);
             }
         }
     }
@@ -131,13 +138,6 @@ fn options(run: &Run, point: &Point) -> Vec<String> {
     let blocks = settings.ctas.map(|ctas| format!("{ctas} blocks"));
     let threads = settings.threads_per_cta.map(|threads| format!("{threads} threads"));
     run.choices.iter().cloned().chain(window).chain(blocks).chain(threads).collect()
-}
-
-pub fn add_variant(key: &mut Key, part: &str) {
-    key.variant = Some(match &key.variant {
-        Some(variant) => format!("{variant}, {part}"),
-        None => part.into(),
-    });
 }
 
 fn remark(remarks: &mut Vec<String>, text: String) {

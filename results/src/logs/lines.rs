@@ -6,12 +6,10 @@ use std::sync::LazyLock;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex_lite::Regex;
 
-use super::LogError;
+use super::error::{LogError, MAX_LINE};
 
 /// No table is this wide, but a banner or a progress bar may be: such a line is passed over.
 const MAX_READ: usize = 256 << 10;
-/// A longer line means that the file is no log.
-pub const MAX_LINE: u64 = 16 << 20;
 
 /// The time as CI systems, `kubectl logs --timestamps` and `ts` print it.
 static TIME: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,5 +1,6 @@
 //! Other tools' output as it lies in a job log, read into linkgauge's own records.
 
+mod error;
 mod found;
 mod job;
 mod lines;
@@ -11,46 +12,14 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, Read};
+use std::io::Read;
 
-use self::found::Found;
+pub use self::error::LogError;
+use self::error::MAX_POINTS;
+use self::found::{Found, Reader};
 use self::job::Foreign;
-use self::lines::Line;
 pub(crate) use self::nvbandwidth::is_json as is_nvbandwidth_json;
 use crate::Report;
-
-/// With the limit on a line, this bounds the memory that a log can take.
-const MAX_POINTS: usize = 200_000;
-
-#[derive(Debug, thiserror::Error)]
-pub enum LogError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("line {0} is longer than {mib} MiB, so this is no result and no log", mib = lines::MAX_LINE >> 20)]
-    LongLine(u64),
-    #[error("it holds more than {MAX_POINTS} points; split it")]
-    TooManyPoints,
-    #[error(
-        "it does not say what it measured: ucx_perftest's CSV names neither the test nor the size. \
-         Measure with `linkgauge run --transport ucx` instead"
-    )]
-    UcxPerftest,
-    #[error(
-        "it does not say what it measured: it is no linkgauge result (as --output saves one), and \
-         holds no titled table of NVSHMEM perftest, OSU or nvbandwidth"
-    )]
-    Unrecognised,
-    #[error("it holds no measurement that can be read. {0}")]
-    NothingMeasured(String),
-}
-
-/// One tool's output, recognised a line at a time among whatever else the job printed.
-trait Reader {
-    /// Returns whether the line shows that this tool is the one now printing.
-    fn read(&mut self, line: &Line, found: &mut Found) -> bool;
-    /// Ends whatever table is open.
-    fn close(&mut self, found: &mut Found);
-}
 
 /// Gives one report a launch, and at least one. A point that the log repeats starts a new launch.
 pub fn read(source: impl Read) -> Result<Vec<Report>, LogError> {

@@ -1,10 +1,9 @@
 //! The point-to-point and one-sided tables of the OSU micro-benchmarks.
 
-use super::Reader;
-use super::found::{Found, add_variant, between_two};
+use super::found::{Found, Reader, between_two};
 use super::lines::Line;
 use super::table::Table;
-use crate::{Run, Unit};
+use crate::{Run, Unit, text};
 
 /// What a title has between `OSU` and `Test`, then our benchmark and operation.
 /// Sends and vector accumulates are other work than ours, so they keep names of their own.
@@ -147,7 +146,7 @@ impl Osu {
             let integer_word = table.size_is_word
                 && !["FLOAT", "DOUBLE", "COMPLEX"].iter().any(|kind| datatype.contains(kind));
             if !integer_word && datatype != "MPI_CHAR" {
-                add_variant(&mut table.point.key, datatype);
+                table.point.key.add_variant(datatype);
             }
         }
         Some(table)
@@ -174,8 +173,7 @@ fn describe(heading: &mut Table, remark: &str) {
         kinds.dedup();
         heading.point.key.memory = Some(kinds.join(" to "));
     } else if let Some(pairs) = count("[ pairs: ") {
-        let plural = if pairs == 1 { "" } else { "s" };
-        heading.point.key.variant = Some(format!("{pairs} pair{plural}"));
+        heading.point.key.variant = Some(text::count(pairs as usize, "pair"));
         heading.point.settings.window = count("[ window size: ");
     } else if OPTIONS.iter().any(|start| remark.starts_with(start))
         && heading.run.choices.len() < MAX_OPTIONS

@@ -99,7 +99,10 @@ impl Table {
         }
         match value {
             Some(value) => found.add_value(&self.run, point, value.times(self.scale)),
-            None => found.add(&self.run, point.failed("the tool's own validation failed")),
+            None => {
+                let failed = point.failed("the tool's own validation failed");
+                found.add(&self.run, Point { wrong_data: true, ..failed });
+            }
         }
     }
 

@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::csv::Sheet;
+use super::html;
 use super::layout::comparison::page;
-use super::{Format, Options, csv, html};
+use super::options::{Format, Options};
 use crate::compare::Comparison;
 
 /// The formats that a comparison has.
@@ -15,7 +17,7 @@ pub const FORMATS: [Format; 5] =
 const CSV_FIELDS: &str = "benchmark op size_bytes origin target baseline candidate speedup ci_low \
     ci_high verdict unit baseline_value candidate_value baseline_launches candidate_launches \
     more_launches width_bits contend bidir traffic memory source destination variant \
-    configuration status launches of_launches reason one_sided_low stray_launches";
+    configuration status launches of_launches reason one_sided_low stray_launches ranks";
 
 /// Writes `comparison` to `out`, and flushes it.
 pub fn render(
@@ -40,9 +42,9 @@ pub fn render(
 
 /// A row for each point compared, then one for each gap.
 fn write_csv(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let fields: Vec<_> = CSV_FIELDS.split(' ').collect();
-    csv::write_csv(out, &fields)?;
-    let mut write = |row: Value| csv::write_csv(out, fields.iter().map(|&f| csv::field(&row[f])));
+    let compared = comparison.comparisons.iter().map(|point| &point.key);
+    let keys = compared.chain(comparison.gaps.iter().map(|gap| &gap.key));
+    let mut sheet = Sheet::start(out, CSV_FIELDS, keys)?;
     for point in &comparison.comparisons {
         let mut row = serde_json::to_value(point)?;
         for (side, level) in
@@ -51,7 +53,7 @@ fn write_csv(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
             row[format!("{side}_value")] = json!(level.value);
             row[format!("{side}_launches")] = json!(level.launches);
         }
-        write(row)?;
+        sheet.add(&row)?;
     }
-    comparison.gaps.iter().try_for_each(|gap| write(serde_json::to_value(gap)?))
+    comparison.gaps.iter().try_for_each(|gap| sheet.add(&serde_json::to_value(gap)?))
 }

@@ -3,29 +3,31 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::layout::devices;
 use crate::analysis::analyse;
-use crate::{Point, Report, text};
+use crate::axes::{self, Axis};
+use crate::{Key, Point, Report, text};
 
 const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path path_detail status \
     reason verified value unit ci_low ci_high mops noisy rounds_per_sample p50 p99 width_bits \
     contend bidir traffic memory source destination variant window ctas threads_per_cta \
     round_barrier warnings origin_host target_host label complete cache forward reverse route \
-    resolution findings";
+    resolution findings ranks wrong_data";
 const CASE_FIELDS: &str = "suite name rank status reason seconds host label complete";
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let hosts = report.run.hosts();
     let host = |rank: u32| Value::from(hosts.get(&rank).copied());
     let of_cases = report.points.is_empty() && !report.cases.is_empty();
-    let fields: Vec<_> = if of_cases { CASE_FIELDS } else { POINT_FIELDS }.split(' ').collect();
-    write_csv(out, &fields)?;
+    let fields = if of_cases { CASE_FIELDS } else { POINT_FIELDS };
+    let mut sheet = Sheet::start(out, fields, report.points.iter().map(|point| &point.key))?;
     let mut write_row = |mut row: Value| {
         row["label"] = report.run.label.as_str().into();
         row["complete"] = report.complete.into();
-        write_csv(out, fields.iter().map(|&name| field(&row[name])))
+        sheet.add(&row)
     };
     let findings = analyse(report).findings;
     let titles: Vec<String> = findings.iter().map(|finding| finding.title()).collect();
@@ -41,6 +43,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         row["value"] = text::value(point).into();
         row["p50"] = point.singles.as_ref().map(|singles| singles.p50).into();
         row["p99"] = point.singles.as_ref().and_then(|singles| singles.p99).into();
+        row["wrong_data"] = point.wrong_data.into();
         row["warnings"] = point.warnings.join("; ").into();
         for (name, figure) in text::DIRECTIONS.into_iter().zip(text::directions(point)) {
             row[name] = figure.into();
@@ -59,18 +62,48 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
+/// A column for each of some fields, and then one for each declared axis.
+pub(super) struct Sheet<'a> {
+    out: &'a mut dyn Write,
+    fields: &'static str,
+    axes: Vec<Axis<'a>>,
+}
+
+impl<'a> Sheet<'a> {
+    /// Writes the header. `fields` has spaces between the names.
+    pub fn start(
+        out: &'a mut dyn Write,
+        fields: &'static str,
+        keys: impl Iterator<Item = &'a Key>,
+    ) -> io::Result<Self> {
+        let axes = axes::declared(keys);
+        let mut header: IndexSet<String> = fields.split(' ').map(String::from).collect();
+        for axis in &axes {
+            let mut name = text::spreadsheet(axis.name());
+            while !header.insert(name.clone()) {
+                name.insert_str(0, "axis_");
+            }
+        }
+        write_csv(out, header)?;
+        Ok(Self { out, fields, axes })
+    }
+
+    pub fn add(&mut self, row: &Value) -> io::Result<()> {
+        let fields = self.fields.split(' ').map(|name| &row[name]);
+        let axes = self.axes.iter().map(|axis| &row["axes"][axis.name()]);
+        write_csv(self.out, fields.chain(axes).map(field))
+    }
+}
+
 /// Goes through memory because the `csv` crate's errors hide their kind, and so a closed pipe.
-pub(super) fn write_csv(
-    out: &mut dyn Write,
-    fields: impl IntoIterator<Item: AsRef<[u8]>>,
-) -> io::Result<()> {
+fn write_csv(out: &mut dyn Write, fields: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {
     let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
     writer.write_record(fields)?;
     writer.flush()?;
     out.write_all(writer.get_ref())
 }
 
-pub(super) fn field(value: &Value) -> String {
+fn field(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text::spreadsheet(text),

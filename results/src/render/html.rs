@@ -9,5 +9,4 @@ mod result;
 mod setup;
 
 pub use self::comparison::comparison;
-use self::document::{Document, Part};
 pub(super) use self::result::report;

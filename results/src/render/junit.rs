@@ -27,7 +27,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let cases = report.cases.iter().map(|case| {
         let name = format!("{} (PE {})", case.name, case.rank);
         let reason = case.reason.as_deref().unwrap_or_default();
-        test(case.suite.into(), &name, case.status, reason, case.seconds)
+        test(&case.suite, &name, case.status, reason, case.seconds)
     });
     let points = report.points.iter().map(|point| {
         let unverified = if point.verified { "" } else { ", not verified" };

@@ -17,7 +17,6 @@ use self::section::Section;
 use self::sweep::FEW_POINTS;
 use super::options::Options;
 use super::page::{Block, Page};
-pub(super) use crate::group::group_by;
 use crate::{Report, Status, text};
 
 pub(super) fn page(report: &Report, options: &Options) -> Page {
@@ -26,7 +25,7 @@ pub(super) fn page(report: &Report, options: &Options) -> Page {
     page.push(Block::Facts(setup::facts(report)));
     alerts(&mut page, report);
     for section in section::sections(&report.points) {
-        section.introduce(&mut page);
+        section.introduce(&mut page, &report.run);
         tables(&mut page, report, &section, options);
     }
     findings::describe(&mut page, report, options);
@@ -70,8 +69,9 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
         page.push(Block::Text(see_all.into()));
     } else {
         if places.len() > 1 {
-            let (pair, count) = (text::pair(&first.points[0].key), places.len());
-            page.push(Block::Text(format!("In detail, {pair}, the first of {count}. {see_all}")));
+            let place = text::place(&first.points[0].key);
+            let count = places.len();
+            page.push(Block::Text(format!("In detail, {place}, the first of {count}. {see_all}")));
         }
         sweep::describe(page, first);
     }

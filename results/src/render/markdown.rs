@@ -7,7 +7,7 @@ use crate::text::markdown;
 
 impl Page {
     pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
-        for (index, block) in self.blocks.iter().enumerate() {
+        for (index, block) in self.unfolded().enumerate() {
             if index > 0 {
                 writeln!(out)?;
             }
@@ -22,9 +22,10 @@ impl Page {
                 Block::Facts(facts) => facts.iter().try_for_each(|(name, value)| {
                     writeln!(out, "- **{}**: {}", markdown(name), markdown(value))
                 })?,
-                Block::Table(table) | Block::Matrix(Matrix { table, .. }) => {
-                    write_table(out, table)?
-                }
+                Block::Table(table)
+                | Block::Shaded { table, .. }
+                | Block::Folded(table)
+                | Block::Matrix(Matrix { table, .. }) => write_table(out, table)?,
                 Block::Histogram(histogram) => {
                     writeln!(out, "{}\n\n```text", markdown(&histogram.caption))?;
                     histogram.lines().try_for_each(|line| writeln!(out, "{line}"))?;

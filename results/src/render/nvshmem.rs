@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use crate::render::options::Options;
-use crate::{Key, Report, Unit, group_by, text};
+use crate::{Key, Report, Unit, axes, group_by, text};
 
 /// perftest names a scope only where one thread, warp or block does the work.
 const SCOPE: &str = "None";
 
 pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
-    let curves = group_by(&report.points, |p| (Key { size_bytes: 0, ..p.key.clone() }, p.unit));
+    let curves = group_by(&report.points, |p| (p.key.curve(), p.unit));
     for ((key, unit), points) in &curves {
         let name = test_name(key);
         let (quantity, unit, better) = match unit {
@@ -63,8 +63,8 @@ fn test_name(key: &Key) -> String {
         memory: key.memory.clone().filter(|_| !between_pes),
         ..key.clone()
     };
-    let pair = if key.origin == 0 && key.target == 1 { String::new() } else { text::pair(key) };
-    let whole = [name, text::axes(&unusual).join(" "), pair].join(" ");
+    let pair = if key.ends() == (0, 1) { String::new() } else { text::place(key) };
+    let whole = [name, axes::phrases(&unusual, &[]).join(" "), pair].join(" ");
     let words = whole.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_")
 }

@@ -2,18 +2,8 @@
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantArray
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Display, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Format {
     #[default]
@@ -40,6 +30,11 @@ impl Options {
         let value = std::env::var("NVSHMEM_MACHINE_READABLE_OUTPUT").unwrap_or_default();
         let machine_readable = value.trim().parse::<i64>().is_ok_and(|number| number != 0);
         Self { machine_readable, all_rows: false }
+    }
+
+    /// How many lines or tables to show, where `usual` are shown without `--all-rows`.
+    pub fn most(&self, usual: usize) -> usize {
+        if self.all_rows { usize::MAX } else { usual }
     }
 
     /// The format for a user who names none.

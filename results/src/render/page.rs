@@ -21,6 +21,13 @@ pub enum Block {
     Facts(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
+    /// A table with a class of `style.css` for each cell, by which HTML shades it.
+    Shaded {
+        table: Table,
+        classes: Vec<Vec<String>>,
+    },
+    /// A long table that only HTML has, closed until it is clicked.
+    Folded(Table),
     Matrix(Matrix),
     Histogram(Histogram),
 }
@@ -73,13 +80,20 @@ impl Page {
             }
             Block::Facts(facts) => facts.is_empty(),
             Block::List(items) => items.is_empty(),
-            Block::Table(table) => table.rows.is_empty(),
-            Block::Matrix(matrix) => matrix.table.rows.is_empty(),
+            Block::Table(table)
+            | Block::Shaded { table, .. }
+            | Block::Folded(table)
+            | Block::Matrix(Matrix { table, .. }) => table.rows.is_empty(),
             Block::Histogram(histogram) => histogram.bins.is_empty(),
         };
         if !empty {
             self.blocks.push(block);
         }
+    }
+
+    /// The blocks that plain text and Markdown have.
+    pub(super) fn unfolded(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(|block| !matches!(block, Block::Folded(_)))
     }
 
     /// Adds a list under a heading, or neither if the list is empty.

@@ -16,7 +16,7 @@ const INDENT: &str = "  ";
 impl Page {
     pub fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut previous = None;
-        for block in &self.blocks {
+        for block in self.unfolded() {
             let follows_on = matches!(
                 (previous, block),
                 (
@@ -24,7 +24,10 @@ impl Page {
                     Block::Facts(_) | Block::List(_)
                 ) | (None, _)
                     | (Some(&Block::Alert(_)), Block::List(_))
-                    | (Some(&Block::Heading(_)), Block::Text(_) | Block::Table(_))
+                    | (
+                        Some(&Block::Heading(_)),
+                        Block::Text(_) | Block::Table(_) | Block::Shaded { .. }
+                    )
             );
             if !follows_on {
                 writeln!(out)?;
@@ -42,9 +45,10 @@ impl Page {
                         wrap(out, &format!("{INDENT}{:<width$}  ", terminal(name)), value)?;
                     }
                 }
-                Block::Table(table) | Block::Matrix(Matrix { table, .. }) => {
-                    write_table(out, table)?
-                }
+                Block::Table(table)
+                | Block::Shaded { table, .. }
+                | Block::Folded(table)
+                | Block::Matrix(Matrix { table, .. }) => write_table(out, table)?,
                 Block::Histogram(histogram) => {
                     wrap(out, INDENT, &histogram.caption)?;
                     histogram.lines().try_for_each(|line| writeln!(out, "{INDENT}{line}"))?;

@@ -12,6 +12,7 @@ use super::document;
 use super::error::{ReadError, check_format};
 use super::limits::{Limited, MAX_DAMAGED_LINES, MAX_FILE_BYTES, too_much};
 use super::sanity::vetted;
+use super::upgrade::upgraded;
 use crate::{Record, Report};
 
 /// What the reader needs to know of a line before it reads the record itself.
@@ -34,21 +35,23 @@ pub fn read(path: &Path) -> Result<Report, ReadError> {
 pub fn read_from(input: impl Read) -> Result<Report, ReadError> {
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut input = BufReader::new(Limited::new(text));
-    let (mut first, mut number) = (Vec::new(), 0);
+    let mut first = Vec::new();
+    let mut number = 0;
     if !next_line(&mut input, &mut first, &mut number)? {
         return Err(ReadError::Empty);
     }
     if !first.trim_ascii_start().starts_with(b"{") {
         return Err(ReadError::NotAResult);
     }
-    match serde_json::from_slice::<Envelope>(&first) {
+    let report = match serde_json::from_slice::<Envelope>(&first) {
         Ok(Envelope { record, format: Some(format), .. }) if record == "header" => {
             check_format(format)?;
-            read_journal(input, number).map(Report::without_secrets)
+            read_journal(input, number)?
         }
-        Ok(_) => Err(ReadError::NoHeader),
-        Err(_) => document::read(first.chain(input)).map(Report::without_secrets),
-    }
+        Ok(_) => return Err(ReadError::NoHeader),
+        Err(_) => document::read(first.chain(input))?,
+    };
+    Ok(upgraded(report).without_secrets())
 }
 
 /// Reads the next line that is not blank, if there is one.
@@ -66,7 +69,9 @@ fn next_line(input: &mut impl BufRead, line: &mut Vec<u8>, number: &mut u64) -> 
 
 fn read_journal(mut input: impl BufRead, mut number: u64) -> Result<Report, ReadError> {
     let mut report = Report::default();
-    let (mut line, mut damage, mut written) = (Vec::new(), Vec::new(), None);
+    let mut line = Vec::new();
+    let mut damage = Vec::new();
+    let mut written = None;
     while next_line(&mut input, &mut line, &mut number)? {
         match parse(&line) {
             Ok((Record::Header { .. }, _)) => return Err(ReadError::SecondResult(number)),

@@ -1,15 +1,9 @@
 //! Keeps a damaged or edited point from passing for a measurement.
 
-use bench_defs::request::Cache;
-
-use crate::{Path, Point, Status, stats};
+use crate::{Point, Status, stats};
 
 /// The point as read, or a failed one in its place if its numbers cannot be right.
 pub(super) fn vetted(mut point: Point) -> Point {
-    // Results from before there was a choice were all measured in the origin's cache.
-    if point.path == Path::SharedMemory && point.status == Status::Ok {
-        point.settings.cache.get_or_insert(Cache::Origin);
-    }
     if let Some(fault) = impossible(&point) {
         return point.failed(format!("damaged or edited in the file: {fault}"));
     }

@@ -1,7 +1,7 @@
 //! A simulated cluster, in which the PEs of a host share its one port.
 
 use bench_defs::pairs::{self, Pair};
-use bench_defs::request::{Pairs, Traffic};
+use bench_defs::request::{Pairs, Request, Traffic};
 use linkgauge_results::analysis::analyse;
 use linkgauge_results::{Finding, Flow, Point, Report};
 use rand::rngs::StdRng;
@@ -41,7 +41,8 @@ impl Cluster {
         let hosts = |pair: &Pair| (pair.origin / self.per_host, pair.target / self.per_host);
         let back = |pair: &Pair| Pair { origin: pair.target, target: pair.origin };
         let mut points = Vec::new();
-        for stage in pairs::stages(self.pairs, self.traffic, self.bidir, pes) {
+        let Self { pairs, traffic, bidir, .. } = *self;
+        for stage in pairs::sets(&Request { pairs, traffic, bidir, ..Request::default() }, pes) {
             let flows = stage.iter().copied().chain(stage.iter().filter(|_| self.bidir).map(back));
             let crossing: Vec<_> =
                 flows.map(|f| hosts(&f)).filter(|(from, to)| from != to).collect();

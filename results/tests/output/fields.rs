@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use crate::cluster::Cluster;
 use crate::made_up::*;
 
-const PAGES: [Format; 3] = [Format::Table, Format::Markdown, Format::Html];
+pub const PAGES: [Format; 3] = [Format::Table, Format::Markdown, Format::Html];
 
-fn csv_rows(report: &Report) -> Vec<HashMap<String, String>> {
+pub fn csv_rows(report: &Report) -> Vec<HashMap<String, String>> {
     let csv = rendered(report, Format::Csv);
     csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect()
 }

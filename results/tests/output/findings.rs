@@ -2,7 +2,7 @@
 
 use bench_defs::request::{Pairs, Traffic};
 use linkgauge_results::analysis::analyse;
-use linkgauge_results::{Gpu, Path, Report, Unit};
+use linkgauge_results::{Gpu, Path, Point, Report, Unit};
 
 use crate::cluster::{Cluster, blamed, scale};
 use crate::made_up::*;
@@ -80,7 +80,7 @@ fn a_direction_is_that_of_the_data() {
         let mut report = cluster.run(0, |from, _| if from == 1 { 0.3 } else { 1.0 });
         assert_eq!(blamed(&report), ["slow-host node1"]);
         says(&analyse(&report).findings[0].text, "node1 is slow to send.");
-        report.points.iter_mut().for_each(|point| point.key.benchmark = "get-bw".into());
+        report.points.iter_mut().for_each(|point| point.key.op = "get".into());
         says(&analyse(&report).findings[0].text, "node1 is slow to receive.");
     }
 }
@@ -179,19 +179,18 @@ fn a_gpu_is_held_against_those_of_its_model() {
 
 #[test]
 fn wrong_data_is_traced_to_its_host_and_a_crash_is_not_wrong_data() {
-    let failing = |mut report: Report, reason: &str, struck: fn(u32, u32) -> bool| {
+    let failing = |mut report: Report, wrong_data: bool, struck: fn(u32, u32) -> bool| {
         for point in report.points.iter_mut().filter(|p| struck(p.key.origin, p.key.target)) {
-            *point = point.clone().failed(reason);
+            *point = Point { wrong_data, ..point.clone().failed("expected 0x1, actual 0x3") };
         }
         blamed(&report)
     };
-    let wrong = "wrong data at offset 0: expected 0x1, actual 0x3";
     let all = || all_pairs(4, 1, |_, _| 1.0);
-    assert_eq!(failing(all(), wrong, |_, to| to == 2), ["wrong-data node2"]);
-    assert_eq!(failing(all(), wrong, |from, to| from + to == 1), ["wrong-data node0? node1?"]);
-    assert_eq!(failing(all(), "the worker crashed", |_, to| to == 2), [""; 0]);
+    assert_eq!(failing(all(), true, |_, to| to == 2), ["wrong-data node2"]);
+    assert_eq!(failing(all(), true, |from, to| from + to == 1), ["wrong-data node0? node1?"]);
+    assert_eq!(failing(all(), false, |_, to| to == 2), [""; 0]);
     let incast = Cluster { hosts: 3, traffic: Traffic::Incast, ..Cluster::default() };
-    let found = failing(incast.run(0, |_, _| 1.0), wrong, |_, _| true);
+    let found = failing(incast.run(0, |_, _| 1.0), true, |_, _| true);
     assert_eq!(found, ["wrong-data node0? node1? node2?"]);
 }
 

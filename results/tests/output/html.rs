@@ -13,7 +13,7 @@ fn compared(sides: Vec<Side>) -> String {
 }
 
 /// Ten launches of `report`, each point `factor` times as fast, give or take a little.
-fn side(name: &str, report: &Report, factor: impl Fn(&Point) -> f64) -> Side {
+pub fn side(name: &str, report: &Report, factor: impl Fn(&Point) -> f64) -> Side {
     let launch = |number: usize| {
         let mut report = report.clone();
         for (index, point) in report.points.iter_mut().enumerate() {

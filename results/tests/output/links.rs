@@ -18,7 +18,8 @@ fn a_network_is_not_slow_for_being_slower_than_shared_memory() {
 fn unknown_paths_between_hosts_are_not_held_against_those_within_one() {
     let mut report = all_pairs(4, 2, |_, _| 1.0);
     for point in &mut report.points {
-        (point.path, point.path_detail) = Default::default();
+        point.path = Default::default();
+        point.path_detail.clear();
     }
     says(&rendered(&report, Format::Table), "unknown (between hosts) 1 MiB 8");
 }

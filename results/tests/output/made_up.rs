@@ -1,6 +1,6 @@
 //! Results with known values.
 
-use bench_defs::{Op, Suite, size};
+use bench_defs::{Op, size};
 use linkgauge_results::render::{self, Format, Options};
 use linkgauge_results::stats::Summary;
 use linkgauge_results::store::Journal;
@@ -65,7 +65,8 @@ pub fn report(points: Vec<Point>) -> Report {
 /// 13 operations at 20 sizes. Operation `i` reaches `0.5 + i / 100` GB/s, at 4 MiB.
 pub fn default_sweep() -> Report {
     let sweep = |(index, op): (usize, &Op)| {
-        let (op, peak) = (op.to_string(), 0.5 + index as f64 / 100.0);
+        let op = op.to_string();
+        let peak = 0.5 + index as f64 / 100.0;
         let share = |size: u64| size as f64 / (size as f64 + 1000.0);
         let value = move |size| peak * share(size) / share(4 << 20);
         size::sweep(8, 4 << 20, 2).map(move |size| point("atomic-bw", &op, size, value(size)))
@@ -91,9 +92,10 @@ pub fn latency(op: &str, value: f64) -> Point {
 pub fn link(origin: u32, target: u32, per_host: u32, factor: f64) -> Point {
     let local = origin / per_host == target / per_host;
     let mut link = point("put-bw", "put", 1 << 20, factor * if local { 20.0 } else { 5.0 });
-    (link.key.origin, link.key.target) = (origin, target);
+    link.key = Key { origin, target, ..link.key };
     if !local {
-        (link.path, link.path_detail) = (Path::Network, format!("InfiniBand mlx5_{}", origin % 4));
+        link.path = Path::Network;
+        link.path_detail = format!("InfiniBand mlx5_{}", origin % 4);
     }
     link
 }
@@ -120,7 +122,7 @@ pub fn prefetch(rank: u32, gpus: u32) -> Vec<Point> {
                 let value =
                     f64::from(10 * from + to + 11) * (size as f64 / f64::from(64 << 20)).sqrt();
                 let point = point("prefetch", op, size, value);
-                let (source, destination) = (name(from), name(to));
+                let [source, destination] = [from, to].map(name);
                 let key = Key { origin: rank, target: rank, source, destination, ..point.key };
                 Point { key, path: Path::HostGpu, mops: None, ..point }
             }));
@@ -131,7 +133,7 @@ pub fn prefetch(rank: u32, gpus: u32) -> Vec<Point> {
 
 pub fn case(name: &str, status: Status, reason: Option<&str>) -> Case {
     let reason = reason.map(String::from);
-    Case { suite: Suite::Memset, name: name.into(), rank: 0, status, reason, seconds: 0.25 }
+    Case { suite: "memset".into(), name: name.into(), rank: 0, status, reason, seconds: 0.25 }
 }
 
 /// Has `text` wherever a user or a library can put any.
@@ -139,12 +141,20 @@ pub fn full_of(text: &str) -> Report {
     let own = || text.to_string();
     let mut odd =
         Point { transport: own(), path_detail: own(), warnings: vec![own()], ..latency(text, 1.0) };
-    (odd.key.benchmark, odd.key.variant, odd.key.memory) = (own(), Some(own()), Some(own()));
-    let other = Point { key: Key { op: "add".into(), ..odd.key.clone() }, ..odd.clone() };
+    odd.key = Key { benchmark: own(), variant: Some(own()), memory: Some(own()), ..odd.key };
+    odd.key.axes.insert(own(), own());
+    let axes = [(own(), format!("{text} 2"))].into();
+    let other = Point { key: Key { op: "add".into(), axes, ..odd.key.clone() }, ..odd.clone() };
     let mut report = report(vec![odd, other, point("put-bw", "put", 8, 1.0).failed(text)]);
-    (report.run.label, report.run.pes[0].host, report.run.choices) = (own(), own(), vec![own()]);
+    report.run.label = own();
+    report.run.pes[0].host = own();
+    report.run.choices = vec![own()];
+    report.run.summaries.insert(own(), own());
+    report.run.params.insert(own(), own());
     report.run.environment.insert(own(), own());
-    (report.warnings, report.notes, report.errors) = (vec![own()], vec![own()], vec![own()]);
+    report.warnings = vec![own()];
+    report.notes = vec![own()];
+    report.errors = vec![own()];
     report.cases = vec![case(text, Status::Failed, Some(text))];
     report
 }

@@ -1,5 +1,6 @@
 //! Storing, reading and rendering one result, through the crate's public interface.
 
+mod axes;
 mod cluster;
 mod fields;
 mod findings;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bench_defs::pairs::{self, Pair};
-use bench_defs::request::{Pairs, Traffic};
+use bench_defs::request::{Pairs, Request, Traffic};
 use linkgauge_results::render::{self, Format, Options};
 use linkgauge_results::{Record, store};
 
@@ -31,19 +31,19 @@ pub struct Simulation {
 fn cost(step: impl ToString, work: impl FnOnce()) -> Cost {
     let start = Instant::now();
     let used = allocation_counter::measure(work);
-    let (step, time) = (step.to_string(), start.elapsed());
-    Cost { step, time, allocations: used.count_total, peak_bytes: used.bytes_max }
+    let time = start.elapsed();
+    Cost { step: step.to_string(), time, allocations: used.count_total, peak_bytes: used.bytes_max }
 }
 
 pub fn run(pes: u32, which: Pairs) -> Simulation {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("result.jsonl");
-    let (mut plan, mut report, mut table) =
-        (Vec::new(), report_on(pes, PER_HOST, Vec::new()), String::new());
+    let request = Request { pairs: which, traffic: Traffic::Concurrent, ..Request::default() };
+    let mut plan = Vec::new();
+    let mut report = report_on(pes, PER_HOST, Vec::new());
+    let mut table = String::new();
     let mut costs = vec![
-        cost("plan", || {
-            plan.extend(pairs::stages(which, Traffic::Concurrent, false, pes).flatten())
-        }),
+        cost("plan", || plan.extend(pairs::sets(&request, pes).flatten())),
         cost("gather", || {
             for &Pair { origin, target } in &plan {
                 let slow = origin / PER_HOST == SLOW_HOST && target / PER_HOST != SLOW_HOST;

@@ -2,6 +2,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
+use bench_defs::request::Cache;
 use linkgauge_results::render::Format;
 use linkgauge_results::store::{self, Journal, MAX_LINE_BYTES, ReadError, WriteError};
 use linkgauge_results::{Record, Report, Status};
@@ -37,7 +38,8 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Report, ReadError> {
 
 #[test]
 fn both_forms_read_back_however_they_were_saved() {
-    let (journal, document) = (journal(&sample()), rendered(&sample(), Format::Json));
+    let journal = journal(&sample());
+    let document = rendered(&sample(), Format::Json);
     let sorted: Value = serde_json::from_str(&document).unwrap();
     for text in [journal, document, sorted.to_string(), format!("{sorted:#}")] {
         let windows = format!("\u{feff}\r\n{}", text.trim_end().replace('\n', "\r\n"));
@@ -190,6 +192,25 @@ fn format_1_is_read_whole() {
     assert_eq!(document["complete"], true);
 }
 
+#[test]
+fn only_a_result_of_the_first_release_gets_the_fields_that_it_lacks() {
+    let mut stored = report(vec![
+        point("put-bw", "put", 8, 1.0),
+        point("put-bw", "put", 16, 1.0).failed("offset 0: expected 0x1, actual 0x3"),
+        point("async-copy", "bulk", 16, 1.0).failed("the sum of the words is off by 2"),
+        point("put-bw", "put", 32, 1.0).failed("rank 1 was killed"),
+    ]);
+    stored.run.tool = "linkgauge".into();
+    for text in [journal(&stored), rendered(&stored, Format::Json)] {
+        let points = read(text).unwrap().points;
+        assert_eq!(Vec::from_iter(points.iter().map(|p| p.wrong_data)), [false, true, true, false]);
+        assert_eq!(points[0].settings.cache, Some(Cache::Origin));
+    }
+    stored.run.summaries.insert("put-bw".into(), "writes".into());
+    stored.points[3].wrong_data = true;
+    assert_eq!(read(journal(&stored)).unwrap(), stored);
+}
+
 /// Whether `read` has all that `stored` has. It may have more fields.
 fn holds(read: &Value, stored: &Value) -> bool {
     match (read, stored) {
@@ -217,6 +238,11 @@ fn every_stored_field_is_documented() {
     }
     let mut report = sample();
     report.run.libraries.push(Default::default());
+    report.run.summaries.insert("benchmark".into(), String::new());
+    report.run.params.insert("name".into(), String::new());
+    report.points[2].key.axes.insert("name".into(), String::new());
+    report.points[2].key.ranks = Some(2);
+    report.points[2].wrong_data = true;
     report.run.slurm = Some(Default::default());
     report.run.pes[0].gpu = Some(Default::default());
     report.run.pes[0].nics.push(Default::default());

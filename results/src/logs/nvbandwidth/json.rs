@@ -5,8 +5,7 @@ use std::io::Read;
 use serde::Deserialize;
 
 use super::matrix::{Invocation, not_read};
-use crate::logs::Reader;
-use crate::logs::found::Found;
+use crate::logs::found::{Found, Reader};
 use crate::logs::lines::{self, Line};
 use crate::logs::number::Number;
 

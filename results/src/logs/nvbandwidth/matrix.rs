@@ -2,9 +2,12 @@
 
 use bench_defs::size::{self, MIB};
 
-use crate::logs::found::{Found, add_variant};
+use crate::logs::found::Found;
 use crate::logs::number::Number;
 use crate::{Key, Path, Point, Run, Unit};
+
+/// What nvbandwidth prints when its check of a copy fails.
+pub const WRONG_DATA: &str = "Invalid value when checking the pattern";
 
 /// One run of nvbandwidth.
 pub struct Invocation {
@@ -47,8 +50,10 @@ impl Invocation {
     }
 
     pub fn fail(&self, test: &str, reason: &str, found: &mut Found) {
+        let wrong_data = reason.contains(WRONG_DATA);
         let reason: String = reason.trim().chars().take(200).collect();
-        found.add(&self.run, self.point(test).failed(format!("nvbandwidth reported: {reason}")));
+        let failed = self.point(test).failed(format!("nvbandwidth reported: {reason}"));
+        found.add(&self.run, Point { wrong_data, ..failed });
     }
 
     /// `None`, with a note, if the title does not name the unit that the test's name implies.
@@ -109,7 +114,7 @@ impl Matrix {
     pub fn add(&self, row: usize, column: usize, value: Number, found: &mut Found) {
         let mut point = self.point.clone();
         if row > 0 && !matches!(self.rows, Rows::Gpus) {
-            add_variant(&mut point.key, &format!("row {row}"));
+            point.key.add_variant(&format!("row {row}"));
         }
         let column = format!("gpu{column}");
         let row = match self.rows {

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::matrix::{Invocation, Matrix, not_read};
-use crate::logs::Reader;
-use crate::logs::found::Found;
+use super::matrix::{Invocation, Matrix, WRONG_DATA, not_read};
+use crate::logs::found::{Found, Reader};
 use crate::logs::lines::Line;
 use crate::logs::number::Number;
 
@@ -71,8 +70,7 @@ impl Output {
     fn read(&mut self, line: &Line, found: &mut Found) -> bool {
         let text = line.text;
         self.invocation.heed(text);
-        let wrong_data = text.contains("Invalid value when checking the pattern");
-        let fatal = wrong_data || text.contains(" in expression ");
+        let fatal = text.contains(WRONG_DATA) || text.contains(" in expression ");
         if let Some(test) = started(text) {
             self.end_test(found);
             self.test = Some(test.into());

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 
 use self::layout::Layout;
 use self::options::Options;
-use super::Reader;
-use super::found::Found;
+use super::found::{Found, Reader};
 use super::lines::Line;
 use super::number::Number;
 use super::table::Table;

@@ -31,6 +31,7 @@ fn an_nvbandwidth_test_that_fails_or_never_ends_is_not_dropped() {
     let points = listed(FAILED_CHECK);
     assert_eq!(points[2..], ["nvbandwidth device_to_device_memcpy_read_ce 536870912 failed"]);
     assert!(only(FAILED_CHECK).points[2].reason.as_ref().unwrap().contains("checking the pattern"));
+    assert!(only(FAILED_CHECK).points[2].wrong_data);
     let begun = FAILED_CHECK.split_once(" Invalid").unwrap().0;
     assert_eq!((only(begun).points.len(), only(begun).complete), (2, false));
     let error = "[CUDA_ERROR_OUT_OF_MEMORY] out of memory in expression cuMemAlloc() : a.cpp:1\n";

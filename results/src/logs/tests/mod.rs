@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::axes::{self, Axis};
 use crate::{Key, Point, Status, Unit};
 
 const PUT_BW: &str = include_str!("../../../tests/logs/osu_put_bw-shared-memory.txt");
@@ -109,6 +110,7 @@ fn osu_sends_gpu_buffers_and_failed_validation() {
     );
     let seen: Vec<_> = report.points.iter().map(|point| (point.status, point.value)).collect();
     assert_eq!(seen, [(Status::Waived, None), (Status::Ok, Some(0.5)), (Status::Failed, None)]);
+    assert_eq!(Vec::from_iter(report.points.iter().map(|p| p.wrong_data)), [false, false, true]);
     let key = &report.points[1].key;
     assert_eq!((&*key.benchmark, key.bidir, key.memory.as_deref()), ("send-bw", true, Some("gpu")));
     assert!(report.notes[0].contains("Allreduce Latency is left out"));
@@ -140,8 +142,7 @@ fn perftest_latencies_keep_scope_and_type_apart() {
         + &table("shmem_get_latency", "4 Block 2.000000")
         + &table("shmem_at_uint64_t_fetch_add_ping_lat", "8 None 3.000000")
         + &table("shmem_at_unsigned long_add_ping_lat", "8 None 4.000000");
-    let keys: Vec<_> =
-        only(&log).points.iter().map(|p| crate::render::text::axes(&p.key)).collect();
+    let keys: Vec<_> = only(&log).points.iter().map(|p| axes::phrases(&p.key, &[])).collect();
     let keys: Vec<_> = keys.iter().map(|axes| [&axes[0], &axes[3], &axes[4]]).collect();
     let expected = [
         ["get", "thread", ""],
@@ -166,7 +167,7 @@ fn nvbandwidth_cells_become_routes() {
         SUM device_to_device_memcpy_read_ce 550.30\n";
     let report = only(&format!("{NVBANDWIDTH}{between_gpus}"));
     let cell = |point: &Point| {
-        let [op, _, route, ..] = crate::render::text::axes(&point.key);
+        let [op, route] = [Axis::OP, Axis::ROUTE].map(|axis| axis.cell(&point.key));
         format!("{op} {route} {}", point.value.unwrap())
     };
     let expected = [

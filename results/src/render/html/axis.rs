@@ -26,8 +26,13 @@ impl Axis {
     /// A logarithmic axis with a little room at each end.
     fn around(name: &str, (low, high): (f64, f64)) -> Self {
         let room = (high / low).powf(0.04).max(1.05);
-        let (low, high) = (low / room, high * room);
-        Self { name: name.into(), low, high, logarithmic: true, ticks: Vec::new() }
+        Self {
+            name: name.into(),
+            low: low / room,
+            high: high * room,
+            logarithmic: true,
+            ticks: Vec::new(),
+        }
     }
 
     pub fn of_sizes(sizes: impl IntoIterator<Item = f64>) -> Self {

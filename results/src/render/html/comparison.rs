@@ -5,16 +5,17 @@ use std::io::{self, Write};
 
 use bench_defs::size;
 
+use super::document::{Document, Part};
 use super::figures::{self, Panel, Sweeps};
 use super::plot::{Line, Mark};
-use super::{Document, Part, setup};
-use crate::compare::{Comparison, PointComparison, Verdict};
-use crate::render::layout::comparison::{self as layout, Speedups, VerdictTable};
+use super::setup;
+use crate::compare::{Comparison, PointComparison};
+use crate::render::layout::comparison as layout;
 use crate::render::layout::section::{self, Section};
-use crate::render::layout::{group_by, links, routes};
-use crate::render::page::{Block, Matrix, Table};
-use crate::render::text;
-use crate::{Key, Point, Unit};
+use crate::render::layout::{links, routes};
+use crate::render::options::Options;
+use crate::render::page::{Block, Matrix};
+use crate::{Key, Point, Unit, group_by, text};
 
 /// A comparison's points, by the index of their configuration and their key.
 struct Lookup<'a> {
@@ -55,7 +56,7 @@ type Curve<'a> = (String, Vec<&'a Point>);
 fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
     let places = section.by_place();
     let curve = |points: Vec<&'a Point>| {
-        let pair = (places.len() > 1).then(|| text::pair(&points[0].key));
+        let pair = (places.len() > 1).then(|| text::place(&points[0].key));
         (text::words([section.label(&points[0].key)].into_iter().chain(pair)), points)
     };
     places.iter().flat_map(Section::series).map(curve).collect()
@@ -71,11 +72,14 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
     document.parts.push(sentences(comparison, &lookup.names));
     document.add(|page| {
         page.push(layout::title(comparison));
-        layout::warnings(page, comparison);
+        layout::overview(page, comparison);
     });
-    document.parts.extend(shaded(layout::scoreboard(comparison)));
+    let runs: Vec<_> =
+        comparison.configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect();
     for section in &sections {
-        document.add(|page| page.push(Block::Heading(section.heading())));
+        document.add(|page| {
+            page.push(Block::Heading(section.heading(runs.iter().map(|&(_, run)| run))))
+        });
         for part in section.parts() {
             document.parts.extend(plots(&part, &lookup, comparison.threshold)?);
         }
@@ -83,34 +87,20 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
             page.blocks.extend(heat_maps(section, comparison, &lookup).map(Block::Matrix))
         });
     }
-    document.add(|page| layout::differences(page, comparison));
-    let runs: Vec<_> =
-        comparison.configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect();
-    document.parts.extend(setup::tables(&runs));
-    for Speedups { heading, rows, condensed } in layout::speedups(comparison) {
-        document.add(|page| page.push(Block::Heading(heading)));
-        if let Some(condensed) = condensed {
-            document.parts.extend(shaded(condensed));
-            let caption = "Every point with its values and interval".into();
-            document.parts.push(Part::Folded(Table { caption, ..rows.table }));
-        } else {
-            document.parts.extend(shaded(rows));
-        }
-    }
-    document.add(|page| layout::closing(page, comparison, false));
+    document.add(|page| {
+        layout::differences(page, comparison);
+        page.blocks.extend(setup::tables(&runs));
+        layout::speedups(page, comparison, &Options::default());
+        layout::closing(page, comparison, false);
+    });
     document.write(out)
-}
-
-fn shaded(VerdictTable { table, verdicts }: VerdictTable) -> Option<Part> {
-    let class = |verdict: &Option<Verdict>| verdict.map(|v| v.to_string()).unwrap_or_default();
-    let classes = verdicts.iter().map(|row| row.iter().map(class).collect()).collect();
-    (!table.rows.is_empty()).then_some(Part::Shaded { table, classes })
 }
 
 /// The summary, with the configurations' names picked out: they are often ordinary words.
 fn sentences(comparison: &Comparison, names: &[String]) -> Part {
     let pieces = |sentence: &String| {
-        let (mut pieces, mut rest) = (Vec::new(), sentence.as_str());
+        let mut pieces = Vec::new();
+        let mut rest = sentence.as_str();
         while !rest.is_empty() {
             let begins = |name: &&String| {
                 rest.strip_prefix(*name).is_some_and(|after| {
@@ -130,7 +120,8 @@ fn sentences(comparison: &Comparison, names: &[String]) -> Part {
 }
 
 fn plots<'a>(section: &Section<'a>, lookup: &Lookup<'a>, threshold: f64) -> io::Result<Vec<Part>> {
-    let (curves, legend) = (curves(section), &lookup.names[..]);
+    let curves = curves(section);
+    let legend = &lookup.names[..];
     let panels = |first: usize, mark: &dyn Fn(usize, &'a Point) -> Option<Mark>| -> Vec<Panel> {
         let panel = |(title, points): &Curve<'a>| {
             let line = |style| Line {
@@ -190,7 +181,7 @@ fn heat_maps<'a>(
             if routes::apply_to(&own) {
                 places.iter().map(|place| routes::matrix(place, &configuration.run)).collect()
             } else if places.len() > 1 && own.is_between_pes() {
-                vec![links::matrix(&own, &own.at_telling_size(&own.series()[0]))]
+                vec![links::matrix(&own, &section::at_telling_size(&own.series()[0]))]
             } else {
                 Vec::new()
             }

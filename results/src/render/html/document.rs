@@ -6,7 +6,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 use serde::Serialize;
 
-use crate::render::page::{Block, Matrix, Page, Table};
+use crate::render::page::{Block, Matrix, Page};
 use crate::text;
 
 #[derive(Serialize)]
@@ -25,13 +25,6 @@ pub enum Part {
     /// The answer: sentences in pieces, each with whether it is a configuration's name.
     Verdict(Vec<Vec<(String, bool)>>),
     Figure(Figure),
-    /// A table with a class of `style.css` for each cell.
-    Shaded {
-        table: Table,
-        classes: Vec<Vec<String>>,
-    },
-    /// A long table, closed until it is clicked.
-    Folded(Table),
     #[serde(untagged)]
     Block(Block),
 }
@@ -50,7 +43,7 @@ impl Document {
         for block in page.blocks {
             match block {
                 Block::Title(title) => self.title = title,
-                Block::Matrix(matrix) => self.parts.push(heat_map(matrix)),
+                Block::Matrix(matrix) => self.parts.push(Part::Block(heat_map(matrix))),
                 // These are plotted.
                 Block::Histogram(_) => {}
                 block => self.parts.push(Part::Block(block)),
@@ -77,9 +70,9 @@ impl Document {
     }
 }
 
-fn heat_map(Matrix { mut table, merits }: Matrix) -> Part {
+fn heat_map(Matrix { mut table, merits }: Matrix) -> Block {
     table.caption = format!("{}; darker is faster.", table.caption.trim_end_matches(':'));
     let class = |merit: Option<f64>| merit.map(|merit| format!("heat{:.0}", merit * 6.0));
     let row = |row: Vec<_>| row.into_iter().map(|merit| class(merit).unwrap_or_default()).collect();
-    Part::Shaded { table, classes: merits.into_iter().map(row).collect() }
+    Block::Shaded { table, classes: merits.into_iter().map(row).collect() }
 }

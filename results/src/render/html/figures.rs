@@ -28,8 +28,8 @@ pub struct Sweeps<'a> {
 }
 
 pub fn mark(point: &Point) -> Option<Mark> {
-    let (at, interval) = (point.key.size_bytes as f64, point.ci_low.zip(point.ci_high));
-    text::value(point).map(|value| Mark { at, value, interval })
+    let interval = point.ci_low.zip(point.ci_high);
+    text::value(point).map(|value| Mark { at: point.key.size_bytes as f64, value, interval })
 }
 
 pub fn line(style: usize, points: &[&Point]) -> Line {

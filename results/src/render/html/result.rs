@@ -27,7 +27,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         layout::findings::describe(page, report, options);
     });
     for section in section::sections(&report.points) {
-        document.add(|page| section.introduce(page));
+        document.add(|page| section.introduce(page, &report.run));
         for part in section.by_place()[0].parts() {
             document.parts.extend(plots(&part)?);
         }
@@ -35,14 +35,15 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         // Whoever is sent the page may not have the file to ask for every row.
         if !options.all_rows && (FEW_POINTS + 1..=MOST_FOLDED).contains(&section.points.len()) {
             let caption = "Every point with its interval".into();
-            document.parts.push(Part::Folded(Table { caption, ..sweep::rows(&section) }));
+            document
+                .add(|page| page.push(Block::Folded(Table { caption, ..sweep::rows(&section) })));
         }
     }
     document.add(|page| layout::closing(page, report, options));
     let tables = setup::tables(&[("", &report.run)]);
     if !tables.is_empty() {
         document.add(|page| page.push(Block::Heading("Set-up".into())));
-        document.parts.extend(tables);
+        document.add(|page| page.blocks = tables);
     }
     document.write(out)
 }

@@ -1,6 +1,5 @@
 //! Tables of all that is recorded of one set-up, or of each in a comparison.
 
-use super::document::Part;
 use crate::Run;
 use crate::render::layout::setup;
 use crate::render::page::{Block, Column, Table};
@@ -10,20 +9,16 @@ use crate::text;
 const OPEN_ROWS: usize = 16;
 
 /// `runs` holds each set-up with its configuration's name, which is empty for a single result.
-pub fn tables(runs: &[(&str, &Run)]) -> Vec<Part> {
+pub fn tables(runs: &[(&str, &Run)]) -> Vec<Block> {
     let table = |caption: &str, names: &[&str], rows: fn(&Run) -> Vec<Vec<String>>| {
         let columns = ["configuration"].iter().chain(names).copied().map(Column::text).collect();
         let named = runs.iter().flat_map(|&(name, run)| {
             rows(run).into_iter().map(move |row| [vec![name.to_string()], row].concat())
         });
         let table = Table { caption: caption.into(), columns, rows: named.collect() };
-        match table.rows.len() {
-            0 => None,
-            ..=OPEN_ROWS if runs.len() == 1 => {
-                Some(Part::Block(Block::Table(table.without_empty_columns())))
-            }
-            _ => Some(Part::Folded(table.without_empty_columns())),
-        }
+        let is_open = runs.len() == 1 && table.rows.len() <= OPEN_ROWS;
+        let block = if is_open { Block::Table } else { Block::Folded };
+        (!table.rows.is_empty()).then(|| block(table.without_empty_columns()))
     };
     let tables = [
         table("PEs", &["rank", "where", "NUMA nodes", "GPU UUID", "network devices"], pes),

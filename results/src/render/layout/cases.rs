@@ -5,7 +5,7 @@ use crate::render::page::{Block, Column, Page, Table};
 use crate::{Case, Report, Status, group_by, text};
 
 pub fn describe(page: &mut Page, report: &Report, options: &Options) {
-    for (suite, cases) in group_by(&report.cases, |case| case.suite) {
+    for (suite, cases) in group_by(&report.cases, |&case| &case.suite) {
         page.push(Block::Heading(format!("check {suite}: {}", tally(&cases))));
         let reasons = group_by(cases.iter().filter_map(|case| case.reason.as_ref()), |&text| text);
         let numbers: std::collections::HashMap<_, _> =

@@ -7,8 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::compare::names::{Names, launches, same_curve};
 use crate::compare::{Comparison, Gap, PointComparison, Verdict};
+use crate::render::options::Options;
 use crate::render::page::{Block, Column, Page, Table};
-use crate::render::{Options, text};
+use crate::{group_by, text};
 
 /// Up to this many points of a benchmark get a row each.
 const MOST_ROWS: usize = 30;
@@ -22,43 +23,23 @@ const MARKS: [(Verdict, char); 4] = [
 ];
 
 /// A cell's text, and the verdict by which HTML shades it.
-pub type Cell = (String, Option<Verdict>);
+type Cell = (String, Option<Verdict>);
 
-pub struct VerdictTable {
-    pub table: Table,
-    pub verdicts: Vec<Vec<Option<Verdict>>>,
-}
-
-impl VerdictTable {
-    fn new(caption: &str, columns: Vec<Column>, rows: impl Iterator<Item = Vec<Cell>>) -> Self {
-        let (rows, verdicts) = rows.map(|row| row.into_iter().unzip()).unzip();
-        Self { table: Table { caption: caption.into(), columns, rows }, verdicts }
-    }
-}
-
-/// One candidate's points in one benchmark.
-pub struct Speedups {
-    pub heading: String,
-    /// A row for each point.
-    pub rows: VerdictTable,
-    /// What stands in for the rows if they are many.
-    pub condensed: Option<VerdictTable>,
+fn shaded(caption: &str, columns: Vec<Column>, rows: impl Iterator<Item = Vec<Cell>>) -> Block {
+    let classed =
+        |(text, verdict): Cell| (text, verdict.map(|v| v.to_string()).unwrap_or_default());
+    let (rows, classes) = rows.map(|row| row.into_iter().map(classed).unzip()).unzip();
+    Block::Shaded { table: Table { caption: caption.into(), columns, rows }, classes }
 }
 
 pub fn page(comparison: &Comparison, options: &Options) -> Page {
     let mut page = Page::default();
     page.push(title(comparison));
     page.push(Block::List(comparison.summary.clone()));
-    warnings(&mut page, comparison);
-    page.push(Block::Table(scoreboard(comparison).table));
+    overview(&mut page, comparison);
     differences(&mut page, comparison);
-    let mut hides_rows = false;
-    for Speedups { heading, rows, condensed } in speedups(comparison) {
-        let condensed = condensed.filter(|_| !options.all_rows);
-        hides_rows |= condensed.is_some();
-        page.push(Block::Heading(heading));
-        page.push(Block::Table(condensed.unwrap_or(rows).table));
-    }
+    speedups(&mut page, comparison, options);
+    let hides_rows = page.blocks.iter().any(|block| matches!(block, Block::Folded(_)));
     closing(&mut page, comparison, hides_rows);
     page
 }
@@ -70,12 +51,10 @@ pub fn title(comparison: &Comparison) -> Block {
     Block::Title(format!("{} against {baseline}", text::some_of(sides, 3)))
 }
 
-pub fn warnings(page: &mut Page, comparison: &Comparison) {
+/// The warnings, and each candidate's path and points by verdict. For a single candidate the
+/// summary says as much.
+pub fn overview(page: &mut Page, comparison: &Comparison) {
     comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())));
-}
-
-/// Each candidate's path and points by verdict. For a single one the summary says as much.
-pub fn scoreboard(comparison: &Comparison) -> VerdictTable {
     let candidates = &comparison.configurations[1..];
     let mut columns = vec![Column::text("candidate"), Column::text("path")];
     columns.push(Column::number("launches"));
@@ -92,7 +71,7 @@ pub fn scoreboard(comparison: &Comparison) -> VerdictTable {
         row.push(plain(gaps.len()));
         row
     });
-    VerdictTable::new("Points by verdict", columns, rows)
+    page.push(shaded("Points by verdict", columns, rows));
 }
 
 /// A line for each value, since library paths do not fit side by side.
@@ -108,23 +87,24 @@ pub fn differences(page: &mut Page, comparison: &Comparison) {
     page.push(Block::Facts(facts.collect()));
 }
 
-pub fn speedups(comparison: &Comparison) -> Vec<Speedups> {
-    let mut groups: IndexMap<_, Vec<&PointComparison>> = IndexMap::new();
-    for point in &comparison.comparisons {
-        groups.entry((&point.key.benchmark, point.unit, &point.candidate)).or_default().push(point);
-    }
+/// A table for each candidate and benchmark. A long one is condensed, and its rows are folded.
+pub fn speedups(page: &mut Page, comparison: &Comparison, options: &Options) {
     let names = Names::of(comparison.comparisons.iter().map(|point| &point.key));
-    let mut all = Vec::new();
+    let groups = group_by(&comparison.comparisons, |&p| (&p.key.benchmark, p.unit, &p.candidate));
     for ((benchmark, unit, candidate), points) in groups {
-        let curves: Vec<_> = points.chunk_by(|a, b| same_curve(&a.key, &b.key)).collect();
-        let condense = if curves.len() <= MOST_COLUMNS { grid } else { tallies };
-        all.push(Speedups {
-            heading: format!("{candidate}: {benchmark} ({unit}), {}", names.common(benchmark)),
-            rows: rows(&points, &names),
-            condensed: (points.len() > MOST_ROWS).then(|| condense(&curves, &names)),
-        });
+        let common = names.common(benchmark);
+        page.push(Block::Heading(format!("{candidate}: {benchmark} ({unit}), {common}")));
+        match rows(&points, &names) {
+            Block::Shaded { table, .. } if points.len() > options.most(MOST_ROWS) => {
+                let curves: Vec<_> = points.chunk_by(|a, b| same_curve(&a.key, &b.key)).collect();
+                let condense = if curves.len() <= MOST_COLUMNS { grid } else { tallies };
+                page.push(condense(&curves, &names));
+                let caption = "Every point with its values and interval".into();
+                page.push(Block::Folded(Table { caption, ..table }));
+            }
+            rows => page.push(rows),
+        }
     }
-    all
 }
 
 pub fn closing(page: &mut Page, comparison: &Comparison, hides_rows: bool) {
@@ -152,7 +132,7 @@ fn verdict_counts(points: &[&PointComparison]) -> [Cell; 4] {
     })
 }
 
-fn rows(points: &[&PointComparison], names: &Names) -> VerdictTable {
+fn rows(points: &[&PointComparison], names: &Names) -> Block {
     let numbers = ["size", &points[0].baseline, &points[0].candidate, "speedup", "95% interval"];
     let mut columns = vec![Column::text("op")];
     columns.extend(numbers.map(Column::number).into_iter().chain([Column::text("verdict")]));
@@ -167,11 +147,11 @@ fn rows(points: &[&PointComparison], names: &Names) -> VerdictTable {
             (point.verdict.to_string(), Some(point.verdict)),
         ]
     };
-    VerdictTable::new("", columns, points.iter().map(row))
+    shaded("", columns, points.iter().map(row))
 }
 
 /// Sizes down, curves across.
-fn grid(curves: &[&[&PointComparison]], names: &Names) -> VerdictTable {
+fn grid(curves: &[&[&PointComparison]], names: &Names) -> Block {
     let marks = BTreeMap::from(MARKS);
     let mut rows: BTreeMap<u64, Vec<Cell>> = BTreeMap::new();
     for (column, curve) in curves.iter().enumerate() {
@@ -188,11 +168,11 @@ fn grid(curves: &[&[&PointComparison]], names: &Names) -> VerdictTable {
     let rows =
         rows.into_iter().map(|(bytes, row)| [vec![plain(size::format(bytes))], row].concat());
     let legend = text::words(MARKS.map(|(verdict, mark)| format!("{mark} {verdict}")));
-    VerdictTable::new(&format!("Speedup, marked {legend}"), columns, rows)
+    shaded(&format!("Speedup, marked {legend}"), columns, rows)
 }
 
 /// A row for each curve, with how many of its points got each verdict.
-fn tallies(curves: &[&[&PointComparison]], names: &Names) -> VerdictTable {
+fn tallies(curves: &[&[&PointComparison]], names: &Names) -> Block {
     let mut columns = vec![Column::text("op"), Column::number("speedups")];
     columns.extend(verdict_columns());
     let row = |curve: &&[&PointComparison]| {
@@ -202,7 +182,7 @@ fn tallies(curves: &[&[&PointComparison]], names: &Names) -> VerdictTable {
         row.extend(verdict_counts(curve));
         row
     };
-    VerdictTable::new("", columns, curves.iter().map(row))
+    shaded("", columns, curves.iter().map(row))
 }
 
 /// Neighbouring sizes share a line, and so do curves that lack the same sizes in the same way.
@@ -220,8 +200,8 @@ fn gaps(comparison: &Comparison) -> Vec<String> {
     };
     let mut groups: IndexMap<_, Vec<String>> = IndexMap::new();
     for run in sorted.chunk_by(alike) {
-        let (gap, sizes) = (run[0], text::sizes(run.iter().map(|gap| gap.key.size_bytes)));
-        let Gap { configuration, status, .. } = gap;
+        let gap @ Gap { configuration, status, .. } = run[0];
+        let sizes = text::sizes(run.iter().map(|gap| gap.key.size_bytes));
         let how = format!("{status} in {} of {}", gap.launches, launches(gap.of_launches));
         let before = format!("{configuration}, {how}: {}", gap.key.benchmark);
         let reason = gap.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();

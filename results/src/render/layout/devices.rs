@@ -25,11 +25,7 @@ pub fn lines(points: &[Point]) -> Vec<String> {
         let origins = text::some_of(origins.iter().map(|(origin, _)| origin.to_string()), 4);
         format!("{devices} from PE {origins} at {sizes}")
     };
-    let mut lines: Vec<String> = sets.iter().take(MOST_LINES).map(line).collect();
-    if sets.len() > MOST_LINES {
-        lines.push(format!("and {} more, which `--format csv` lists", sets.len() - MOST_LINES));
-    }
-    lines
+    text::some_lines(sets.iter().map(line), MOST_LINES, "--format csv")
 }
 
 /// The devices of `routes` by protocol, each with its median share or the range of its shares.

@@ -2,7 +2,7 @@
 
 use bench_defs::size;
 
-use super::section::Section;
+use super::section::{Section, at_telling_size};
 use super::sweep::FEW_POINTS;
 use crate::render::options::Options;
 use crate::render::page::{Block, Column, Page, Table};
@@ -15,7 +15,7 @@ pub fn describe(page: &mut Page, section: &Section, options: &Options) {
     if !has_directions || options.all_rows || section.points.len() <= FEW_POINTS {
         return;
     }
-    let points = section.series().into_iter().flat_map(|points| section.at_telling_size(&points));
+    let points = section.series().into_iter().flat_map(|points| at_telling_size(&points));
     let both = |point| Some((point, directions(point)[0]?, directions(point)[1]?));
     let mut points: Vec<_> = points.filter_map(both).collect();
     let evenness =
@@ -26,8 +26,8 @@ pub fn describe(page: &mut Page, section: &Section, options: &Options) {
     columns.extend(section.label_columns());
     columns.extend(["size", DIRECTIONS[0], DIRECTIONS[1]].map(Column::number));
     let rows = points.iter().take(ROWS).map(|&(point, forward, reverse)| {
-        let mut row = vec![text::pair(&point.key)];
-        row.extend(section.labels(&point.key));
+        let mut row = vec![text::place(&point.key)];
+        row.extend(section.cells(&point.key));
         row.push(size::format(point.key.size_bytes));
         row.extend([forward, reverse].map(text::number));
         row

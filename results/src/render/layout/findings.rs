@@ -12,28 +12,16 @@ pub fn describe(page: &mut Page, report: &Report, options: &Options) {
     if analysis == Default::default() {
         return;
     }
-    let most = if options.all_rows { usize::MAX } else { MOST_LINES };
-    let capped = |mut lines: Vec<String>| {
-        if lines.len() > most {
-            let more = lines.split_off(most).len();
-            lines.push(format!("and {more} more, which `--all-rows` lists"));
-        }
-        Block::List(lines)
-    };
+    let capped =
+        |lines: Vec<String>| text::some_lines(lines, options.most(MOST_LINES), "--all-rows");
     page.push(Block::Heading("Findings".into()));
     page.push(match analysis.findings.len() {
         0 => Block::Text("There are none within what was compared.".into()),
         count => Block::Alert(format!("{}:", text::count(count, "finding"))),
     });
-    page.push(capped(analysis.findings.iter().map(line).collect()));
-    for (heading, lines) in
-        [("Compared", analysis.compared), ("Not compared", analysis.not_compared)]
-    {
-        if !lines.is_empty() {
-            page.push(Block::Heading(heading.into()));
-            page.push(capped(lines));
-        }
-    }
+    page.push(Block::List(capped(analysis.findings.iter().map(line).collect())));
+    page.list("Compared", capped(analysis.compared));
+    page.list("Not compared", capped(analysis.not_compared));
 }
 
 pub fn line(finding: &Finding) -> String {

@@ -28,8 +28,7 @@ pub fn describe(page: &mut Page, section: &Section, options: &Options) {
         );
     }
     page.push(Block::Text(line.trim_end().into()));
-    let most = if options.all_rows { usize::MAX } else { 1 };
-    page.blocks.extend(histograms(section).take(most).map(Block::Histogram));
+    page.blocks.extend(histograms(section).take(options.most(1)).map(Block::Histogram));
 }
 
 /// For each series, the histogram of its smallest size that has single operations.
@@ -43,16 +42,19 @@ fn histograms(section: &Section) -> impl Iterator<Item = Histogram> {
 fn histogram(point: &Point, label: &str) -> Option<Histogram> {
     text::value(point)?;
     let sorted = stats::sorted(&point.singles.as_ref()?.samples);
-    let (&least, &most) = (sorted.first()?, sorted.last()?);
+    let most = *sorted.last()?;
     let top = stats::percentile(&sorted, 99.0)?;
     let bottom = sorted.iter().copied().find(|&time| time > 0.0)?.min(top);
     let steps = if top > bottom { 1..BINS } else { 0..0 };
     let inner = steps.map(|step| bottom * (top / bottom).powf(f64::from(step) / f64::from(BINS)));
-    let (mut from, mut counted, mut bins) = (least, 0, Vec::new());
+    let mut from = sorted[0];
+    let mut counted = 0;
+    let mut bins = Vec::new();
     for to in inner.chain([top]).chain((most > top).then_some(most)) {
         let reached = sorted.partition_point(|&time| time <= to).max(counted);
         bins.push((text::interval(Some(from), Some(to)), reached - counted));
-        (from, counted) = (to, reached);
+        from = to;
+        counted = reached;
     }
     let what = text::words([label.into(), size::format(point.key.size_bytes)]);
     let caption =

@@ -1,11 +1,11 @@
-//! Many pairs, or many PEs that each work alone: the matrix and the spread.
+//! Many pairs or groups, or many PEs that each work alone: the matrix and the spread.
 
 use std::collections::{BTreeSet, HashMap};
 
 use bench_defs::request::Traffic;
 use bench_defs::size;
 
-use super::section::{Section, verified};
+use super::section::{Section, at_telling_size, verified};
 use crate::render::options::Options;
 use crate::render::page::{Block, Column, Matrix, Page, Table};
 use crate::{Path, Point, Run, Unit, group_by, stats, text};
@@ -17,12 +17,12 @@ const SPREAD_ROWS: usize = 16;
 
 pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options) {
     let series = section.series();
-    let series: Vec<_> = series.iter().map(|points| section.at_telling_size(points)).collect();
+    let series: Vec<_> = series.iter().map(|points| at_telling_size(points)).collect();
     let between_pes = section.is_between_pes();
     let hosts = run.hosts();
     if between_pes {
-        let most = if options.all_rows { usize::MAX } else { MATRICES };
-        let matrices = series.iter().take(most).map(|points| matrix(section, points));
+        let matrices =
+            series.iter().take(options.most(MATRICES)).map(|points| matrix(section, points));
         page.blocks.extend(matrices.map(Block::Matrix));
     }
     if between_pes || series.len() <= SPREAD_ROWS {
@@ -40,7 +40,7 @@ pub fn matrix(section: &Section, points: &[&Point]) -> Matrix {
     let block = ranks.len().div_ceil(MATRIX_SIDE).next_power_of_two();
     let block_of = |rank: u32| ranks.partition_point(|&other| other < rank) / block;
     // A failed link is worse than any slow one.
-    let merit = |point: &Point| text::value(point).map_or(0.0, |value| section.merit(value));
+    let merit = |point: &Point| text::value(point).map_or(0.0, |value| section.unit.speed(value));
     let mut cells = HashMap::new();
     for &point in points {
         let worst =
@@ -84,15 +84,15 @@ fn by_path<'a>(points: &[&'a Point], hosts: &HashMap<u32, &str>) -> Vec<(String,
 fn spread(section: &Section, series: &[Vec<&Point>], hosts: &HashMap<u32, &str>) -> Table {
     let mut columns = section.label_columns();
     columns.push(Column::text("path"));
-    let places = if section.is_between_pes() { "pairs" } else { "PEs" };
-    columns.extend(["size", places, "lowest", "median", "highest"].map(Column::number));
+    let places = format!("{}s", section.kind_of_place());
+    columns.extend(["size", &places, "lowest", "median", "highest"].map(Column::number));
     columns.push(Column::text("verified"));
     let mut rows = Vec::new();
     for (kind, points) in series.iter().flat_map(|points| by_path(points, hosts)) {
         let values: Vec<f64> = points.iter().filter_map(|point| text::value(point)).collect();
         let sorted = stats::sorted(&values);
         let middle = stats::median(&sorted);
-        let mut row = section.labels(&points[0].key);
+        let mut row = section.cells(&points[0].key);
         row.extend([kind, size::format(points[0].key.size_bytes), points.len().to_string()]);
         let figures = [sorted.first().copied(), middle, sorted.last().copied()];
         row.extend(figures.map(|figure| figure.map_or("-".into(), text::number)));
@@ -106,7 +106,7 @@ fn incast_sums(section: &Section, series: &[Vec<&Point>]) -> Table {
     let mut columns = section.label_columns();
     columns.extend(["size", "origins", "sum GB/s", "sum Mop/s"].map(Column::number));
     let row = |points: &Vec<&Point>| {
-        let mut row = section.labels(&points[0].key);
+        let mut row = section.cells(&points[0].key);
         row.extend([size::format(points[0].key.size_bytes), points.len().to_string()]);
         // A sum that lacks an origin would pass for a slower target.
         let value: Option<f64> = points.iter().map(|point| text::value(point)).sum();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bench_defs::size;
 
 use crate::render::options::Options;
-use crate::{Key, Point, Report, Status, group_by, text};
+use crate::{Point, Report, Status, group_by, text};
 
 /// Up to this many failed points get a line each. More are gathered by series.
 const FAILED_POINTS: usize = 12;
@@ -19,23 +19,23 @@ pub fn warnings(report: &Report) -> Vec<String> {
         let points: Vec<_> = warned.into_iter().map(|(_, point)| point).collect();
         format!("{}: {text}", which(&points))
     });
-    report.warnings.iter().cloned().chain(capped(lines.collect())).collect()
+    report.warnings.iter().cloned().chain(capped(lines)).collect()
 }
 
 pub fn waived(report: &Report) -> Vec<String> {
     let waived = report.points.iter().filter(|point| point.status == Status::Waived);
     let groups = group_by(waived, |&point| reason(point));
-    capped(groups.iter().map(|(reason, points)| format!("{}: {reason}", which(points))).collect())
+    capped(groups.iter().map(|(reason, points)| format!("{}: {reason}", which(points))))
 }
 
 pub fn failed(report: &Report, options: &Options) -> Vec<String> {
     let failed = |point: &&Point| point.status != Status::Waived && text::value(point).is_none();
     let failed: Vec<_> = report.points.iter().filter(failed).collect();
     let line = |point: &Point| format!("{}: {}", text::key(&point.key), reason(point));
-    if options.all_rows || failed.len() <= FAILED_POINTS {
+    if failed.len() <= options.most(FAILED_POINTS) {
         return failed.into_iter().map(line).collect();
     }
-    let series = group_by(failed, |point| Key { size_bytes: 0, ..point.key.clone() });
+    let series = group_by(failed, |point| point.key.curve());
     let lines = series.iter().map(|(key, points)| match points[..] {
         [only] => line(only),
         _ => {
@@ -44,7 +44,7 @@ pub fn failed(report: &Report, options: &Options) -> Vec<String> {
             format!("{}, {sizes}. At {first}: {}", text::series(key), reason(points[0]))
         }
     });
-    let mut lines = capped(lines.collect());
+    let mut lines = capped(lines);
     lines.push("`--all-rows` gives the reason for each point.".into());
     lines
 }
@@ -53,12 +53,8 @@ fn reason(point: &Point) -> &str {
     point.reason.as_deref().unwrap_or("no reason was given")
 }
 
-fn capped(mut lines: Vec<String>) -> Vec<String> {
-    if lines.len() > MOST_LINES {
-        let more = lines.split_off(MOST_LINES).len();
-        lines.push(format!("and {more} more, which `--format csv` lists"));
-    }
-    lines
+fn capped(lines: impl Iterator<Item = String>) -> Vec<String> {
+    text::some_lines(lines, MOST_LINES, "--format csv")
 }
 
 /// A set of points in a few words.

@@ -2,23 +2,23 @@
 
 use bench_defs::size;
 
-use super::section::Section;
+use super::section::{Section, at_telling_size};
+use crate::axes::Axis;
 use crate::render::page::{Column, Matrix};
-use crate::text::AXES;
 use crate::{Point, Run, group_by};
 
 /// With several kinds of memory the routes are only directions, and rows say it in less room.
 pub fn apply_to(section: &Section) -> bool {
-    let varies = |name| section.varying.iter().any(|&axis| AXES[axis] == name);
+    let varies = |axis| section.varying.contains(&axis);
     let routed = |point: &&Point| point.key.source.is_some() && point.key.destination.is_some();
-    varies("route") && !varies("memory") && section.points.iter().all(routed)
+    varies(Axis::ROUTE) && !varies(Axis::MEMORY) && section.points.iter().all(routed)
 }
 
 /// `place` holds the points of one PE.
 pub fn matrix(place: &Section, run: &Run) -> Matrix {
-    let points = place.at_telling_size(&place.points);
+    let points = at_telling_size(&place.points);
     let key = &points[0].key;
-    let others = place.varying.iter().copied().filter(|&axis| AXES[axis] != "route").collect();
+    let others = place.varying.iter().copied().filter(|&axis| axis != Axis::ROUTE).collect();
     let work = Section { points: Vec::new(), unit: place.unit, varying: others };
     // The host first, and gpu2 before gpu10.
     let order = |end: &Option<String>| end.clone().map(|end| (end != "host", end.len(), end));
@@ -32,7 +32,7 @@ pub fn matrix(place: &Section, run: &Run) -> Matrix {
         ends.iter().flat_map(|end| end.iter()).map(|end| Column::number(format!("to {end}"))),
     );
     let mut rows = Vec::new();
-    for (labels, mut points) in group_by(points.iter().copied(), |point| work.labels(&point.key)) {
+    for (labels, mut points) in group_by(points.iter().copied(), |point| work.cells(&point.key)) {
         points.sort_by_cached_key(|point| order(&point.key.source));
         for from in points.chunk_by(|a, b| a.key.source == b.key.source) {
             let labels = labels.iter().chain(&from[0].key.source).cloned().collect();
@@ -43,6 +43,7 @@ pub fn matrix(place: &Section, run: &Run) -> Matrix {
     }
     let pe = run.pes.iter().find(|pe| pe.rank == key.origin);
     let host = pe.map(|pe| format!(" on {}", pe.host)).unwrap_or_default();
-    let (quantity, size) = (place.quantity(), size::format(key.size_bytes));
+    let quantity = place.quantity();
+    let size = size::format(key.size_bytes);
     place.matrix(format!("At {size}{host} (PE {}), {quantity}:", key.origin), columns, rows)
 }

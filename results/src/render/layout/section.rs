@@ -4,18 +4,19 @@ use std::collections::{BTreeSet, HashSet};
 
 use bench_defs::size;
 
+use crate::axes::{self, Axis, Work};
 use crate::render::page::{Block, Column, Matrix, Page, Table};
-use crate::text::{self, AXES};
-use crate::{Key, Point, Settings, Status, Unit, group_by};
+use crate::{Key, Point, Run, Settings, Status, Unit, group, group_by, text};
 
 const MOST_PARTS: usize = 4;
 
+#[derive(Clone)]
 pub struct Section<'a> {
     /// Never empty, and none is waived.
     pub points: Vec<&'a Point>,
     pub unit: Unit,
-    /// The indices into [`AXES`] on which the points differ.
-    pub varying: Vec<usize>,
+    /// The axes on which the points differ.
+    pub varying: Vec<Axis<'a>>,
 }
 
 pub fn sections<'a>(points: impl IntoIterator<Item = &'a Point>) -> Vec<Section<'a>> {
@@ -24,30 +25,15 @@ pub fn sections<'a>(points: impl IntoIterator<Item = &'a Point>) -> Vec<Section<
     groups.into_iter().map(|(_, points)| Section::new(points)).collect()
 }
 
-/// A key less its size and pair.
-fn work(key: &Key) -> impl Clone + Eq + std::hash::Hash {
-    let Key {
-        op, width_bits, contend, bidir, traffic, memory, source, destination, variant, ..
-    } = key;
-    (op, width_bits, contend, bidir, traffic, memory, source, destination, variant)
-}
-
 impl<'a> Section<'a> {
     pub fn new(points: Vec<&'a Point>) -> Self {
-        let mut seen = HashSet::new();
-        let kinds: Vec<_> = points
-            .iter()
-            .filter(|p| seen.insert(work(&p.key)))
-            .map(|p| text::axes(&p.key))
-            .collect();
-        drop(seen);
-        let varies = |&axis: &usize| kinds.iter().any(|kind| kind[axis] != kinds[0][axis]);
-        Self { unit: points[0].unit, varying: (0..AXES.len()).filter(varies).collect(), points }
+        let varying = axes::varying(&Vec::from_iter(points.iter().map(|point| &point.key)));
+        Self { unit: points[0].unit, varying, points }
     }
 
-    /// One section for each pair, or for each PE that worked alone.
+    /// One section for each pair, each group, or each PE that worked alone.
     pub fn by_place(&self) -> Vec<Section<'a>> {
-        let places = group_by(self.points.iter().copied(), |p| (p.key.origin, p.key.target));
+        let places = group_by(self.points.iter().copied(), |point| point.key.ends());
         let varying = &self.varying;
         let section = |(_, points)| Self { points, unit: self.unit, varying: varying.clone() };
         places.into_iter().map(section).collect()
@@ -55,14 +41,25 @@ impl<'a> Section<'a> {
 
     /// The points of each kind of work, over all places, by size. For one place these are its curves.
     pub fn series(&self) -> Vec<Vec<&'a Point>> {
-        let groups = group_by(self.points.iter().copied(), |&point| work(&point.key));
+        let groups = group_by(self.points.iter().copied(), |&point| Work::of(&point.key));
         let mut series: Vec<_> = groups.into_iter().map(|(_, points)| points).collect();
         series.iter_mut().for_each(|points| points.sort_by_key(|point| point.key.size_bytes));
         series
     }
 
     pub fn is_between_pes(&self) -> bool {
-        self.points.iter().any(|point| point.key.origin != point.key.target)
+        self.points
+            .iter()
+            .any(|point| point.key.origin != point.key.target && !point.key.is_group())
+    }
+
+    /// What did the work of each point.
+    pub fn kind_of_place(&self) -> &'static str {
+        match self.is_between_pes() {
+            true => "pair",
+            false if self.points[0].key.is_group() => "group",
+            false => "PE",
+        }
     }
 
     pub fn sizes(&self) -> Vec<u64> {
@@ -77,17 +74,17 @@ impl<'a> Section<'a> {
     }
 
     pub fn label_columns(&self) -> Vec<Column> {
-        self.varying.iter().map(|&axis| Column::text(AXES[axis])).collect()
+        self.varying.iter().map(|axis| Column::text(axis.name())).collect()
     }
 
     /// What goes under [`Self::label_columns`], whose names need not be repeated.
+    pub fn cells(&self, key: &Key) -> Vec<String> {
+        self.varying.iter().map(|axis| axis.cell(key)).collect()
+    }
+
+    /// The same where no column names the axes.
     pub fn labels(&self, key: &Key) -> Vec<String> {
-        let axes = text::axes(key);
-        let bare = |&axis: &usize| match AXES[axis] {
-            "memory" => key.memory.clone().unwrap_or_default(),
-            _ => axes[axis].clone(),
-        };
-        self.varying.iter().map(bare).collect()
+        self.varying.iter().map(|axis| axis.label(key)).collect()
     }
 
     /// What tells this key's series from the others, or else its operation.
@@ -105,11 +102,7 @@ impl<'a> Section<'a> {
             self.series().into_iter().partition(|points| points.len() == 1);
         let sizes: BTreeSet<u64> = single.iter().map(|points| points[0].key.size_bytes).collect();
         if swept.is_empty() && sizes.len() == 1 || sizes.is_empty() || sizes.len() > MOST_PARTS {
-            return vec![Self {
-                points: self.points.clone(),
-                unit: self.unit,
-                varying: self.varying.clone(),
-            }];
+            return vec![self.clone()];
         }
         let at = |size| self.points.iter().copied().filter(|p| p.key.size_bytes == size).collect();
         let parts = [swept.concat()].into_iter().chain(sizes.into_iter().map(at));
@@ -119,23 +112,22 @@ impl<'a> Section<'a> {
     /// What all its points have in common.
     pub fn shared(&self) -> String {
         let key = &self.points[0].key;
-        let axes = text::axes(key).into_iter().enumerate();
-        let shared = axes.filter(|(axis, _)| !self.varying.contains(axis)).map(|(_, text)| text);
-        let place = |p: &&Point| (p.key.origin, p.key.target) == (key.origin, key.target);
-        let pair = self.points.iter().all(place).then(|| text::pair(key));
+        let one_place = self.points.iter().all(|point| point.key.ends() == key.ends());
+        let place = one_place.then(|| text::place(key));
         let size = (self.sizes() == [key.size_bytes]).then(|| size::format(key.size_bytes));
-        text::words(shared.chain(pair).chain(size))
+        text::words(axes::phrases(key, &self.varying).into_iter().chain(place).chain(size))
     }
 
-    pub fn heading(&self) -> String {
+    /// It has the benchmark's summary from the first of `runs` that recorded one.
+    pub fn heading<'r>(&self, mut runs: impl Iterator<Item = &'r Run>) -> String {
         let name = &self.points[0].key.benchmark;
-        let about = name.parse::<Benchmark>().map(|known| format!(": {}", known.entry().summary));
+        let about = runs.find_map(|run| run.summaries.get(name)).map(|text| format!(": {text}"));
         let shared = text::words([self.shared(), self.unit.to_string()]);
         format!("{name}{} ({shared})", about.unwrap_or_default())
     }
 
-    pub fn introduce(&self, page: &mut Page) {
-        page.push(Block::Heading(self.heading()));
+    pub fn introduce(&self, page: &mut Page, run: &Run) {
+        page.push(Block::Heading(self.heading([run].into_iter())));
         let mut line = tally(&self.points) + ".";
         let settings = self.settings().unwrap_or_else(|| self.range_of_settings());
         if !settings.is_empty() {
@@ -167,11 +159,8 @@ impl<'a> Section<'a> {
     /// What there is to say of settings that differ: the windows' range, and whose cache was used.
     fn range_of_settings(&self) -> String {
         let windows = self.all_settings().filter_map(|settings| settings.window);
-        let window =
-            windows.clone().min().zip(windows.max()).map(|(least, most)| match least == most {
-                true => format!("window {least}"),
-                false => format!("window {least} to {most}"),
-            });
+        let windows = text::range(windows, |window| window.to_string());
+        let window = (!windows.is_empty()).then(|| format!("window {windows}"));
         let caches =
             group_by(self.all_settings().filter_map(|s| s.cache), |&cache| cache.to_string());
         let caches = caches.into_iter().map(|(cache, _)| format!("cache {cache} on shared memory"));
@@ -184,20 +173,6 @@ impl<'a> Section<'a> {
         format!("{}{}", if sampled { "median " } else { "" }, self.unit)
     }
 
-    /// A value on a scale where more is better.
-    pub fn merit(&self, value: f64) -> f64 {
-        if self.unit == Unit::Microseconds { value.recip() } else { value }
-    }
-
-    /// Those of `points` that have the size at which places are compared: one that the most of them
-    /// reached, and of those the largest for a rate or the smallest for a time.
-    pub fn at_telling_size(&self, points: &[&'a Point]) -> Vec<&'a Point> {
-        let sizes = group_by(points.iter().copied(), |point| point.key.size_bytes);
-        let rank = |size: u64| if self.unit == Unit::Microseconds { u64::MAX - size } else { size };
-        let best = sizes.into_iter().max_by_key(|(size, points)| (points.len(), rank(*size)));
-        best.map(|(_, points)| points).unwrap_or_default()
-    }
-
     /// A heat map from rows of labels and points.
     pub fn matrix(
         &self,
@@ -205,7 +180,8 @@ impl<'a> Section<'a> {
         columns: Vec<Column>,
         rows: Vec<(Vec<String>, Vec<Option<&Point>>)>,
     ) -> Matrix {
-        let merit = |point: &Option<&Point>| point.and_then(text::value).map(|v| self.merit(v));
+        let merit =
+            |point: &Option<&Point>| point.and_then(text::value).map(|v| self.unit.speed(v));
         let best = rows.iter().flat_map(|(_, points)| points).filter_map(merit).fold(0.0, f64::max);
         let mut matrix =
             Matrix { table: Table { caption, columns, rows: Vec::new() }, merits: Vec::new() };
@@ -219,6 +195,10 @@ impl<'a> Section<'a> {
         }
         matrix
     }
+}
+
+pub fn at_telling_size<'a>(points: &[&'a Point]) -> Vec<&'a Point> {
+    group::at_telling_size(points.iter().copied(), |point| point)
 }
 
 /// A point in a grid: short, and never a number unless the point is good.

@@ -35,6 +35,7 @@ pub fn facts(report: &Report) -> Vec<(String, String)> {
     let tried = || report.points.iter().filter(|point| point.status != Status::Waived);
     let transports = group_by(tried(), |&point| &point.transport);
     fact("transport", text::words(transports.into_iter().map(|(name, _)| name.clone())));
+    run.params.iter().for_each(|(name, value)| fact("param", format!("{name}={value}")));
     run.choices.iter().for_each(|choice| fact("chosen", choice.clone()));
     let libraries =
         run.libraries.iter().map(|library| match library.version.contains(&library.name) {
@@ -77,11 +78,7 @@ fn differences(pes: &[Pe]) -> Vec<String> {
         let ranks = text::some_of(pes.iter().map(|pe| pe.rank.to_string()), LISTED_PES);
         format!("PE {ranks}: {}", variables.collect::<Vec<_>>().join("; "))
     };
-    let mut lines: Vec<String> = ways.iter().take(LISTED_PES).map(line).collect();
-    if ways.len() > LISTED_PES {
-        lines.push(format!("and {} more, which `--format html` lists", ways.len() - LISTED_PES));
-    }
-    lines
+    text::some_lines(ways.iter().map(line), LISTED_PES, "--format html")
 }
 
 fn many_pes(pes: &[Pe]) -> String {

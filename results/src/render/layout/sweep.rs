@@ -28,7 +28,8 @@ pub fn describe(page: &mut Page, section: &Section) {
 }
 
 fn describe_part(page: &mut Page, section: &Section) {
-    let (series, sizes) = (section.series(), section.sizes());
+    let series = section.series();
+    let sizes = section.sizes();
     let one_each = series.len() == 1 || (sizes.len() == 1 && series.len() <= SERIES_ROWS);
     if section.points.len() <= FEW_POINTS || one_each {
         page.push(Block::Table(rows(section)));
@@ -74,12 +75,12 @@ fn at<'a>(points: &[&'a Point], size: u64) -> Option<&'a Point> {
 fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> Table {
     let first = section.points[0];
     let differ = |differs: &dyn Fn(&Point) -> bool| section.points.iter().any(|p| differs(p));
-    let pairs = differ(&|p| (p.key.origin, p.key.target) != (first.key.origin, first.key.target));
+    let pairs = differ(&|point| point.key.ends() != first.key.ends());
     let paths = pairs && differ(&|point| point.path != first.path);
     let settings = section.settings().is_none();
     let timed = section.unit == Unit::Microseconds;
 
-    let mut columns = vec![Column::text("pair"), Column::text("path")];
+    let mut columns = vec![Column::text(section.kind_of_place()), Column::text("path")];
     columns.extend(section.label_columns());
     let median = section.quantity();
     columns.extend(["size", &median, "95% interval", "printed to"].map(Column::number));
@@ -93,8 +94,8 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
         let [forward, reverse] = text::directions(point);
         let singles = point.singles.as_ref();
         let mut row =
-            vec![only(pairs, text::pair(&point.key)), only(paths, point.path.to_string())];
-        row.extend(section.labels(&point.key));
+            vec![only(pairs, text::place(&point.key)), only(paths, point.path.to_string())];
+        row.extend(section.cells(&point.key));
         row.extend([
             size::format(point.key.size_bytes),
             value.map_or("-".into(), |value| marked(point, text::number(value))),
@@ -128,7 +129,7 @@ fn grid(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table {
 
 /// A row for each series, with as many evenly spaced sizes as fit beside its labels.
 fn some_sizes(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table {
-    let labels: Vec<_> = series.iter().map(|points| section.labels(&points[0].key)).collect();
+    let labels: Vec<_> = series.iter().map(|points| section.cells(&points[0].key)).collect();
     let widest = |axis: usize| labels.iter().map(|label| label[axis].len() + 2).max().unwrap_or(0);
     let room = 98usize.saturating_sub((0..section.varying.len()).map(widest).sum());
     // Where only some series have every size, those that all have say the most.
@@ -155,7 +156,7 @@ fn some_sizes(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table
 fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
     let standing = series.iter().map(|points| {
         let failed = points.iter().find(|point| text::value(point).is_none());
-        (section.labels(&points[0].key), failed.copied().unwrap_or_else(|| best(section, points)))
+        (section.cells(&points[0].key), failed.copied().unwrap_or_else(|| best(section, points)))
     });
     let standing: Vec<_> = standing.collect();
     let values = |axis: usize| group_by(&standing, |(labels, _)| &labels[axis]);
