@@ -103,7 +103,8 @@ impl Request {
         Ok(())
     }
 
-    fn validate_numbers(&self) -> Result<(), Invalid> {
+    /// The part of [`Self::validate`] that needs no catalogue.
+    pub fn validate_numbers(&self) -> Result<(), Invalid> {
         for (flag, bytes) in [("--min-size", self.min_size), ("--max-size", self.max_size)] {
             refuse_if!(bytes == Some(0), "{flag} must be at least 1 byte");
             let (asked, limit) = (size::format(bytes.unwrap_or(1)), size::format(MAX_SIZE));

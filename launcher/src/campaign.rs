@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use results::compare::{MIN_LAUNCHES, join};
-use results::{Report, Run};
+use results::{Report, Run, Status};
 
 use self::file::{Campaign, Configuration};
 pub use self::folder::Folder;
@@ -115,7 +115,7 @@ fn launch(configuration: &Configuration) -> Option<Report> {
 
 /// A launch has no exit code of its own, so what `--strict` finds must go into its result.
 fn strictly(command: &Launch, mut report: Report) -> Report {
-    if command.strict && report.points.iter().any(|point| point.status == results::Status::Waived) {
+    if command.strict && report.has(Status::Waived) {
         report.errors.push("points were waived, which --strict forbids".into());
     }
     report

@@ -1,13 +1,12 @@
 //! `linkgauge check`: pass/fail cases on each PE's GPU.
 
 use anyhow::Result;
-use bench_defs::{Request, Suite};
+use bench_defs::Request;
 use results::render::Format;
-use strum::VariantArray;
 
 use crate::exit::Exit;
-use crate::session;
 use crate::values::{each_once, one_of};
+use crate::{session, worker};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,8 +21,8 @@ const FORMATS: [Format; 6] =
 #[command(after_help = EXAMPLES, args_override_self = true, allow_negative_numbers = true)]
 pub struct Args {
     /// What to check [default: every suite]
-    #[arg(value_name = "SUITE", value_parser = one_of(Suite::VARIANTS))]
-    suites: Vec<Suite>,
+    #[arg(value_name = "SUITE")]
+    suites: Vec<String>,
     /// Run only the cases whose suite/name contains this
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -38,9 +37,19 @@ pub struct Args {
 pub fn execute(args: &Args) -> Result<Exit> {
     let request = Request {
         benchmarks: Vec::new(),
-        suites: each_once(&args.suites, Suite::VARIANTS),
+        suites: each_once(&args.suites, &[]),
         filter: args.filter.clone(),
         ..Request::default()
     };
-    args.session.conduct(&args.session.launch(request)?, Some(args.format))
+    let mut launch = args.session.launch(request)?;
+    if args.suites.is_empty() {
+        // Every rank asks its worker, since all must make the same request.
+        let inventory = launch.describe_worker()?;
+        launch.request.suites = worker::suites(&inventory.catalogue).collect();
+        launch.inventory = Some(inventory);
+    } else {
+        launch.ask_worker()?;
+    }
+    launch.validate()?;
+    args.session.conduct(&launch, Some(args.format))
 }

@@ -1,10 +1,11 @@
 //! The subcommands. Each one's flags and work live in a module of its own.
 
 use anyhow::Result;
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{campaign, check, compare, doctor, list, manual, output, rank, run, show};
+use crate::{campaign, check, compare, doctor, list, manual, output, rank, rank_env, run, show};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,14 +52,21 @@ enum Command {
     Man(manual::Man),
 }
 
+/// The command line as it is shown to people.
+fn definition() -> clap::Command {
+    manual::with_workers_names(Cli::command())
+}
+
 /// Parses the command line and carries it out.
 pub fn execute() -> Result<Exit> {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) if error.use_stderr() => return Err(error.into()),
         Err(help) => {
-            if crate::rank_env::speaks() {
-                output::print(&help.to_string())?;
+            if rank_env::speaks() {
+                let named = (help.kind() == ErrorKind::DisplayHelp).then(definition);
+                let fuller = named.and_then(|named| named.try_get_matches().err());
+                output::print(&fuller.unwrap_or(help).to_string())?;
             }
             return Ok(Exit::Success);
         }
@@ -72,7 +80,7 @@ pub fn execute() -> Result<Exit> {
         Command::Show(args) => show::execute(&args),
         Command::List(args) => list::execute(&args),
         Command::Doctor(args) => doctor::execute(&args),
-        Command::Completions(args) => manual::completions(&args, Cli::command()),
-        Command::Man(args) => manual::man(&args, Cli::command()),
+        Command::Completions(args) => manual::completions(&args, definition()),
+        Command::Man(args) => manual::man(&args, definition()),
     }
 }

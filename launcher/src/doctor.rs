@@ -4,18 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use bench_defs::{Benchmark, Op, Request};
+use bench_defs::{Op, Request, Scope};
 use results::protocol::{GpuLinks, Inventory, Mpi};
-use results::render::text::terminal;
 use results::setup::Nic;
+use results::text::terminal;
 use results::{Library, Status};
 
 use crate::exit::Exit;
 use crate::job::{DEFAULT_PES, Launch, srun_has};
-use crate::list::PATIENCE;
 use crate::output;
 use crate::rank_env::{self, RankEnv};
-use crate::worker::{self, Detail};
+use crate::worker::{self, Detail, PATIENCE};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -56,13 +55,13 @@ pub fn execute(args: &Args) -> Result<Exit> {
             ];
             // All this is on the screen before a launch that may take until its time-out.
             let so_far: usize = sections.into_iter().map(print).sum::<Result<_>>()?;
-            so_far + print(("Trial", vec![("two ranks".into(), trial(&path))]))?
+            so_far + print(("Trial", vec![("two ranks".into(), trial(path, inventory))]))?
         }
     };
     let verdict = if problems == 0 {
         "No problems".into()
     } else {
-        results::render::text::count(problems, "problem")
+        results::text::count(problems, "problem")
     };
     output::print(&format!("{verdict} found.\n"))?;
     Ok(if problems == 0 { Exit::Success } else { Exit::Failed })
@@ -173,33 +172,33 @@ fn launchers(mpi: &Mpi) -> Section {
     ("Launchers", vec![("mpirun".into(), mpirun), ("srun".into(), srun)])
 }
 
-/// The smallest real job: one verified atomic between two PEs.
-fn trial(worker: &Path) -> Finding {
+/// The smallest real job: one point of the worker's first benchmark between two PEs.
+fn trial(worker: PathBuf, inventory: Inventory) -> Finding {
     if RankEnv::here().is_some() {
         return Finding::Absent(
             "not tried from inside a job step; run doctor without mpirun or srun".into(),
         );
     }
+    let first = inventory.catalogue.benchmarks.iter().find_map(|spec| match spec.scope {
+        Scope::Pair(capability) => Some((spec, capability)),
+        _ => None,
+    });
+    let Some((spec, capability)) = first else {
+        return Finding::Absent("the worker has no benchmark between two PEs".into());
+    };
     let request = Request {
-        benchmarks: vec![Benchmark::AtomicBw],
+        benchmarks: vec![spec.name.clone()],
         ops: vec![Op::Add],
-        max_size: Some(8),
+        max_size: Request::default().sizes(spec.sizes).first().copied(),
         ..Request::default()
     };
     let launch = Launch {
         request,
         pes: DEFAULT_PES,
         timeout: PATIENCE,
-        strict: true,
-        label: String::new(),
-        arguments: Vec::new(),
-        notes: Vec::new(),
-        output: None,
-        force: false,
-        worker: Some(worker.into()),
-        launcher: None,
-        env: Default::default(),
-        progress: false,
+        worker: Some(worker),
+        inventory: Some(inventory),
+        ..Launch::default()
     };
     let report = match launch.run() {
         Ok(outcome) => outcome.report,
@@ -210,7 +209,7 @@ fn trial(worker: &Path) -> Finding {
             let remarks: String =
                 report.warnings.iter().map(|warning| format!("; {warning}")).collect();
             Finding::Found(format!(
-                "verified atomics through {} over {}{remarks}",
+                "verified {capability} through {} over {}{remarks}",
                 point.transport, point.path
             ))
         }

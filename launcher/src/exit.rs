@@ -4,6 +4,7 @@
 
 use std::process::ExitCode;
 
+use results::Status;
 use serde::{Deserialize, Serialize};
 
 use crate::output::say;
@@ -26,6 +27,16 @@ pub enum Exit {
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Ok => Self::Success,
+            Status::Waived => Self::Waived,
+            Status::Failed => Self::Failed,
+        }
     }
 }
 

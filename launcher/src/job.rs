@@ -10,81 +10,42 @@
 
 mod attempt;
 mod collector;
+mod launch;
 mod progress;
 mod restarts;
 mod saver;
 mod starter;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Duration;
-
 use anyhow::Result;
-use bench_defs::Request;
-use results::Report;
 use results::protocol::Done;
 
 use self::collector::Collector;
+pub use self::launch::{DEFAULT_PES, Launch, Outcome};
 use self::restarts::Restarts;
 use self::starter::Starter;
 pub use self::starter::srun_has;
 use crate::exit::{self, Exit};
-use crate::job_event::Order;
+use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
 use crate::{rank, signals, worker};
 
-pub const DEFAULT_PES: u32 = 2;
-
-/// [`crate::run::parse`] makes one from the arguments of `linkgauge run`.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    pub request: Request,
-    /// The PEs to start. A `launcher` decides that itself.
-    pub pes: u32,
-    pub timeout: Duration,
-    pub strict: bool,
-    pub label: String,
-    /// Recorded in the result, as are the `notes`.
-    pub arguments: Vec<String>,
-    pub notes: Vec<String>,
-    /// The file that each record is appended to.
-    pub output: Option<PathBuf>,
-    pub force: bool,
-    /// In place of the worker beside this program.
-    pub worker: Option<PathBuf>,
-    /// A command such as `mpirun -np 2 --host a,b`, in place of the one that suits the worker.
-    pub launcher: Option<Vec<String>>,
-    /// Set for the launcher, and for the worker of every rank on every host.
-    pub env: BTreeMap<String, String>,
-    /// Whether to show progress on stderr.
-    pub progress: bool,
-}
-
-#[derive(Debug)]
-pub struct Outcome {
-    /// A crash, a hang or a file that could not be written is among its errors or failed points.
-    pub report: Report,
-    pub exit: Exit,
-    /// Ctrl-C or SIGTERM cut it short, so nothing further should be launched.
-    pub interrupted: bool,
-}
-
 impl Launch {
     /// Starts a job, and starts it again for what is left after a crash. An error means that it
-    /// could not be started or was refused. From here on, see [`signals::catch`].
+    /// could not be started or was refused. It follows [`Self::ask_worker`]. From here on, see
+    /// [`signals::catch`].
     pub fn run(&self) -> Result<Outcome> {
-        let mut order = self.order()?;
-        let starter = Starter::choose(self, &order.worker)?;
-        order.bind = starter.leaves_binding;
+        let mut spec = self.spec()?;
+        let starter = Starter::choose(self)?;
+        spec.bind = starter.leaves_binding;
         signals::catch();
         let mut collector = Collector::new(self)?;
         let mut restarts = Restarts::default();
         loop {
-            let ending = attempt::run(starter.command(&order)?, &order, &mut collector);
-            if !restarts.recover(&ending, &self.request, &mut collector) {
+            let ending = attempt::run(starter.command(&spec)?, &spec, &mut collector);
+            if !restarts.recover(&ending, self, &mut collector) {
                 return collector.finish(&ending);
             }
-            order.resume = true;
+            spec.resume = true;
         }
     }
 
@@ -95,10 +56,10 @@ impl Launch {
         rank_env: RankEnv,
         print: impl FnOnce(Outcome) -> Result<Exit>,
     ) -> Result<Exit> {
-        let mut order = self.order()?;
+        let mut spec = self.spec()?;
         signals::catch();
         if rank_env.rank != 0 {
-            return rank::follow(rank_env, &order, rank::complain);
+            return rank::follow(rank_env, &spec, rank::complain);
         }
         let mut collector = match Collector::new(self) {
             Ok(collector) => collector,
@@ -106,19 +67,19 @@ impl Launch {
                 // The others are waiting in MPI_Init, and not every mpirun would end them. Rank 0
                 // joins them with a request that differs from theirs, which all workers refuse.
                 let exit = exit::conclude(Err(error));
-                order.request.benchmarks.clear();
-                order.request.suites.clear();
-                let (_, followers) = rank::lead(rank_env, &order, Done::default(), |_| ())?;
+                spec.request.benchmarks.clear();
+                spec.request.suites.clear();
+                let (_, followers) = rank::lead(rank_env, &spec, Done::default(), |_| ())?;
                 return Ok(followers.dismiss(exit));
             }
         };
         let (ending, followers) =
-            rank::lead(rank_env, &order, Done::default(), |job_event| collector.take(job_event))?;
+            rank::lead(rank_env, &spec, Done::default(), |job_event| collector.take(job_event))?;
         Ok(followers.dismiss(exit::conclude(collector.finish(&ending).and_then(print))))
     }
 
-    fn order(&self) -> Result<Order> {
-        Ok(Order {
+    fn spec(&self) -> Result<JobSpec> {
+        Ok(JobSpec {
             request: self.request.clone(),
             timeout: self.timeout,
             worker: worker::find(self.worker.as_deref())?,

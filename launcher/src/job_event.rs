@@ -1,29 +1,9 @@
 //! What rank 0's launcher learns of a job, and how that reaches a launcher outside the job.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Duration;
-
-use bench_defs::Request;
 use results::protocol::Event;
 use serde::{Deserialize, Serialize};
 
 use crate::signals;
-
-/// What every rank's launcher is to do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
-    pub request: Request,
-    pub timeout: Duration,
-    pub worker: PathBuf,
-    /// Added to the worker's environment. It travels apart, in [`crate::rank::VARIABLES`].
-    #[serde(skip)]
-    pub env: BTreeMap<String, String>,
-    /// The ranks are to divide the cores that they inherit among themselves.
-    pub bind: bool,
-    /// Rank 0 must wait to learn from its standard input what is already done.
-    pub resume: bool,
-}
 
 /// How one start of a job ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,10 @@ mod doctor;
 pub mod exit;
 pub mod job;
 mod job_event;
+mod job_spec;
 pub mod list;
+#[cfg(test)]
+mod made_up;
 mod manual;
 pub mod output;
 mod process;

@@ -1,19 +1,17 @@
-//! `linkgauge list`: the catalogue, and what of it can run on this host.
+//! `linkgauge list`: the worker's catalogue, and what of it can run on this host.
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::Result;
-use bench_defs::{Benchmark, Suite, Transport};
-use strum::VariantArray;
+use bench_defs::Scope;
+use bench_defs::catalogue::{Param, ParamKind};
+use results::protocol::Inventory;
+use results::text::{self, terminal};
 
 use crate::exit::Exit;
 use crate::output;
-use crate::worker::{self, Detail};
-
-/// Loading a driver on a host with many GPUs can take many seconds.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+use crate::worker::{self, Detail, PATIENCE};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -23,37 +21,75 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
-    let inventory = worker::find(args.worker.as_deref())
-        .and_then(|path| worker::describe(Command::new(path), Detail::All, PATIENCE));
-    let (no_worker, no_gpu, transports) = match &inventory {
-        Ok(found) => (None, found.gpus.as_ref().err().map(String::as_str), &found.transports[..]),
-        Err(_) => (Some("no working worker"), Some("no working worker"), &[][..]),
-    };
-
-    let mut text = String::from("Benchmarks, for `linkgauge run`:\n");
-    for benchmark in Benchmark::VARIANTS {
-        let obstacle = if benchmark.is_remote() { no_worker } else { no_gpu };
-        text += &row(benchmark.into(), benchmark.entry().summary, obstacle);
-    }
-    text += "\nTransports, for `--transport`:\n";
-    for transport in Transport::VARIANTS {
-        let found = transports.iter().find(|(name, _)| name == transport);
-        let obstacle = found.map_or(no_worker, |(_, obstacle)| obstacle.as_deref());
-        text += &row(transport.into(), transport.summary(), obstacle);
-    }
-    let order = Transport::AUTO.map(<&str>::from).join(", ");
-    text += &row("auto", &format!("the first of {order} that every PE can use"), no_worker);
-    text += "\nSuites, for `linkgauge check`:\n";
-    for suite in Suite::VARIANTS {
-        text += &row(suite.into(), "pass/fail cases on each PE's GPU", no_gpu);
-    }
-    output::print(&text)?;
-    inventory.map(|_| Exit::Success)
+    let worker = Command::new(worker::find(args.worker.as_deref())?);
+    output::print(&listing(&worker::describe(worker, Detail::All, PATIENCE)?))?;
+    Ok(Exit::Success)
 }
 
-fn row(name: &str, summary: &str, obstacle: Option<&str>) -> String {
-    match obstacle {
-        None => format!("  {name:<11} can run     {summary}\n"),
-        Some(why) => format!("  {name:<11} cannot run  {summary}\n{:26}({why})\n", ""),
+fn listing(Inventory { catalogue, gpus, transports, .. }: &Inventory) -> String {
+    let no_gpu = gpus.as_ref().err();
+    let mut text = String::from("Benchmarks, for `linkgauge run`:\n");
+    for spec in &catalogue.benchmarks {
+        let unsupported_reason = no_gpu.filter(|_| spec.scope == Scope::Pe);
+        text += &entry(&spec.name, &spec.summary, unsupported_reason, &spec.params);
+    }
+    text += "\nTransports, for `--transport`:\n";
+    for spec in &catalogue.transports {
+        let found = transports.iter().find(|(name, _)| *name == spec.name);
+        let unsupported_reason = found.and_then(|(_, why)| why.as_ref());
+        text += &entry(&spec.name, &spec.summary, unsupported_reason, &spec.params);
+    }
+    let order = text::words(catalogue.transports.iter().map(|spec| spec.name.clone()));
+    text += &entry("auto", &format!("the first of {order} that every PE can use"), None, &[]);
+    text += "\nSuites, for `linkgauge check`:\n";
+    for suite in worker::suites(catalogue) {
+        text += &entry(&suite, "pass/fail cases on each PE's GPU", no_gpu, &[]);
+    }
+    text
+}
+
+fn entry(
+    name: &str,
+    summary: &str,
+    unsupported_reason: Option<&String>,
+    params: &[Param],
+) -> String {
+    let verdict = if unsupported_reason.is_some() { "cannot run" } else { "can run" };
+    let details = unsupported_reason
+        .map(|why| format!("({why})"))
+        .into_iter()
+        .chain(params.iter().map(usage));
+    let details: String = details.map(|line| format!("{:26}{}\n", "", terminal(&line))).collect();
+    format!("  {:<11} {verdict:<11} {}\n{details}", terminal(name), terminal(summary))
+}
+
+fn usage(Param { name, help, kind, default }: &Param) -> String {
+    let value = match kind {
+        ParamKind::Size(..) => "SIZE",
+        ParamKind::Count(..) => "N",
+        ParamKind::Text => "TEXT",
+    };
+    format!(
+        "--param {name}={value}: {help} [default: {}]",
+        default.as_deref().unwrap_or("automatic")
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_workers_own_entries_are_listed_with_their_params() {
+        let text = super::listing(&crate::made_up::inventory());
+        let text = Vec::from_iter(text.split_whitespace()).join(" ");
+        for line in [
+            "strided-put can run about strided-put --param stride=SIZE: the gap [default: 64]",
+            "prefetch cannot run about prefetch (no GPU)",
+            "nvshmem cannot run about nvshmem (no NVSHMEM)",
+            "about ucx --param rails=N: devices at once [default: automatic]",
+            "auto can run the first of nvshmem, cuda-ipc, shm, ucx, mpi that",
+            "`linkgauge check`: prefetch cannot run",
+        ] {
+            assert!(text.contains(line), "{line:?} is not in {text}");
+        }
     }
 }

@@ -21,7 +21,8 @@ use results::protocol::Done;
 pub use self::follower::follow;
 pub use self::leader::lead;
 use crate::exit::Exit;
-use crate::job_event::{Ending, JobEvent, Order};
+use crate::job_event::{Ending, JobEvent};
+use crate::job_spec::{JobSpec, VARIABLES};
 use crate::output::{self, say};
 use crate::rank_env::RankEnv;
 use crate::{cores, process, signals};
@@ -29,37 +30,29 @@ use crate::{cores, process, signals};
 /// The hidden subcommand, named so that no slip of the fingers gets it suggested.
 pub const COMMAND: &str = "be-a-rank-of-a-job";
 
-/// Set to 0 for an `mpirun` that linkgauge starts, and hidden from the workers. By the time Open MPI
-/// hears of a fault the launchers have ended their workers, so it need not wait for anything.
-pub const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
-
-/// Carries the order's variables, which may hold secrets, where `ps` would show an argument to every
-/// user. srun and MPICH pass the whole environment to other hosts, and Open MPI what is named like this.
-pub const VARIABLES: &str = "OMPI_LINKGAUGE_VARIABLES";
-
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    order: String,
+    spec: String,
     #[arg(long)]
     with_variables: bool,
 }
 
-/// Completes `command`, which so far ends with this program, so that every rank gets `order`.
-pub fn hand_over(order: &Order, command: &mut Command) -> Result<()> {
-    command.arg(COMMAND).arg(serde_json::to_string(order)?);
-    if !order.env.is_empty() {
-        command.arg("--with-variables").env(VARIABLES, serde_json::to_string(&order.env)?);
+/// Completes `command`, which so far ends with this program, so that every rank gets `spec`.
+pub fn hand_over(spec: &JobSpec, command: &mut Command) -> Result<()> {
+    command.arg(COMMAND).arg(serde_json::to_string(spec)?);
+    if !spec.env.is_empty() {
+        command.arg("--with-variables").env(VARIABLES, serde_json::to_string(&spec.env)?);
     }
     Ok(())
 }
 
 /// One rank of a job that another linkgauge has started and is listening to.
 pub fn execute(args: &Args) -> Result<Exit> {
-    let mut order: Order = serde_json::from_str(&args.order)
-        .context("this rank cannot read its order: is linkgauge the same on every host?")?;
+    let mut spec: JobSpec = serde_json::from_str(&args.spec)
+        .context("this rank cannot read its job: is linkgauge the same on every host?")?;
     if args.with_variables {
         let lost = || format!("the launcher must pass {VARIABLES} to every rank, and did not");
-        order.env = serde_json::from_str(&env::var(VARIABLES).with_context(lost)?)?;
+        spec.env = serde_json::from_str(&env::var(VARIABLES).with_context(lost)?)?;
     }
     let rank_env =
         RankEnv::here().context("the launcher is not an mpirun or srun that linkgauge knows")?;
@@ -67,27 +60,21 @@ pub fn execute(args: &Args) -> Result<Exit> {
     // If the listener has gone, mpirun is about to end this process.
     let relay = |job_event: JobEvent| drop(output::print(&job_event.to_line()));
 
-    if let Err(invalid) = order.request.validate(rank_env.ranks) {
-        if rank_env.rank == 0 {
-            relay(JobEvent::Ended(Ending::Refused(invalid.to_string())));
-        }
-        return Ok(Exit::Success);
-    }
-    if order.bind && rank_env.one_host {
+    if spec.bind && rank_env.one_host {
         cores::bind(rank_env.rank, rank_env.ranks).context("cannot bind this rank to its cores")?;
     }
     if rank_env.rank != 0 {
-        return follow(rank_env, &order, |ending| relay(JobEvent::Ended(ending)));
+        return follow(rank_env, &spec, |ending| relay(JobEvent::Ended(ending)));
     }
     let line = watch_listener();
-    let done = match order.resume {
+    let done = match spec.resume {
         true => {
-            line.recv_timeout(order.timeout).ok().and_then(|line| serde_json::from_str(&line).ok())
+            line.recv_timeout(spec.timeout).ok().and_then(|line| serde_json::from_str(&line).ok())
         }
         false => Some(Done::default()),
     };
     let done = done.context("the launcher does not pass its standard input to rank 0")?;
-    let (ending, followers) = lead(rank_env, &order, done, relay)?;
+    let (ending, followers) = lead(rank_env, &spec, done, relay)?;
     // The listener works out the exit code. Anything but 0 here only makes mpirun clear up.
     let exit = if followers.left_in_order { Exit::Success } else { Exit::Failed };
     relay(JobEvent::Ended(ending));

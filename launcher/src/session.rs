@@ -1,6 +1,6 @@
 //! What `run` and `check` share: the flags of a job, and printing what came of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -58,6 +58,7 @@ pub struct Flags {
 }
 
 impl Flags {
+    /// Refuses what no worker could do. The rest needs [`Launch::ask_worker`].
     pub fn launch(&self, request: Request) -> Result<Launch> {
         let started = RankEnv::here().map(|rank_env| rank_env.ranks);
         if let (Some(asked), Some(started)) = (self.np, started)
@@ -68,7 +69,7 @@ impl Flags {
             )));
         }
         let pes = started.or(self.np).unwrap_or(DEFAULT_PES);
-        request.validate(pes).map_err(|invalid| Usage(invalid.to_string()))?;
+        request.validate_numbers().map_err(|invalid| Usage(invalid.to_string()))?;
         Ok(Launch {
             request: Request { gpus: self.gpus.clone(), ..request },
             pes,
@@ -76,13 +77,11 @@ impl Flags {
             strict: self.strict,
             label: self.label.clone().unwrap_or_default(),
             arguments: std::env::args_os().skip(1).map(|word| word.display().to_string()).collect(),
-            notes: Vec::new(),
             output: self.output.clone(),
             force: self.force,
             worker: self.worker.clone(),
-            launcher: None,
-            env: BTreeMap::new(),
             progress: true,
+            ..Launch::default()
         })
     }
 

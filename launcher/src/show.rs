@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use results::render::{Format, Options};
-use results::{Record, Report, Status};
+use results::{Record, Report};
 use strum::VariantArray;
 
 use crate::exit::Exit;
@@ -51,12 +51,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
         if index > 0 {
             output::print("\n")?;
         }
-        let exit = match report.status() {
-            Status::Ok => Exit::Success,
-            Status::Waived => Exit::Waived,
-            Status::Failed => Exit::Failed,
-        };
-        exits.push(session::print(&report, exit, format, &options)?);
+        exits.push(session::print(&report, report.status().into(), format, &options)?);
         if !report.complete {
             output::say("warning: the result is incomplete");
         }
@@ -73,8 +68,7 @@ fn merged(launches: Vec<Report>) -> Report {
         launch.notes.into_iter().for_each(|text| all.apply(Record::Note { text }));
         launch.warnings.into_iter().for_each(|text| all.apply(Record::Warning { text }));
         for mut point in launch.points {
-            let own = point.key.variant.map(|variant| variant + ", ").unwrap_or_default();
-            point.key.variant = Some(format!("{own}launch {number}"));
+            point.key.add_variant(&format!("launch {number}"));
             all.points.push(point);
         }
     }

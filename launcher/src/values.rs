@@ -24,6 +24,13 @@ pub fn count<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
     T::try_from(number).map_err(|_| "it is too large".to_owned())
 }
 
+/// The two halves of `KEY=VALUE`.
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let halves = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    let (key, value) = halves.ok_or("expected KEY=VALUE; `linkgauge list` names the keys")?;
+    Ok((key.into(), value.into()))
+}
+
 pub fn seconds(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<Duration, String> + Clone {
     move |text| match text.parse() {
         Ok(seconds) if range.contains(&seconds) => Ok(Duration::from_secs_f64(seconds)),
@@ -32,8 +39,8 @@ pub fn seconds(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<Duration, 
 }
 
 /// `named` in the order given and each only once, or `default` if nothing was named.
-pub fn each_once<T: Copy + PartialEq>(named: &[T], default: &[T]) -> Vec<T> {
+pub fn each_once<T: Clone + PartialEq>(named: &[T], default: &[T]) -> Vec<T> {
     let items = if named.is_empty() { default } else { named };
     let first = |&(index, item): &(usize, &T)| !items[..index].contains(item);
-    items.iter().enumerate().filter(first).map(|(_, &item)| item).collect()
+    items.iter().enumerate().filter(first).map(|(_, item)| item.clone()).collect()
 }

@@ -1,4 +1,4 @@
-//! Finding `linkgauge-worker`, and asking it what it was built with.
+//! Finding `linkgauge-worker`, and asking it what it was built with and what it can measure.
 
 use std::io::Read;
 use std::path::{self, Path, PathBuf};
@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+use bench_defs::Catalogue;
 use results::protocol::{Inventory, MpiFamily};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -18,9 +19,12 @@ pub const EXIT_UNLOADABLE: i32 = 127;
 pub const LOAD_REMEDY: &str = "The worker needs the MPI library that it was built with: load that \
      MPI's module, add its folder to LD_LIBRARY_PATH, or build linkgauge again on this system";
 
+/// Loading a driver on a host with many GPUs can take many seconds.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Copy, Debug)]
 pub enum Detail {
-    /// Only the version and the MPI, which is quick.
+    /// Only the version, the MPI and the catalogue, which is quick.
     Mpi,
     /// Also the GPUs, devices and optional libraries.
     All,
@@ -68,6 +72,11 @@ pub fn describe(mut worker: Command, detail: Detail, timeout: Duration) -> Resul
     let theirs = &inventory.version;
     ensure!(theirs == VERSION, "{name} is version {theirs}, but this linkgauge is {VERSION}");
     Ok(inventory)
+}
+
+/// The names that `linkgauge check` takes.
+pub fn suites(catalogue: &Catalogue) -> impl Iterator<Item = String> {
+    catalogue.benchmarks.iter().filter(|spec| spec.has_checks).map(|spec| spec.name.clone())
 }
 
 /// The value of `srun --mpi` through which an MPI finds its ranks.

@@ -1,5 +1,7 @@
 //! The campaign file. All of it is checked, with `run`'s own parser, before anything is launched.
 
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::fs::File;
@@ -7,8 +9,10 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use clap::Parser;
 use encoding_rs_io::DecodeReaderBytes;
+use results::protocol::Inventory;
 use results::secrets;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -16,7 +20,7 @@ use toml::{Spanned, Value};
 
 use crate::exit::Usage;
 use crate::job::Launch;
-use crate::{run, worker};
+use crate::{run, values, worker};
 
 const DEFAULT_LAUNCHES: usize = 10;
 const MAX_LAUNCHES: usize = 10_000;
@@ -64,7 +68,14 @@ impl WrittenConfig {
 struct Source<'a> {
     path: &'a Path,
     text: &'a str,
+    /// Fills in a launch's inventory.
+    ask_worker: &'a dyn Fn(&mut Launch) -> Result<()>,
 }
+
+/// Why `run` would refuse some arguments, as yet without the line that has them.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+struct BadArguments(String);
 
 impl Campaign {
     pub fn read(path: &Path) -> Result<Self> {
@@ -79,17 +90,33 @@ impl Campaign {
         }
         let text =
             str::from_utf8(&bytes).map_err(|_| refuse("is not UTF-8 text, as TOML must be"))?;
-        let campaign = Self::from_text(path, text)?;
-        for command in campaign.configurations.iter().flat_map(|config| &config.commands) {
-            worker::find(command.worker.as_deref())?;
-        }
-        Ok(campaign)
+        // Each worker is asked once in each environment, however many launches it makes.
+        let inventories = RefCell::new(HashMap::<_, Option<Inventory>>::new());
+        Self::from_text(path, text, &|launch| {
+            let worker = worker::find(launch.worker.as_deref())?;
+            match inventories.borrow_mut().entry((
+                worker,
+                launch.env.clone(),
+                launch.launcher.is_some(),
+            )) {
+                Entry::Occupied(known) => launch.inventory = known.get().clone(),
+                Entry::Vacant(unknown) => {
+                    launch.ask_worker()?;
+                    unknown.insert(launch.inventory.clone());
+                }
+            }
+            Ok(())
+        })
     }
 
-    fn from_text(path: &Path, text: &str) -> Result<Self, Usage> {
+    fn from_text(
+        path: &Path,
+        text: &str,
+        ask_worker: &dyn Fn(&mut Launch) -> Result<()>,
+    ) -> Result<Self> {
         let digest = Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
         // Text that is copied from a web page has no-break spaces.
-        Source { path, text: &text.replace('\u{a0}', " ") }.parse(digest)
+        Source { path, text: &text.replace('\u{a0}', " "), ask_worker }.parse(digest)
     }
 }
 
@@ -116,7 +143,7 @@ impl Source<'_> {
         Usage(format!("{}, line {number}: {}{cause}", self.path.display(), error.message()))
     }
 
-    fn parse(&self, digest: String) -> Result<Campaign, Usage> {
+    fn parse(&self, digest: String) -> Result<Campaign> {
         let written: Written = toml::from_str(self.text).map_err(|error| self.malformed(&error))?;
         let launches = match &written.launches {
             None => DEFAULT_LAUNCHES,
@@ -128,25 +155,25 @@ impl Source<'_> {
             }
         };
         if written.run.get_ref().is_empty() {
-            return Err(self.fault(&written.run, "run names nothing to measure"));
+            bail!(self.fault(&written.run, "run names nothing to measure"));
         }
         let mut lines = HashMap::new();
         let mut configurations = Vec::new();
         for config in &written.config {
             let name = config.name();
             if name.is_empty() {
-                return Err(self.fault(&config.name, "the name is empty"));
+                bail!(self.fault(&config.name, "the name is empty"));
             } else if let Some(first) = lines.insert(name.clone(), self.line(config.name.span())) {
                 let problem = format!("the name {name:?} is repeated from line {first}");
-                return Err(self.fault(&config.name, problem));
+                bail!(self.fault(&config.name, problem));
             }
             let commands = written.run.get_ref().iter().map(|line| self.command(line, config));
-            let commands = commands.collect::<Result<_, _>>()?;
+            let commands = commands.collect::<Result<_>>()?;
             configurations.push(Configuration { name, commands });
         }
         if configurations.len() < 2 {
             let path = self.path.display();
-            return Err(Usage(format!("{path} needs two [[config]] tables or more to compare")));
+            bail!(Usage(format!("{path} needs two [[config]] tables or more to compare")));
         }
         Ok(Campaign { launches, configurations, digest })
     }
@@ -159,20 +186,36 @@ impl Source<'_> {
         shell_words::split(text.get_ref()).map_err(|error| self.fault(text, error))
     }
 
-    fn command(&self, line: &Spanned<String>, config: &WrittenConfig) -> Result<Launch, Usage> {
+    fn command(&self, line: &Spanned<String>, config: &WrittenConfig) -> Result<Launch> {
         let own = self.words(line)?;
         let args = config.args.as_ref().map(|args| self.words(args)).transpose()?;
         let words = [own.clone(), args.unwrap_or_default()].concat();
-        let mut launch = parse(&words).map_err(|problem| {
-            // The line to blame is the configuration's, unless the run line has this fault alone.
-            match config.args.as_ref().filter(|_| parse(&own).err().as_ref() != Some(&problem)) {
-                Some(args) => {
-                    let with = self.line(line.span());
-                    self.fault(args, format!("{problem} (with the run on line {with})"))
-                }
-                None => self.fault(line, problem),
+        let problem: BadArguments = match self.launch(&words, config) {
+            Ok(launch) => return Ok(launch),
+            Err(error) => error.downcast()?,
+        };
+        // The line to blame is the configuration's, unless the run line has this fault alone.
+        let alone = self.launch(&own, config).err().and_then(|error| error.downcast().ok());
+        bail!(match config.args.as_ref().filter(|_| alone.as_ref() != Some(&problem)) {
+            Some(args) => {
+                let with = self.line(line.span());
+                self.fault(args, format!("{problem} (with the run on line {with})"))
             }
-        })?;
+            None => self.fault(line, problem),
+        })
+    }
+
+    fn launch(&self, words: &[String], config: &WrittenConfig) -> Result<Launch> {
+        let arguments = [&["run".to_owned()], words].concat();
+        let args = parse(&arguments)?;
+        let mut launch = Launch { arguments, ..args.launch().map_err(bad_arguments)? };
+        self.configure(&mut launch, config)?;
+        (self.ask_worker)(&mut launch)?;
+        args.review(&mut launch).map_err(bad_arguments)?;
+        Ok(launch)
+    }
+
+    fn configure(&self, launch: &mut Launch, config: &WrittenConfig) -> Result<(), Usage> {
         launch.label = config.name();
         launch.progress = false;
         if let Some(named) = &config.worker {
@@ -200,32 +243,36 @@ impl Source<'_> {
             launch.launcher = Some(command.to_vec());
             launch.env.extend(variables);
         }
-        Ok(launch)
+        Ok(())
     }
 }
 
 /// The name and value of a word that a shell would take for a variable, in front of a command.
 fn assignment(word: &str) -> Option<(String, String)> {
-    let (name, value) = word.split_once('=')?;
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name.then(|| (name.into(), value.into()))
+    let (name, value) = values::assignment(word).ok()?;
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then_some((name, value))
 }
 
-fn parse(words: &[String]) -> Result<Launch, String> {
+fn parse(words: &[String]) -> Result<run::Args, BadArguments> {
     const OURS: [&str; 6] = ["--output", "--force", "--format", "--label", "--help", "-h"];
     let name =
         |word: &String| word.split('=').next().and_then(|w| OURS.into_iter().find(|f| *f == w));
     if let Some(flag) = words.iter().find_map(name) {
-        return Err(format!("{flag} has no place here: a campaign names and saves its launches"));
+        return Err(BadArguments(format!(
+            "{flag} has no place here: a campaign names and saves its launches"
+        )));
     }
-    run::parse(words).map_err(|error| {
-        // clap goes on to the usage of `run`, which is not what the user typed.
-        let text = error.to_string();
-        let parts =
-            text.split("\n\n").filter(|p| !p.starts_with("Usage:") && !p.starts_with("For more"));
-        let words = parts.flat_map(str::split_whitespace).skip_while(|&word| word == "error:");
-        words.collect::<Vec<_>>().join(" ")
-    })
+    run::Args::try_parse_from(words).map_err(bad_arguments)
+}
+
+fn bad_arguments(error: impl Display) -> BadArguments {
+    // clap goes on to the usage of `run`, which is not what the user typed.
+    let text = error.to_string();
+    let parts =
+        text.split("\n\n").filter(|p| !p.starts_with("Usage:") && !p.starts_with("For more"));
+    let words = parts.flat_map(str::split_whitespace).skip_while(|&word| word == "error:");
+    BadArguments(words.collect::<Vec<_>>().join(" "))
 }
 
 #[cfg(test)]
@@ -246,7 +293,11 @@ launcher = "mpirun -x 'A=$HOME b'"
 "#;
 
     fn parsed(text: &str) -> Result<Campaign, Usage> {
-        Campaign::from_text(Path::new("c.toml"), text)
+        let campaign = Campaign::from_text(Path::new("c.toml"), text, &|launch| {
+            launch.inventory = Some(crate::made_up::inventory());
+            Ok(())
+        });
+        campaign.map_err(|error| error.downcast().unwrap())
     }
 
     #[test]
@@ -257,6 +308,15 @@ launcher = "mpirun -x 'A=$HOME b'"
         assert!(a.env.is_empty() && a.launcher.is_none());
         assert_eq!(Vec::from_iter(b.env.values()), ["3", "$(id) *"]);
         assert_eq!(b.launcher.as_deref().unwrap(), ["mpirun", "-x", "A=$HOME b"]);
+    }
+
+    #[test]
+    fn a_configurations_param_overrides_the_run_lines() {
+        let file = "run = ['strided-put --param stride=64']
+            config = [{ name = 'a' }, { name = 'b', args = '--param stride=4K' }]";
+        let configurations = parsed(file).unwrap().configurations;
+        let strides = configurations.iter().map(|c| &c.commands[0].request.params["stride"]);
+        assert_eq!(Vec::from_iter(strides), ["64", "4K"]);
     }
 
     #[test]
@@ -276,7 +336,9 @@ launcher = "mpirun -x 'A=$HOME b'"
             ("\"b\"", "“b”", 8, "curly quotes"),
             ("\"b\"", "\"a \"", 8, "repeated from line 6"),
             ("\"b\"", "\"\"", 8, "empty"),
-            ("atomic-lat", "atomic-late", 3, "invalid value 'atomic-late'"),
+            ("atomic-lat", "atomic-late", 3, "no benchmark \"atomic-late\""),
+            ("--window 8", "--param stride=64", 9, "no --param"),
+            ("--window 4", "--param stride", 2, "KEY=VALUE"),
             ("-e 1K", "-e 1X", 2, "1X"),
             ("--window 8", "-b 2K", 9, "with the run on line 2"),
             ("--window 8", "--output=x", 9, "--output has no place"),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
-use results::render::text::terminal;
+use results::text::terminal;
 use results::{Report, Status};
 
 use super::file::Campaign;

@@ -115,7 +115,7 @@ fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
     }
     ensure!(!launches.is_empty(), "{} holds no result and no log", path.display());
     if !skipped.is_empty() {
-        let files = results::render::text::some_of(skipped, 5);
+        let files = results::text::some_of(skipped, 5);
         warnings.push(format!("Not read, as they are no results or logs: {files}."));
     }
     Ok(launches)

@@ -17,7 +17,8 @@ use shared_child::unix::SharedChildExt;
 
 use super::collector::Collector;
 use crate::clock::Inbox;
-use crate::job_event::{Ending, JobEvent, Order};
+use crate::job_event::{Ending, JobEvent};
+use crate::job_spec::JobSpec;
 use crate::process;
 
 /// Rank 0 knows more about a hang, so it gets this much longer than the time-out to report one.
@@ -44,7 +45,7 @@ struct Attempt<'a> {
 }
 
 /// Runs `mpirun` until the job has ended and none of it is left.
-pub fn run(mut mpirun: Command, order: &Order, collector: &mut Collector) -> Ending {
+pub fn run(mut mpirun: Command, spec: &JobSpec, collector: &mut Collector) -> Ending {
     let mut inbox = Inbox::default();
     let child = match start(&mut mpirun, &collector.done(), inbox.sender()) {
         Ok(child) => child,
@@ -52,12 +53,12 @@ pub fn run(mut mpirun: Command, order: &Order, collector: &mut Collector) -> End
     };
     let name = Path::new(mpirun.get_program()).display().to_string();
     let mut attempt = Attempt { name, collector, heard: None, ending: None, notice: None };
-    let patience = order.timeout + RANK_0_FIRST;
+    let patience = spec.timeout + RANK_0_FIRST;
     let mut exited = false;
     while attempt.ending.is_none() {
         exited = inbox.receive().is_some_and(|input| attempt.take(input, inbox.now()));
         let silent = inbox.now() - attempt.heard.unwrap_or_default() > patience;
-        let imposed = Ending::interruption().or_else(|| silent.then(|| attempt.silence(order)));
+        let imposed = Ending::interruption().or_else(|| silent.then(|| attempt.silence(spec)));
         if attempt.ending.is_none() && imposed.is_some() {
             attempt.ending = imposed;
             let _ = child.send_signal(SIGTERM);
@@ -148,9 +149,9 @@ impl Attempt<'_> {
         self.ending.get_or_insert(ending);
     }
 
-    fn silence(&self, order: &Order) -> Ending {
+    fn silence(&self, spec: &JobSpec) -> Ending {
         let name = &self.name;
-        let seconds = order.timeout.as_secs_f64();
+        let seconds = spec.timeout.as_secs_f64();
         Ending::Failed(match self.heard {
             None => format!("timed out after {seconds} s in start-up: {name} did not start rank 0"),
             Some(_) => format!(

@@ -7,11 +7,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Result, bail};
 use bench_defs::size;
 use results::protocol::{Done, Event};
-use results::{Case, Key, Point, Record, Report, Run, Status};
+use results::{Case, Key, Point, Record, Report, Run, Status, axes, text};
 
+use super::launch::{Launch, Outcome};
 use super::progress::Progress;
 use super::saver::Saver;
-use super::{Launch, Outcome};
 use crate::exit::{Exit, Usage};
 use crate::job_event::{Ending, JobEvent};
 use crate::worker::VERSION;
@@ -153,13 +153,8 @@ impl Collector {
         Done { points: points.cloned().collect(), cases: cases.collect() }
     }
 
-    pub fn statuses(&self) -> impl Iterator<Item = Status> {
-        let points = self.report.points.iter().map(|point| point.status);
-        points.chain(self.report.cases.iter().map(|case| case.status))
-    }
-
     pub fn finish(mut self, ending: &Ending) -> Result<Outcome> {
-        if self.statuses().next().is_none() {
+        if self.report.statuses().next().is_none() {
             let refusal = match (ending, &self.filter) {
                 (Ending::Refused(text), _) => Some(text.clone()),
                 (Ending::Finished, Some(filter)) => {
@@ -203,27 +198,23 @@ impl Collector {
     }
 
     fn exit(&self) -> Exit {
-        match self.report.status() {
-            _ if self.strict && self.statuses().any(|status| status == Status::Waived) => {
-                Exit::Failed
-            }
-            Status::Failed => Exit::Failed,
-            Status::Ok => Exit::Success,
-            Status::Waived => Exit::Waived,
-        }
+        let forbidden = self.strict && self.report.has(Status::Waived);
+        if forbidden { Exit::Failed } else { self.report.status().into() }
     }
 }
 
-fn identity(case: &Case) -> (bench_defs::Suite, String, u32) {
-    (case.suite, case.name.clone(), case.rank)
+fn identity(case: &Case) -> (String, String, u32) {
+    (case.suite.clone(), case.name.clone(), case.rank)
 }
 
 fn describe(key: &Key) -> String {
     let Key { benchmark, op, origin, target, .. } = key;
-    let route = match (&key.source, &key.destination) {
+    let place = match (&key.source, &key.destination) {
         (Some(source), Some(destination)) => format!("{source} to {destination} on PE {origin}"),
-        _ if origin == target => format!("PE {origin}"),
+        _ if origin == target || key.is_group() => text::place(key),
         _ => format!("PE {origin} to PE {target}"),
     };
-    format!("{benchmark} {op} {}, {route}", size::format(key.size_bytes))
+    let work = format!("{benchmark} {op} {}", size::format(key.size_bytes));
+    let declared = axes::declared([key]).into_iter().map(|axis| axis.phrase(key));
+    text::terminal(&text::words([work].into_iter().chain(declared).chain([place])))
 }

@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use results::protocol::{Mpi, MpiFamily};
 
-use super::Launch;
+use super::launch::Launch;
 use crate::exit::Usage;
-use crate::job_event::Order;
-use crate::worker::{self, Detail};
-use crate::{cores, rank};
+use crate::job_spec::{JobSpec, KILL_DELAY};
+use crate::{cores, rank, worker};
 
 /// More PEs than this on one host, and more than it has CPUs, can only be a slip.
 const MAX_OVERSUBSCRIBED: u32 = 64;
@@ -35,7 +33,7 @@ pub struct Starter {
 }
 
 impl Starter {
-    pub fn choose(launch: &Launch, worker: &Path) -> Result<Self> {
+    pub fn choose(launch: &Launch) -> Result<Self> {
         let mut starter =
             Self { words: Vec::new(), env: launch.env.clone(), leaves_binding: false };
         if let Some(words) = &launch.launcher {
@@ -47,14 +45,12 @@ impl Starter {
                 "a launcher that linkgauge does not know started this process: use mpirun or srun"
             );
         }
-        let mut describe = Command::new(worker);
-        describe.envs(&launch.env);
-        let mpi = worker::describe(describe, Detail::Mpi, launch.timeout)?.mpi;
+        let mpi = &launch.inventory.as_ref().expect("the worker has been asked").mpi;
         match starter.allocated_cpus() {
             Some(cpus) if srun_has(worker::srun_plugin(mpi.family)) => {
-                starter.srun(&mpi, launch.pes, cpus);
+                starter.srun(mpi, launch.pes, cpus);
             }
-            allocated => starter.mpirun(&mpi, launch.pes, allocated)?,
+            allocated => starter.mpirun(mpi, launch.pes, allocated)?,
         }
         Ok(starter)
     }
@@ -126,13 +122,13 @@ impl Starter {
         total_cpus(&self.variable("SLURM_JOB_CPUS_PER_NODE")?)
     }
 
-    pub fn command(&self, order: &Order) -> Result<Command> {
+    pub fn command(&self, spec: &JobSpec) -> Result<Command> {
         let (program, flags) = self.words.split_first().context("the launcher command is empty")?;
         let mut command = Command::new(program);
         command.args(flags).arg(env::current_exe()?);
-        rank::hand_over(order, &mut command)?;
+        rank::hand_over(spec, &mut command)?;
         // Labels would be put in the middle of long lines.
-        command.env(rank::KILL_DELAY, "0").envs(&self.env).env_remove("SLURM_LABELIO");
+        command.env(KILL_DELAY, "0").envs(&self.env).env_remove("SLURM_LABELIO");
         Ok(command)
     }
 }

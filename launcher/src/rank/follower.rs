@@ -12,7 +12,8 @@ use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
 use super::watch::{self, DEFERENCE, Watch};
 use crate::clock::Inbox;
 use crate::exit::Exit;
-use crate::job_event::{Ending, Order};
+use crate::job_event::Ending;
+use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
 
 /// How long rank 0 gets to report a fault, before this rank exits and `mpirun` kills it.
@@ -39,17 +40,17 @@ struct Follower<'a> {
 }
 
 /// Runs this rank's worker to the end of the job. `complain` gets a fault that rank 0 did not.
-pub fn follow(rank_env: RankEnv, order: &Order, complain: impl FnOnce(Ending)) -> Result<Exit> {
+pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) -> Result<Exit> {
     let mut inbox = Inbox::default();
     let own = inbox.sender();
     let hear = move |output| drop(own.send(Input::Own(output)));
     let mut follower = Follower {
-        pe: Pe::start(rank_env, order, String::new(), Done::default(), hear)?,
+        pe: Pe::start(rank_env, spec, String::new(), Done::default(), hear)?,
         rank_env,
-        watch: Watch::new(rank_env.rank, order.timeout),
+        watch: Watch::new(rank_env.rank, spec.timeout),
         leader: None,
         answers: inbox.sender(),
-        interval: watch::interval(rank_env.ranks, order.timeout),
+        interval: watch::interval(rank_env.ranks, spec.timeout),
         next_beat: Duration::ZERO,
         left: false,
         fault: None,

@@ -12,7 +12,8 @@ use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
 use super::watch::{self, Watch};
 use crate::clock::Inbox;
 use crate::exit::Exit;
-use crate::job_event::{Ending, JobEvent, Order};
+use crate::job_event::{Ending, JobEvent};
+use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
 
 /// How long a fault that may be only an effect waits for its cause to be reported.
@@ -65,7 +66,7 @@ struct Leader<'a, Report> {
 /// Runs rank 0's worker to the end of the job, and hands its events to `report`.
 pub fn lead(
     rank_env: RankEnv,
-    order: &Order,
+    spec: &JobSpec,
     done: Done,
     report: impl FnMut(JobEvent),
 ) -> Result<(Ending, Followers)> {
@@ -76,11 +77,11 @@ pub fn lead(
     let contact =
         channel::listen(rank_env.one_host, hear).context("cannot listen for the other ranks")?;
     let mut leader = Leader {
-        pe: Pe::start(rank_env, order, contact, done, move |output| {
+        pe: Pe::start(rank_env, spec, contact, done, move |output| {
             drop(own.send(Input::Own(output)))
         })?,
         followers: Followers { rank_env, connections: BTreeMap::new(), left_in_order: false },
-        watch: Watch::new(0, order.timeout),
+        watch: Watch::new(0, spec.timeout),
         report,
         connect_deadline: None,
         refusal: None,
@@ -92,7 +93,7 @@ pub fn lead(
             leader.take(input, inbox.now());
         }
         if inbox.now() >= next_answer {
-            next_answer = inbox.now() + watch::interval(rank_env.ranks, order.timeout);
+            next_answer = inbox.now() + watch::interval(rank_env.ranks, spec.timeout);
             leader.followers.tell(&Reply::Alive);
             (leader.report)(JobEvent::Alive);
         }

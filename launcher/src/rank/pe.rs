@@ -13,9 +13,10 @@ use results::protocol::{Done, EXIT_REFUSED, Event, Job, Phase};
 use shared_child::SharedChild;
 
 use super::channel::{Fault, Update};
+use super::mismatch;
 use super::watch::Watch;
-use super::{KILL_DELAY, VARIABLES, mismatch};
-use crate::job_event::{Ending, Order};
+use crate::job_event::Ending;
+use crate::job_spec::{JobSpec, KILL_DELAY, VARIABLES};
 use crate::output::say;
 use crate::process;
 use crate::rank_env::RankEnv;
@@ -41,7 +42,7 @@ pub enum Meaning {
 
 pub struct Pe<'a> {
     rank_env: RankEnv,
-    order: &'a Order,
+    spec: &'a JobSpec,
     child: Arc<SharedChild>,
     /// The worker exits when this closes.
     stdin: Arc<ChildStdin>,
@@ -53,16 +54,16 @@ pub struct Pe<'a> {
 impl<'a> Pe<'a> {
     pub fn start(
         rank_env: RankEnv,
-        order: &'a Order,
+        spec: &'a JobSpec,
         contact: String,
         done: Done,
         hear: impl Fn(WorkerOutput) + Send + 'static,
     ) -> Result<Self> {
-        let request = order.request.clone();
+        let request = spec.request.clone();
         let ranks = Some(rank_env.ranks);
         let job = Job { version: VERSION.into(), request, ranks, contact, done };
         let line = serde_json::to_string(&job)? + "\n";
-        let mut command = command(order);
+        let mut command = command(spec);
         // A worker that has been stopped would not notice its input closing.
         process::tie_to_this_thread(&mut command);
         let child = process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
@@ -88,7 +89,7 @@ impl<'a> Pe<'a> {
             }
             waited.wait().map(|status| hear(WorkerOutput::Exited(status)))
         });
-        Ok(Self { rank_env, order, child, stdin, exited: false, announced: None })
+        Ok(Self { rank_env, spec, child, stdin, exited: false, announced: None })
     }
 
     pub fn send_receipt(&self) {
@@ -107,7 +108,7 @@ impl<'a> Pe<'a> {
             WorkerOutput::Event(Event::Beat(beat)) => return Meaning::Update(Update::Beat(beat)),
             WorkerOutput::Event(event) => event,
             WorkerOutput::Unreadable => {
-                let worker = self.order.worker.display();
+                let worker = self.spec.worker.display();
                 let text = format!("rank {rank}: {worker} is not a worker of linkgauge {VERSION}");
                 return fault(Ending::Failed(text), true);
             }
@@ -155,10 +156,10 @@ impl<'a> Pe<'a> {
         // A kill is no sign of the wrong launcher, and must be reported before MPI aborts the job over it.
         if phase == Some(Phase::StartUp) && status.signal() != Some(SIGKILL) {
             if status.code() == Some(EXIT_UNLOADABLE) {
-                let worker = self.order.worker.display();
+                let worker = self.spec.worker.display();
                 return Ending::Failed(format!("rank {rank} cannot load {worker}. {LOAD_REMEDY}"));
             }
-            let found = worker::describe(command(self.order), Detail::Mpi, REAPING);
+            let found = worker::describe(command(self.spec), Detail::Mpi, REAPING);
             if let Some(found) = found.ok().filter(|f| mismatch::is_likely(self.rank_env, &f.mpi)) {
                 let symptom = format!("could not start that way (it {fate})");
                 return Ending::Refused(mismatch::explain(self.rank_env, &found.mpi, &symptom));
@@ -168,8 +169,8 @@ impl<'a> Pe<'a> {
     }
 }
 
-fn command(order: &Order) -> Command {
-    let mut command = Command::new(&order.worker);
-    command.env_remove(KILL_DELAY).env_remove(VARIABLES).envs(&order.env);
+fn command(spec: &JobSpec) -> Command {
+    let mut command = Command::new(&spec.worker);
+    command.env_remove(KILL_DELAY).env_remove(VARIABLES).envs(&spec.env);
     command
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use results::protocol::{Beat, Phase};
+use results::text;
 
 /// The extra time before a rank that is only waiting reports a hang, so that one that knows the cause
 /// reports first.
@@ -55,7 +56,8 @@ impl Watch {
         self.advanced = now;
     }
 
-    /// Restarts the time-out on word from `rank`, which is watching the whole job for hangs.
+    /// Restarts the time-out because `rank` was heard from. It counts as waiting, so it is blamed for
+    /// a hang only once it falls silent.
     pub fn defer_to(&mut self, rank: u32, now: Duration) {
         self.ranks.insert(rank, Some((Beat { waiting: true, ..Beat::default() }, now)));
         self.advanced = now;
@@ -114,11 +116,7 @@ impl Watch {
 
 /// `rank 1`, `rank 1, rank 4`, and so on up to a few.
 pub fn list(ranks: &[u32]) -> String {
-    let named: Vec<String> = ranks.iter().take(8).map(|rank| format!("rank {rank}")).collect();
-    match ranks.len() - named.len() {
-        0 => named.join(", "),
-        rest => format!("{} and {rest} more", named.join(", ")),
-    }
+    text::some_of(ranks.iter().map(|rank| format!("rank {rank}")), 8)
 }
 
 #[cfg(test)]
