@@ -4,6 +4,8 @@
 //! state `step` to state `step + 1`. Both have closed forms, so checking costs the same for any
 //! number of rounds. `kernels/cuda/atomics.cuh` computes the same operands on the GPU.
 
+use std::ops::Range;
+
 use crate::ramp::{Ramp, SLOPE, STEP, Span, read_word, scramble};
 use crate::{Op, Width};
 
@@ -25,7 +27,7 @@ pub enum Layout {
 
 /// What all the origins do to one target between a reset and a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Atomics {
+pub struct AtomicModel {
     pub op: Op,
     pub width: Width,
     pub layout: Layout,
@@ -41,6 +43,39 @@ pub struct Atomics {
     pub rounds: u64,
     /// Whether the operations on one word take effect in the order of their steps.
     pub ordered: bool,
+}
+
+/// One origin's part of an [`AtomicModel`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AtomicRounds {
+    pub model: AtomicModel,
+    pub rounds: Range<u64>,
+    /// The operations between waits for completion. `None` leaves that to a GPU's grid.
+    pub window: Option<u64>,
+}
+
+impl AtomicRounds {
+    pub fn count(&self) -> u64 {
+        self.rounds.end.saturating_sub(self.rounds.start)
+    }
+
+    /// Whether it is well formed, and hits only aligned words of a buffer of `len` bytes.
+    pub fn fits(&self, len: u64) -> bool {
+        let AtomicModel { width, layout, offset, spacing, sets, ops_per_round, rounds, .. } =
+            self.model;
+        let per_set = match layout {
+            Layout::Spread => ops_per_round.checked_mul(rounds),
+            _ => Some(self.model.words_per_set()),
+        };
+        let last = per_set.and_then(|words| words.checked_mul(sets)?.checked_sub(1));
+        let end = last.and_then(|last| {
+            last.checked_mul(spacing)?.checked_add(offset)?.checked_add(width.bytes())
+        });
+        end.is_some_and(|end| end <= len)
+            && (offset | spacing).is_multiple_of(width.bytes())
+            && (layout != Layout::Spread || self.rounds.end <= rounds)
+            && self.window.is_none_or(|window| (1..=crate::limits::MAX_WINDOW).contains(&window))
+    }
 }
 
 /// Operation `i` of round `r` hits word `r * word_per_round + i * word_per_op` of its set, and likewise for its step.
@@ -101,7 +136,7 @@ pub const fn apply(op: Op, width: Width, old: u64, operands: Operands) -> u64 {
     new & width.mask()
 }
 
-/// What a fetched value adds to its origin's checksum when the checksum [`Atomics::is_chained`].
+/// What a fetched value adds to its origin's checksum when the checksum [`AtomicModel::is_chained`].
 #[inline(always)]
 pub const fn link(op: Op, width: Width, fetched: u64, operands: Operands) -> u64 {
     scramble(apply(op, width, fetched, operands)).wrapping_sub(scramble(fetched))
@@ -112,7 +147,7 @@ pub const fn depends_on_order(op: Op) -> bool {
     matches!(op, Op::FetchAnd | Op::FetchOr | Op::FetchXor | Op::Set | Op::Swap | Op::CompareSwap)
 }
 
-impl Atomics {
+impl AtomicModel {
     /// `rounds` ordered rounds on `ops_per_round` adjacent words at `offset`.
     pub fn sweep(op: Op, width: Width, offset: u64, ops_per_round: u64, rounds: u64) -> Self {
         Self {

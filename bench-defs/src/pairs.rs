@@ -1,11 +1,19 @@
 //! Which pairs of PEs are measured, and which of them at the same time.
 
+use std::fmt;
+
 use crate::request::{Pairs, Request, Traffic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pair {
     pub origin: u32,
     pub target: u32,
+}
+
+impl fmt::Display for Pair {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "PE {} -> PE {}", self.origin, self.target)
+    }
 }
 
 impl Pair {

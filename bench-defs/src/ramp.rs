@@ -115,7 +115,7 @@ impl Span {
 
     /// The bytes from its first to its last.
     pub fn extent(&self) -> u64 {
-        (self.count - 1) * self.stride + self.len
+        self.count.saturating_sub(1).saturating_mul(self.stride).saturating_add(self.len)
     }
 
     /// Block `index` alone.

@@ -41,6 +41,16 @@ pub fn window(asked: Option<u64>, size: u64, origins: u64) -> u64 {
 }
 
 impl Transfers {
+    /// Whether it is well formed, and stays within two buffers of `len` bytes.
+    pub fn fits(&self, len: u64) -> bool {
+        let last = self.slots.min(self.rounds).checked_sub(1);
+        let start = last.and_then(|last| {
+            last.checked_mul(self.spacing)?.checked_add(self.local.max(self.remote))
+        });
+        let end = start.and_then(|start| start.checked_add(self.size));
+        end.is_some_and(|end| end <= len) && self.window > 0 && self.size > 0
+    }
+
     fn data_at(&self, offset: u64) -> Span {
         let slot = Span::new(offset, self.size, Ramp::new(Width::Bits64, self.seed));
         slot.repeated(self.slots.min(self.rounds), self.spacing)
@@ -76,6 +86,31 @@ mod tests {
         assert_eq!([1, MIB, 5 * GIB].map(|size| window(None, size, 1)), [64, 16, 1]);
         assert_eq!(window(None, MIB, 8), 2);
         assert_eq!(window(Some(100), GIB, 1), 100);
+    }
+
+    #[test]
+    fn nothing_that_leaves_a_buffer_fits() {
+        let put = Transfers {
+            direction: Direction::Put,
+            seed: 0,
+            local: 0,
+            remote: 64,
+            size: 8,
+            spacing: 16,
+            rounds: 9,
+            slots: 4,
+            window: 4,
+        };
+        assert!(put.fits(120) && !put.fits(119));
+        for bad in [
+            Transfers { local: 65, ..put },
+            Transfers { spacing: u64::MAX / 3 + 1, ..put },
+            Transfers { remote: u64::MAX - 50, ..put },
+            Transfers { slots: 0, ..put },
+            Transfers { window: 0, ..put },
+        ] {
+            assert!(!bad.fits(120), "{bad:?}");
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@
 struct TransferBatch {
   u8 *to, *from;
   Report* report;
-  u64 size, rounds, slots, window;
+  u64 size, spacing, rounds, slots, window;
   u64 piece;  // a multiple of 16
   int pe;
   u32 get, singles, multiprocessor;
@@ -66,7 +66,7 @@ __device__ __forceinline__ void all_windows(const TransferBatch& b, bool get) {
     const u64 in_window = min(b.window, b.rounds - done);
     for (u64 round = first_round, piece = first_piece; round < in_window;) {
       const u64 skip = piece * b.piece;
-      const Piece next = piece_at(b, (slot + round) * b.size + skip, min(b.piece, b.size - skip));
+      const Piece next = piece_at(b, (slot + round) * b.spacing + skip, min(b.piece, b.size - skip));
       move_piece(next, get, b.pe);
       piece += piece_stride;
       round += round_stride + (piece >= pieces);
@@ -120,7 +120,7 @@ __device__ __forceinline__ void one_by_one(const TransferBatch& b, bool get) {
   Stopwatch stopwatch(b.singles);
 #pragma unroll 1
   for (u64 left = b.rounds, slot = 0; left > 0; left--) {
-    const Piece next = piece_at(b, slot * b.size, b.size);
+    const Piece next = piece_at(b, slot * b.spacing, b.size);
     start_and_move(stopwatch, next, get, b.pe);
     __syncthreads();
     if (threadIdx.x == 0) {

@@ -15,7 +15,7 @@ fn two_slow_hosts_of_four_are_named_though_one_is_behind_a_bridge() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("result.jsonl");
     let arguments = "run put-bw -b 256K -e 256K --window 2 --pairs all --format json";
-    let mut run = hosts.mpirun(&mpi, "--mca osc pt2pt", arguments);
+    let mut run = hosts.mpirun(mpi, "--mca osc pt2pt", arguments);
     let report = run.arg("--output").arg(&file).finish().exits(0).json();
 
     let findings = report["findings"].as_array().unwrap().iter();

@@ -48,12 +48,23 @@ int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
 WRAP(Init_thread, (int *c, char ***v, int asked, int *given), (c, v, asked, given))
 WRAP(Finalize, (void), ())
 WRAP(Win_lock_all, (int flags, MPI_Win w), (flags, w))
-WRAP(Win_sync, (MPI_Win w), (w))
 WRAP(Fetch_and_op, (const void *in, void *out, MPI_Datatype t, int to, MPI_Aint at, MPI_Op op, MPI_Win w),
      (in, out, t, to, at, op, w))
 WRAP(Compare_and_swap, (const void *in, const void *old, void *out, MPI_Datatype t, int to, MPI_Aint at, MPI_Win w),
      (in, old, out, t, to, at, w))
-WRAP(Igatherv,
-     (const void *in, int n, MPI_Datatype t, void *out, const int ns[], const int at[], MPI_Datatype u, int root,
-      MPI_Comm c, MPI_Request *r),
-     (in, n, t, out, ns, at, u, root, c, r))
+
+/* Only the gathering of a point's result counts, which is the first after its last check. */
+static int has_measured;
+
+int MPI_Win_sync(MPI_Win w) {
+    has_measured = 1;
+    enter("Win_sync");
+    return PMPI_Win_sync(w);
+}
+
+int MPI_Igatherv(const void *in, int n, MPI_Datatype t, void *out, const int ns[], const int at[], MPI_Datatype u,
+                 int root, MPI_Comm c, MPI_Request *r) {
+    if (has_measured) enter("Igatherv");
+    has_measured = 0;
+    return PMPI_Igatherv(in, n, t, out, ns, at, u, root, c, r);
+}

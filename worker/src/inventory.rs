@@ -1,17 +1,19 @@
-//! What this worker finds on its host, for `linkgauge list` and `linkgauge doctor`.
+//! What this worker has, and what it finds on its host.
 
-use bench_defs::Transport;
-use kernels::{Target, Toolchain};
+use bench_defs::request::Memory;
+use kernels::Toolchain;
 use results::protocol::Inventory;
-use strum::VariantArray;
 
-use crate::{gpu, local, setup, transport};
+use crate::launcher::VERSION;
+use crate::registry::Registry;
+use crate::{gpu, setup};
 
 /// Looking for GPUs and optional libraries takes a while, so it is done only for `everything`.
-pub fn take(everything: bool) -> Inventory {
+pub fn take(registry: &Registry, everything: bool) -> Inventory {
     let mut inventory = Inventory {
-        version: crate::VERSION.into(),
+        version: VERSION.into(),
         mpi: setup::mpi::describe(),
+        catalogue: registry.catalogue(),
         libraries: Vec::new(),
         gpus: Ok(Vec::new()),
         nics: Vec::new(),
@@ -20,24 +22,24 @@ pub fn take(everything: bool) -> Inventory {
     if !everything {
         return inventory;
     }
-    let device = gpu::devices().map(|all| &all[0]);
-    // A login node has no GPU to compile for, but has the libraries that its jobs will use.
-    let target = device.clone().ok().and_then(|device| gpu::target(device).ok());
-    let target = target.unwrap_or(Target { arch: 90, driver: (13, u32::MAX) });
-    let nvrtc = Toolchain::find(target).map(|tools| gpu::compiler(&tools));
-    let nvshmem = Toolchain::with_nvshmem(target)
-        .map(|tools| transport::nvshmem::describe(tools.nvshmem.expect("it was asked for")));
-    let driver = gpu::libraries().into_iter().next();
-    inventory.libraries = vec![
-        ("UCX".into(), transport::ucx::library()),
-        ("CUDA driver".into(), driver.ok_or_else(|| device.clone().err().unwrap_or_default())),
-        ("NVRTC".into(), nvrtc.map_err(|error| error.to_string())),
-        ("NVSHMEM".into(), nvshmem.map_err(|error| error.to_string())),
-        ("GDRCopy".into(), local::gdrcopy_library()),
-    ];
+    let no_gpu = gpu::devices().err();
+    let driver =
+        gpu::libraries().into_iter().next().ok_or_else(|| no_gpu.clone().unwrap_or_default());
+    let nvrtc = Toolchain::find(gpu::usual_target()).map_err(|error| error.to_string());
+    let nvrtc = nvrtc.map(|tools| gpu::compiler(&tools));
+    let no_kernels = no_gpu.or(nvrtc.clone().err());
+    let mut libraries = vec![("CUDA driver", driver), ("NVRTC", nvrtc)];
+    for provider in &registry.transports {
+        let spec = provider.spec();
+        let library = provider.library();
+        let no_library = library.clone().and_then(|(_, found)| found.err());
+        let no_memory = no_kernels.clone().filter(|_| spec.memories[0] == Memory::Gpu);
+        inventory.transports.push((spec.name, no_memory.or(no_library)));
+        libraries.extend(library);
+    }
+    libraries.extend(registry.benchmarks.iter().filter_map(|benchmark| benchmark.library()));
+    inventory.libraries = libraries.into_iter().map(|(name, found)| (name.into(), found)).collect();
     inventory.gpus = gpu::links();
     inventory.nics = setup::host::nics();
-    let lack = |&transport: &Transport| (transport, transport::installed(transport, &device).err());
-    inventory.transports = Transport::VARIANTS.iter().map(lack).collect();
     inventory
 }

@@ -1,77 +1,95 @@
 //! What every PE knows about the job once all have joined it.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use bench_defs::request::Memory;
-use bench_defs::{Request, Suite};
+use bench_defs::{Capability, Catalogue, Request, Scope, Spec, size};
 use results::protocol::{Event, Job};
 use results::{Key, Library, Run, Status};
 
-use crate::gpu::{self, Device};
+use crate::comm::Comm;
+use crate::gpu::{self, CudaContext, Device};
+use crate::idle;
+use crate::launcher::{self, VERSION};
+use crate::local::gpus::Gpus;
 use crate::setup::environment::Environment;
-use crate::setup::{self, Place, limits};
-use crate::team::Team;
-use crate::{idle, wire};
+use crate::setup::{self, Placement, limits};
+use crate::skip::Skip;
 
-/// Why the request cannot be served at all. Every PE comes to the same one.
-#[derive(Debug)]
-pub struct Refusal(pub String);
-
+/// What every PE knows about the job once all have joined it.
 pub struct Session {
-    pub world: Team,
+    /// All the PEs.
+    pub world: Comm,
+    /// What the user asked for.
     pub request: Request,
-    /// Every PE, by rank.
-    pub places: Vec<Place>,
+    pub(crate) catalogue: Catalogue,
+    /// By rank.
+    pub(crate) placements: Vec<Placement>,
     /// This PE's GPU, or why it has none.
-    pub gpu: Result<&'static Device, String>,
-    /// Where NVSHMEM has put its heap, once it is open.
-    pub heap_memory: Option<Memory>,
+    pub(crate) gpu: Result<&'static Device, String>,
+    pub(crate) gpus: OnceCell<Result<Gpus, Skip>>,
     /// The set-up as far as it is known.
-    pub run: Run,
+    pub(crate) run: Run,
     /// What an earlier start of this job has dealt with.
-    pub done_points: HashSet<Key>,
-    pub done_cases: HashSet<(Suite, String, u32)>,
+    pub(crate) done_points: HashSet<Key>,
+    pub(crate) done_cases: HashSet<(String, String, u32)>,
 }
 
 impl Session {
-    pub fn join(world: Team, job: Job, environment: Environment) -> Result<Self, Refusal> {
+    pub(crate) fn join(
+        world: Comm,
+        job: Job,
+        catalogue: Catalogue,
+        environment: Environment,
+    ) -> Result<Self, Skip> {
         let rank = world.rank();
         let ranks = world.size();
         let hosts = world.share(&world.first_on_host());
         let one_host = hosts.iter().all(|&host| host == 0);
-        wire::send(Event::Joined { rank, ranks, one_host, contact: world.broadcast(job.contact) });
-        ensure_alike(&world, &job.version, &job.request)?;
+        launcher::send(Event::Joined {
+            rank,
+            ranks,
+            one_host,
+            contact: world.broadcast(job.contact.clone()),
+        });
+        ensure_alike(&world, &job, &catalogue)?;
+        job.request.validate(&catalogue, ranks).map_err(Skip::refused)?;
 
         let request = job.request;
         let done = world.broadcast(job.done);
         let host = hosts[rank as usize];
         let rank_on_host =
             hosts[..rank as usize].iter().filter(|&&other| other == host).count() as u32;
-        let devices =
-            if wants_gpu(&request) { gpu::devices() } else { Err("no GPU was asked for".into()) };
+        let devices = match wants_gpu(&request, &catalogue) {
+            true => gpu::devices(),
+            false => Err("no GPU was asked for".into()),
+        };
         // The driver reserves much address space as it starts. Without that, the GPUs are still there.
         let starved = devices.as_ref().err().filter(|why| limits::is_out_of_memory(why));
-        world
-            .agree(starved.map_or(Ok(()), |why| Err(limits::with_limits(why))))
-            .map_err(Refusal)?;
-        let chosen = devices
-            .as_ref()
-            .ok()
-            .map(|all| gpu::choose(rank_on_host, all.len() as u32, request.gpus.as_deref()));
-        let ordinal = world.agree(chosen.transpose()).map_err(Refusal)?;
+        world.agree(starved.map_or(Ok(()), |why| Err(Skip::refused(limits::with_limits(why)))))?;
+        let choose =
+            |all: &&[Device]| gpu::choose(rank_on_host, all.len() as u32, request.gpus.as_deref());
+        let ordinal = devices.as_ref().ok().map(choose).transpose();
+        let ordinal = world.agree(ordinal.map_err(Skip::refused))?;
         let gpu = devices.map(|all| &all[ordinal.unwrap_or(0) as usize]);
 
-        let mut here = Place::here(rank, host, gpu.as_ref().ok().copied());
+        let mut here = Placement::here(rank, host, gpu.as_ref().ok().copied());
         here.pe.environment = environment.differences(&world.broadcast(environment.hashes()));
-        let places = world.share(&here);
-        let neighbours: Vec<&Place> = places.iter().filter(|place| place.host == host).collect();
+        let placements = world.share(&here);
+        let neighbours: Vec<&Placement> =
+            placements.iter().filter(|place| place.host == host).collect();
         if setup::short_of_cores(&neighbours).is_some() {
             idle::cores_are_short();
         }
         let run = Run {
             tool: "linkgauge".into(),
-            version: crate::VERSION.into(),
-            pes: places.iter().map(|place| place.pe.clone()).collect(),
+            version: VERSION.into(),
+            summaries: request
+                .specs(&catalogue)
+                .map(|spec| (spec.name.clone(), spec.summary.clone()))
+                .collect(),
+            pes: placements.iter().map(|place| place.pe.clone()).collect(),
             libraries: vec![setup::mpi::describe().library],
             environment: environment.settings(),
             slurm: setup::environment::slurm_job(),
@@ -79,43 +97,100 @@ impl Session {
         };
         let done_points = done.points.into_iter().collect();
         let done_cases = done.cases.into_iter().collect();
+        let gpus = OnceCell::new();
         let mut session =
-            Self { world, request, places, gpu, heap_memory: None, run, done_points, done_cases };
+            Self { world, request, catalogue, placements, gpu, gpus, run, done_points, done_cases };
         session.publish_setup();
         Ok(session)
     }
 
+    /// This PE's.
     pub fn rank(&self) -> u32 {
         self.world.rank()
     }
 
-    pub fn here(&self) -> &Place {
-        &self.places[self.rank() as usize]
+    /// The option `name`, as the user gave it or else by its declared default.
+    pub fn param(&self, name: &str) -> Option<&str> {
+        let declared = self.request.declared_params(&self.catalogue);
+        let default = declared.into_iter().find(|param| param.name == name)?.default.as_deref();
+        self.request.params.get(name).map(String::as_str).or(default)
     }
 
-    pub fn on_one_host(&self) -> bool {
-        self.places.iter().all(|place| place.host == 0)
+    /// As [`Self::param`], for a size or a count. It is in its declared range.
+    pub fn number(&self, name: &str) -> Option<u64> {
+        size::parse(self.param(name)?).ok()
+    }
+
+    /// The most origins that a target has at once.
+    pub fn origins_per_target(&self) -> u64 {
+        self.request.origins_per_target(self.world.size())
+    }
+
+    /// The benchmarks asked for that need `capability`.
+    pub(crate) fn needing(&self, capability: Capability) -> impl Iterator<Item = &Spec> {
+        let specs = self.request.specs(&self.catalogue);
+        specs.filter(move |spec| spec.scope.capability() == Some(capability))
+    }
+
+    pub(crate) fn needs(&self, capability: Capability) -> bool {
+        self.needing(capability).next().is_some()
+    }
+
+    pub(crate) fn placement(&self, rank: u32) -> &Placement {
+        &self.placements[rank as usize]
+    }
+
+    pub(crate) fn here(&self) -> &Placement {
+        self.placement(self.rank())
+    }
+
+    pub(crate) fn on_one_host(&self) -> bool {
+        self.placements.iter().all(|place| place.host == 0)
     }
 
     /// The PEs on this PE's host, itself included.
-    pub fn on_this_host(&self) -> impl Iterator<Item = &Place> {
-        self.places.iter().filter(|place| place.host == self.here().host)
+    pub(crate) fn on_this_host(&self) -> impl Iterator<Item = &Placement> {
+        self.placements.iter().filter(|place| place.host == self.here().host)
+    }
+
+    /// How many PEs come before this one on its GPU.
+    pub(crate) fn turn_on_gpu(&self) -> usize {
+        let earlier = &self.placements[..self.rank() as usize];
+        earlier.iter().filter(|place| place.shares_gpu_with(self.here())).count()
+    }
+
+    /// On this PE's GPU, for which kernels can be compiled.
+    pub(crate) fn cuda(&self) -> Result<CudaContext, Skip> {
+        let device = self.gpu.clone().map_err(Skip::waived)?;
+        gpu::toolchain(device, false).map_err(Skip::waived)?;
+        CudaContext::of(device).map_err(Skip::waived)
+    }
+
+    /// For work within this PE.
+    pub(crate) fn gpus(&self) -> Result<&Gpus, Skip> {
+        let find = || {
+            let device = self.gpu.clone().map_err(Skip::waived)?;
+            let neighbours: Vec<&Placement> = self.on_this_host().collect();
+            Gpus::new(self.rank(), device, &neighbours, self.turn_on_gpu() == 0)
+        };
+        self.gpus.get_or_init(find).as_ref().map_err(Skip::clone)
     }
 
     /// Sends `event` if this is rank 0, which speaks for the job.
-    pub fn tell(&self, event: Event) {
+    pub(crate) fn tell(&self, event: Event) {
         if self.rank() == 0 {
-            wire::send(fail_if_out_of_memory(event));
+            launcher::send(fail_if_out_of_memory(event));
         }
     }
 
+    /// Adds a library that has been loaded to the result's set-up.
     pub fn record_library(&mut self, library: Library) {
         if !self.run.libraries.contains(&library) {
             self.run.libraries.push(library);
         }
     }
 
-    pub fn publish_setup(&mut self) {
+    pub(crate) fn publish_setup(&mut self) {
         if self.gpu.is_ok() {
             gpu::libraries().into_iter().for_each(|library| self.record_library(library));
         }
@@ -138,29 +213,31 @@ fn fail_if_out_of_memory(mut event: Event) -> Event {
 }
 
 /// Starting the CUDA driver takes a good part of a second, so a run on CPUs leaves it alone.
-fn wants_gpu(request: &Request) -> bool {
-    let on_cpus = request.transport.is_some_and(|transport| !transport.is_gpu());
-    let remote = request.memory.map_or(!on_cpus, |memory| memory == Memory::Gpu);
-    !request.suites.is_empty()
-        || request.benchmarks.iter().any(|benchmark| remote || !benchmark.is_remote())
+fn wants_gpu(request: &Request, catalogue: &Catalogue) -> bool {
+    let named = request.transport.as_deref().and_then(|name| catalogue.transport(name));
+    let memory = request.memory.or(named.map(|transport| transport.memories[0]));
+    let may_use_it = |spec: &Spec| spec.scope == Scope::Pe || memory != Some(Memory::Host);
+    !request.suites.is_empty() || request.specs(catalogue).any(may_use_it)
 }
 
-fn ensure_alike(world: &Team, launcher: &str, request: &Request) -> Result<(), Refusal> {
+fn ensure_alike(world: &Comm, job: &Job, catalogue: &Catalogue) -> Result<(), Skip> {
     // As text, which any other version can read too.
-    let mine = [crate::VERSION.to_owned(), launcher.to_owned(), format!("{request:?}")];
-    let first = world.broadcast(mine.clone());
-    let alike = if mine[0] != first[0] || mine[1] != first[0] {
+    let mine = [VERSION.to_owned(), format!("{:?}", job.request), format!("{catalogue:?}")];
+    let [version, request, declared] = world.broadcast(mine.clone());
+    let alike = if version != VERSION || version != job.version {
         Err(format!(
-            "the versions differ: this launcher is {launcher} and its worker {}, while PE 0's worker is {}; \
+            "the versions differ: this launcher is {} and its worker {VERSION}, while PE 0's worker is {version}; \
              install the same linkgauge everywhere",
-            mine[0], first[0]
+            job.version
         ))
-    } else if mine[2] != first[2] {
+    } else if request != mine[1] {
         Err("its arguments differ from PE 0's; give every rank the same ones".to_owned())
+    } else if declared != mine[2] {
+        Err("its worker has other benchmarks or transports than PE 0's; give every rank the same one".to_owned())
     } else {
         Ok(())
     };
-    world.agree(alike).map_err(Refusal)
+    world.agree(alike.map_err(Skip::refused))
 }
 
 #[cfg(test)]

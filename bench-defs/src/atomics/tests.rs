@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::*;
 
 /// Each operation of the batch as (word, step), in the order of issue.
-fn operations(batch: &Atomics) -> Vec<(u64, u64)> {
+fn operations(batch: &AtomicModel) -> Vec<(u64, u64)> {
     let s = batch.strides();
     let round = |r| {
         (0..batch.ops_per_round).map(move |i| {
@@ -22,8 +22,8 @@ fn operations(batch: &Atomics) -> Vec<(u64, u64)> {
 }
 
 /// Carries out `operations`, with `wrong` xored into the first fetched value. True if the checks pass.
-fn passes(batch: &Atomics, operations: &[(u64, u64)], mut wrong: u64) -> bool {
-    let Atomics { op, width, seed, .. } = *batch;
+fn passes(batch: &AtomicModel, operations: &[(u64, u64)], mut wrong: u64) -> bool {
+    let AtomicModel { op, width, seed, .. } = *batch;
     let mut memory = vec![0; batch.before().extent() as usize];
     batch.before().fill(&mut memory);
     let mut checksum = 0u64;
@@ -54,9 +54,9 @@ prop_compose! {
         rounds in 1..90u64,
         sets in 1..4u64,
         words_apart in 1..3u64,
-    ) -> Atomics {
+    ) -> AtomicModel {
         let spacing = words_apart * width.bytes();
-        Atomics { layout, seed, sets, spacing, ..Atomics::sweep(op, width, 0, ops_per_round, rounds) }
+        AtomicModel { layout, seed, sets, spacing, ..AtomicModel::sweep(op, width, 0, ops_per_round, rounds) }
     }
 }
 
@@ -73,7 +73,7 @@ proptest! {
     #[test]
     fn any_order_passes_where_none_is_promised(batch in batches(ALL), shuffle: u64) {
         prop_assume!(batch.op != Op::CompareSwap);
-        let batch = Atomics { ordered: false, ..batch };
+        let batch = AtomicModel { ordered: false, ..batch };
         let mut operations = operations(&batch);
         operations.sort_by_key(|&(word, step)| crate::ramp::seed(&[shuffle, word, step]));
         prop_assert!(passes(&batch, &operations, 0));
@@ -83,7 +83,7 @@ proptest! {
     fn spread_out_every_lost_operation_shows(batch in batches(&[Layout::Spread]), lost: prop::sample::Index, ordered: bool) {
         let mut operations = operations(&batch);
         operations.remove(lost.index(operations.len()));
-        let batch = Atomics { ordered, ..batch };
+        let batch = AtomicModel { ordered, ..batch };
         prop_assert!(!passes(&batch, &operations, 0));
     }
 
@@ -103,8 +103,26 @@ proptest! {
 
     #[test]
     fn a_wrong_fetched_bit_breaks_a_chain(batch in batches(ALL), bit in 0..64u32) {
-        let batch = Atomics { ordered: false, ..batch };
+        let batch = AtomicModel { ordered: false, ..batch };
         prop_assume!(batch.is_chained());
         prop_assert!(!passes(&batch, &operations(&batch), 1 << (bit % batch.width.bits())));
+    }
+}
+
+#[test]
+fn nothing_that_leaves_a_buffer_or_a_word_fits() {
+    let model = AtomicModel::sweep(Op::Add, Width::Bits64, 64, 4, 2);
+    let fits = |model, rounds| AtomicRounds { model, rounds, window: None }.fits(128);
+    let spread = AtomicModel { layout: Layout::Spread, ..model };
+    assert!(fits(model, 0..100) && fits(spread, 1..2));
+    assert!(!fits(spread, 2..3));
+    for bad in [
+        AtomicModel { sets: 3, ..model },
+        AtomicModel { offset: 60, ..model },
+        AtomicModel { spacing: 12, ..model },
+        AtomicModel { spacing: 1 << 63, ops_per_round: 3, ..model },
+        AtomicModel { ops_per_round: 1 << 63, ..spread },
+    ] {
+        assert!(!fits(bad, 0..1), "{bad:?}");
     }
 }

@@ -10,12 +10,12 @@ use crate::size;
 
 /// Where pages can lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum Location {
     Host,
     Gpu(u32),
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Host => write!(f, "host"),
@@ -36,7 +36,7 @@ pub enum Card {
 
 impl Card {
     /// Why the card at `place` takes no part.
-    pub fn waiver(self, place: Place) -> Option<String> {
+    pub fn waiver(self, place: Location) -> Option<String> {
         match self {
             Self::Capable => None,
             Self::Incapable => Some(format!("{place} has no concurrent access to managed memory")),
@@ -51,15 +51,15 @@ impl Card {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Route {
-    pub source: Place,
-    pub destination: Place,
+    pub source: Location,
+    pub destination: Location,
     pub waiver: Option<String>,
 }
 
 /// Every ordered pair among the host and `cards`, which are numbered from 0.
 pub fn routes(cards: &[Card]) -> Vec<Route> {
-    let gpus = (0..).map(Place::Gpu).zip(cards).map(|(place, card)| (place, card.waiver(place)));
-    let ends: Vec<_> = std::iter::once((Place::Host, None)).chain(gpus).collect();
+    let gpus = (0..).map(Location::Gpu).zip(cards).map(|(place, card)| (place, card.waiver(place)));
+    let ends: Vec<_> = std::iter::once((Location::Host, None)).chain(gpus).collect();
     let pairs = ends.iter().flat_map(|from| ends.iter().map(move |to| (from, to)));
     let routes = pairs.map(|(from, to)| Route {
         source: from.0,
@@ -112,7 +112,7 @@ impl Method {
 }
 
 /// Refuses managed memory, `wanted` by each PE on a card, beyond half of what is `free` there.
-pub fn admit(card: Place, wanted: &[u64], free: u64) -> Result<(), String> {
+pub fn admit(card: Location, wanted: &[u64], free: u64) -> Result<(), String> {
     let total = wanted.iter().fold(0u64, |total, &bytes| total.saturating_add(bytes));
     if total <= free / 2 {
         return Ok(());
@@ -143,8 +143,8 @@ pub const ROUNDING_CASES: [(u64, u64); 3] = [(1, 2), (2, 4), (2, 8)];
 pub fn check_rounding<E: From<String>>(
     page: u64,
     prefetched: Range<u64>,
-    gpu: Place,
-    mut location_of: impl FnMut(Range<u64>) -> Result<Option<Place>, E>,
+    gpu: Location,
+    mut location_of: impl FnMut(Range<u64>) -> Result<Option<Location>, E>,
 ) -> Result<(), E> {
     let moved = prefetched.start / page..prefetched.end.div_ceil(page);
     for pages in [moved.clone(), 0..3, 0..1, 1..2, 2..3] {
@@ -168,11 +168,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::Card::{Capable, Hidden, Incapable};
-    use super::Place::{Gpu, Host};
+    use super::Location::{Gpu, Host};
     use super::*;
     use crate::size::GIB;
 
-    fn measured(cards: &[Card]) -> Vec<(Place, Place)> {
+    fn measured(cards: &[Card]) -> Vec<(Location, Location)> {
         let routes = routes(cards).into_iter().filter(|route| route.waiver.is_none());
         routes.map(|route| (route.source, route.destination)).collect()
     }

@@ -3,8 +3,8 @@
 use results::stats::{Summary, percentile, sorted};
 use results::{Flow, Point, Singles, Status, Unit};
 
+use super::fixture::{Timing, Work};
 use super::sampler::{Lap, PRECISION, Sample};
-use super::{Timing, Work};
 
 /// Under this many seconds, starting and stopping a clock is more than a hundredth of a sample.
 const SHORTEST_SAMPLE: f64 = 5e-6;
@@ -14,6 +14,7 @@ const SHORTEST_SAMPLE: f64 = 5e-6;
 pub struct Measurement {
     pub(super) work: Work,
     pub(super) samples: Vec<Sample>,
+    /// Only a latency has them.
     pub(super) singles: Option<Timing>,
 }
 
@@ -47,7 +48,7 @@ impl Measurement {
     /// The rate or latency of one direction.
     fn figure(&self, lap: Lap) -> f64 {
         match lap.seconds_per_round() {
-            round if self.work.latency => round * 1e6,
+            round if self.singles.is_some() => round * 1e6,
             round => self.work.bytes as f64 / round / 1e9,
         }
     }
@@ -57,7 +58,7 @@ impl Measurement {
         let own = self.figure(sample.own);
         match self.is_bidirectional() {
             false => own,
-            true if self.work.latency => own.max(self.figure(sample.reverse)),
+            true if self.singles.is_some() => own.max(self.figure(sample.reverse)),
             true => own + self.figure(sample.reverse),
         }
     }
@@ -70,7 +71,7 @@ impl Measurement {
         };
         let own = median(|sample| sample.own);
         let reverse = median(|sample| sample.reverse);
-        let scale = value / if self.work.latency { own.max(reverse) } else { own + reverse };
+        let scale = value / if self.singles.is_some() { own.max(reverse) } else { own + reverse };
         let results::Key { origin, target, .. } = point.key;
         vec![
             Flow { origin, target, value: own * scale },
@@ -80,7 +81,8 @@ impl Measurement {
 
     /// `point` with its figures filled in.
     pub fn describe(&self, mut point: Point) -> Point {
-        let Work { bytes, operations, latency, .. } = self.work;
+        let Work { bytes, operations, .. } = self.work;
+        let latency = self.singles.is_some();
         let samples: Vec<f64> = self.samples.iter().map(|sample| self.total(sample)).collect();
         let was_seen = samples.iter().all(|figure| figure.is_normal());
         let Some(summary) = Summary::of(&samples).filter(|_| was_seen) else {

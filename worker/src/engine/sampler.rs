@@ -5,7 +5,7 @@ use std::time::Duration;
 use bench_defs::Request;
 use results::stats::{MIN_SAMPLES, Summary};
 
-use super::Work;
+use super::fixture::Work;
 
 /// Sampling may stop once the interval of the median is within this fraction of it.
 pub const PRECISION: f64 = 0.01;
@@ -23,6 +23,37 @@ const LONG_BUDGETS: f64 = 4.0;
 const NEAR_ENOUGH: f64 = 0.7;
 /// Under this share of them, the samples were sized on a hiccup, and warm-up starts again.
 const FAR_TOO_FEW: f64 = 0.2;
+
+/// How a point is sampled, which depends on its path and not on its benchmark.
+#[derive(Clone, Copy, Debug)]
+pub struct Pacing {
+    /// Report the time of a round rather than a rate, and end with single rounds.
+    pub latency: bool,
+    /// The transport tries out ways to run before the first sample.
+    pub tunes: bool,
+    /// How many samples the point's budget should hold. It sizes the sample.
+    pub samples_per_budget: u32,
+    /// How many windows a sample should have.
+    pub windows: u64,
+    /// The seconds that the path takes for one small operation.
+    pub round_trip: f64,
+    /// Fewer rounds than this could pass as a burst, at more than the path's lasting rate.
+    pub steady_rounds: u64,
+}
+
+impl Pacing {
+    /// For work that stays on a host.
+    pub fn new(latency: bool) -> Self {
+        Self {
+            latency,
+            tunes: false,
+            samples_per_budget: 30,
+            windows: 1,
+            round_trip: 0.0,
+            steady_rounds: 0,
+        }
+    }
+}
 
 /// Rounds of one flow, and the seconds that they took.
 #[derive(Clone, Copy, Debug, Default)]
@@ -62,6 +93,7 @@ enum State {
 
 pub struct Sampler {
     work: Work,
+    pacing: Pacing,
     budget: f64,
     /// The rounds that the user set for a sample.
     fixed: Option<u64>,
@@ -75,7 +107,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(work: Work, request: &Request) -> Self {
+    pub fn new(work: Work, pacing: Pacing, request: &Request) -> Self {
         let asked = |rounds: u64| rounds.saturating_mul(work.parts).min(work.max_rounds);
         let fixed = request.iters.map(asked);
         let sized_by_user = fixed.is_some() && request.warmup_iters.is_some();
@@ -87,6 +119,7 @@ impl Sampler {
         };
         Self {
             work,
+            pacing,
             budget: request.budget.as_secs_f64(),
             fixed,
             sized_by_user,
@@ -171,16 +204,16 @@ impl Sampler {
         let rounds = self.rounds as f64;
         let rounds_in = |duration: f64| rounds * duration / seconds;
 
-        let for_the_clock = rounds_in(self.budget / f64::from(self.work.samples_per_budget));
+        let for_the_clock = rounds_in(self.budget / f64::from(self.pacing.samples_per_budget));
         let for_a_steady_flow =
-            rounds_in(LONG_BUDGETS * self.budget).min(self.work.steady_rounds as f64);
-        let windows = self.work.windows as f64;
+            rounds_in(LONG_BUDGETS * self.budget).min(self.pacing.steady_rounds as f64);
+        let windows = self.pacing.windows as f64;
         let for_the_windows = rounds_in(windows * LONG_BUDGETS * self.budget).min(windows);
         let wanted = for_the_clock.max(for_a_steady_flow).max(for_the_windows);
         let too_short = rounds < wanted * if self.is_warm() { FAR_TOO_FEW } else { NEAR_ENOUGH };
 
         let window = windows * self.work.window_rounds as f64;
-        let for_the_round_trip = rounds_in(windows * ROUND_TRIPS * self.work.round_trip);
+        let for_the_round_trip = rounds_in(windows * ROUND_TRIPS * self.pacing.round_trip);
         let mostly_idle = rounds < window.min(NEAR_ENOUGH * for_the_round_trip);
         let wanted = wanted.max(window.min(for_the_round_trip));
         (too_short || mostly_idle).then_some(wanted.ceil() as u64)

@@ -1,46 +1,74 @@
 //! The engine on a made-up clock.
 
+mod threads;
+
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
+use bench_defs::Request;
 use results::{Point, Status, Unit};
 
 use super::*;
+use crate::skip::Skip;
 
 /// A round takes a microsecond, and the batch numbered `n` takes `extra(n)` seconds longer.
 struct Fake {
+    work: Work,
     extra: fn(u64) -> f64,
     wrong_batch: u64,
+    ran: Vec<u64>,
     verified: Vec<(Pass, u64)>,
 }
 
-impl Trial for Fake {
+impl Fixture for Fake {
+    fn work(&self) -> Work {
+        self.work
+    }
+
     fn reset(&mut self, _: &Batch) -> Result<()> {
         Ok(())
     }
 
     fn run(&mut self, batch: &Batch) -> Result<Timing> {
-        let singles = if batch.pass == Pass::Singles {
-            (1..=batch.rounds).map(|i| i as f64 * 1e-9).collect()
-        } else {
-            vec![]
-        };
+        self.ran.push(batch.rounds);
+        let singles = (1..=batch.rounds).take_while(|_| batch.pass == Pass::Singles);
         Ok(Timing {
             seconds: batch.rounds as f64 * 1e-6 + (self.extra)(batch.serial),
-            singles,
+            singles: singles.map(|i| i as f64 * 1e-9).collect(),
             ..Timing::default()
         })
     }
 
     fn verify(&mut self, batch: &Batch) -> Result<()> {
         self.verified.push((batch.pass, batch.rounds));
-        ensure!(batch.serial != self.wrong_batch, "batch {} is wrong", batch.serial);
+        ensure!(
+            batch.serial != self.wrong_batch,
+            Skip::wrong_data(format!("batch {}", batch.serial))
+        );
         Ok(())
     }
 }
 
-fn fake(extra: fn(u64) -> f64) -> Fake {
-    Fake { extra, wrong_batch: 0, verified: Vec::new() }
+impl Carrier for () {
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn progress(&self) -> bool {
+        false
+    }
+
+    fn keep_loaded(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn fake(work: Work, extra: fn(u64) -> f64) -> Fake {
+    Fake { work, extra, wrong_batch: 0, ran: Vec::new(), verified: Vec::new() }
+}
+
+fn audited() -> Work {
+    Work { audit_rounds: Some(4), ..Work::new(8) }
 }
 
 /// A budget that real time never reaches, and that makes a sample 2 s, or two million rounds.
@@ -48,8 +76,27 @@ fn patient() -> Request {
     Request { budget: Duration::from_secs(60), ..Request::default() }
 }
 
-fn point(trial: &mut Fake, work: Work, request: &Request) -> Point {
-    measure(&Crew::alone(), trial, work, request).unwrap().unwrap().describe(Point::default())
+fn alone() -> Participants<'static> {
+    Participants {
+        peers: None,
+        ranks: &[0],
+        own: 0,
+        leads: true,
+        group: vec![0],
+        reverse: None,
+        together: false,
+        take_turns: false,
+        as_one: false,
+    }
+}
+
+fn outcome(fake: &mut Fake, pacing: Pacing, request: &Request) -> Result<Point, Skip> {
+    let work = fake.work;
+    Ok(measure(&alone(), &(), Ok(fake), work, pacing, request)?.unwrap().describe(Point::default()))
+}
+
+fn rate(fake: &mut Fake, request: &Request) -> Point {
+    outcome(fake, Pacing::new(false), request).unwrap()
 }
 
 fn assert_near(actual: Option<f64>, expected: f64) {
@@ -58,11 +105,8 @@ fn assert_near(actual: Option<f64>, expected: f64) {
 
 #[test]
 fn rates_follow_from_the_declared_work() {
-    let point = point(
-        &mut fake(|_| 0.0),
-        Work { operations: Some(512), ..Work::bandwidth(4096) },
-        &patient(),
-    );
+    let point =
+        rate(&mut fake(Work { operations: Some(512), ..Work::new(4096) }, |_| 0.0), &patient());
     assert_eq!(
         (point.status, point.verified, point.noisy, point.samples.len()),
         (Status::Ok, true, false, 10)
@@ -73,7 +117,7 @@ fn rates_follow_from_the_declared_work() {
 
 #[test]
 fn a_latency_ends_with_single_rounds() {
-    let point = point(&mut fake(|_| 0.0), Work { latency: true, ..Work::bandwidth(8) }, &patient());
+    let point = outcome(&mut fake(Work::new(8), |_| 0.0), Pacing::new(true), &patient()).unwrap();
     assert_eq!(point.unit, Unit::Microseconds);
     assert_near(point.value, 1.0);
     let singles = point.singles.unwrap();
@@ -82,40 +126,49 @@ fn a_latency_ends_with_single_rounds() {
 
 #[test]
 fn a_slow_first_batch_does_not_leave_the_samples_too_short() {
-    let point = point(
-        &mut fake(|serial| if serial == 1 { 5.0 } else { 0.0 }),
-        Work::bandwidth(8),
-        &patient(),
-    );
-    assert!(point.rounds_per_sample.unwrap() > 1_000_000);
+    let mut slow_start = fake(Work::new(8), |serial| if serial == 1 { 5.0 } else { 0.0 });
+    assert!(rate(&mut slow_start, &patient()).rounds_per_sample.unwrap() > 1_000_000);
+}
+
+#[test]
+fn a_round_trip_longer_than_the_budget_does_not_leave_the_window_unfilled() {
+    let mut distant = fake(Work { window_rounds: 64, ..Work::new(8) }, |_| 0.007);
+    let pacing = Pacing { round_trip: 0.007, ..Pacing::new(false) };
+    let point = outcome(&mut distant, pacing, &Request::default()).unwrap();
+    assert_eq!(point.rounds_per_sample, Some(64));
+}
+
+#[test]
+fn no_batch_has_more_rounds_than_a_reset_prepares() {
+    let mut used_up = fake(Work { rounds_per_reset: Some(16), ..Work::new(8) }, |_| 0.0);
+    let request = Request { iters: Some(40), warmup_iters: Some(0), ..patient() };
+    assert_eq!(rate(&mut used_up, &request).rounds_per_sample, Some(40));
+    assert_eq!(used_up.ran, [16, 16, 8].repeat(10));
 }
 
 #[test]
 fn noise_is_kept_and_marked() {
-    let point =
-        point(&mut fake(|serial| (serial % 2) as f64 * 0.3), Work::bandwidth(8), &patient());
+    let point = rate(&mut fake(Work::new(8), |serial| (serial % 2) as f64 * 0.3), &patient());
     assert_eq!((point.noisy, point.samples.len()), (true, 1000));
 }
 
 #[test]
 fn the_users_counts_are_followed_and_every_batch_is_verified() {
-    let mut trial = fake(|_| 0.0);
-    let request = Request { iters: Some(200), warmup_iters: Some(5), ..patient() };
-    point(&mut trial, Work { audit_rounds: Some(4), ..Work::bandwidth(8) }, &request);
+    let mut fixture = fake(audited(), |_| 0.0);
+    rate(&mut fixture, &Request { iters: Some(200), warmup_iters: Some(5), ..patient() });
     assert_eq!(
-        trial.verified,
+        fixture.verified,
         [&[(Pass::Audit, 4), (Pass::Timed, 5)][..], &[(Pass::Timed, 200); 10]].concat()
     );
 }
 
 #[test]
 fn a_wrong_batch_fails_the_point_even_if_it_is_the_last() {
-    let work = Work { latency: true, audit_rounds: Some(4), ..Work::bandwidth(8) };
-    let mut good = fake(|_| 0.0);
-    point(&mut good, work, &patient());
+    let mut good = fake(audited(), |_| 0.0);
+    outcome(&mut good, Pacing::new(true), &patient()).unwrap();
     for wrong_batch in 1..=good.verified.len() as u64 {
-        let outcome =
-            measure(&Crew::alone(), &mut Fake { wrong_batch, ..fake(|_| 0.0) }, work, &patient());
-        assert_eq!(outcome.unwrap_err(), format!("batch {wrong_batch} is wrong"));
+        let mut bad = Fake { wrong_batch, ..fake(audited(), |_| 0.0) };
+        let fault = outcome(&mut bad, Pacing::new(true), &patient()).unwrap_err();
+        assert_eq!(fault, Skip::wrong_data(format!("batch {wrong_batch}")));
     }
 }

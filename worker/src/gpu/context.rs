@@ -5,12 +5,12 @@ use super::{CudaError, Device, Settings, cu, cu_get};
 
 /// It lasts as long as the process: other libraries hold on to it, and exit frees it sooner.
 #[derive(Clone, Copy, Debug)]
-pub struct Context {
+pub struct CudaContext {
     pub device: &'static Device,
     pub raw: CUcontext,
 }
 
-impl Context {
+impl CudaContext {
     /// Also makes it current.
     pub fn of(device: &'static Device) -> Result<Self, CudaError> {
         // SAFETY: the call has no preconditions.

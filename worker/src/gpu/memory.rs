@@ -7,10 +7,10 @@ use bench_defs::size;
 use super::sys::{
     CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemorytype, CUpointer_attribute,
 };
-use super::{Context, cu, cu_get};
+use super::{CudaContext, cu, cu_get};
 
 /// Where the memory that kernels reach at `address` lies.
-pub fn memory_at(context: Context, address: u64) -> Result<Memory> {
+pub fn memory_at(context: CudaContext, address: u64) -> Result<Memory> {
     context.make_current()?;
     let mut kind = 0u32;
     let attribute = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
@@ -21,13 +21,13 @@ pub fn memory_at(context: Context, address: u64) -> Result<Memory> {
 
 /// Memory from `cuMemAlloc`, which CUDA IPC can share. Its contents start out undefined.
 pub struct DeviceMemory {
-    pub address: u64,
-    pub bytes: u64,
-    context: Context,
+    address: u64,
+    bytes: u64,
+    context: CudaContext,
 }
 
 impl DeviceMemory {
-    pub fn new(context: Context, bytes: u64) -> Result<Self> {
+    pub fn new(context: CudaContext, bytes: u64) -> Result<Self> {
         context.make_current()?;
         // SAFETY: the call has no preconditions.
         let address = unsafe { cu_get!(cuMemAlloc_v2(_, bytes as usize)) }.with_context(|| {
@@ -35,6 +35,10 @@ impl DeviceMemory {
             format!("cannot allocate {} on a GPU with {free} free", size::approximate(bytes))
         })?;
         Ok(Self { address, bytes, context })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
     }
 
     fn at(&self, offset: u64, length: usize) -> Result<u64> {
@@ -72,11 +76,11 @@ impl Drop for DeviceMemory {
 
 /// Zeroed, page-locked, cached host memory. Every GPU's kernels reach it at the host's own address.
 pub struct PinnedMemory {
-    pub pointer: *mut u8,
+    pointer: *mut u8,
 }
 
 impl PinnedMemory {
-    pub fn new(context: Context, bytes: u64) -> Result<Self> {
+    pub fn new(context: CudaContext, bytes: u64) -> Result<Self> {
         context.make_current()?;
         let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: the call has no preconditions.

@@ -8,16 +8,16 @@ use anyhow::{Context as _, Result, ensure};
 use kernels::Program;
 
 use super::sys::{CUfunction, CUfunction_attribute, CUmodule};
-use super::{Context, Stream, cu, cu_get, tools};
+use super::{CudaContext, Stream, cu, cu_get, tools};
 
 pub struct Module {
     pub raw: CUmodule,
-    context: Context,
+    context: CudaContext,
 }
 
 impl Module {
     /// Compiles `program` for the context's GPU, or takes it from the cache, and loads it.
-    pub fn load(context: Context, program: &Program) -> Result<Rc<Self>> {
+    pub fn load(context: CudaContext, program: &Program) -> Result<Rc<Self>> {
         context.make_current()?;
         let cubin = tools::build(context.device, program)?;
         // SAFETY: the image is whole: it is fresh from the compiler, or its hash was checked.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::sys::{CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
-use super::{Context, CudaError, cu, cu_get};
+use super::{CudaContext, CudaError, cu, cu_get};
 
 /// A wait spins for this long, and then naps, to leave the core to NVSHMEM's proxy thread.
 const SPIN: Duration = Duration::from_micros(200);
@@ -18,23 +18,23 @@ const PER_THREAD: usize = 2;
 
 pub struct Stream {
     pub raw: CUstream,
-    pub context: Context,
+    pub context: CudaContext,
 }
 
 impl Stream {
     /// A stream that does not synchronize with the null stream.
-    pub fn new(context: Context) -> Result<Self, CudaError> {
+    pub fn new(context: CudaContext) -> Result<Self, CudaError> {
         context.make_current()?;
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the call has no preconditions.
         Ok(Self { raw: unsafe { cu_get!(cuStreamCreate(_, flags)) }?, context })
     }
 
-    pub fn null(context: Context) -> Self {
+    pub fn null(context: CudaContext) -> Self {
         Self { raw: std::ptr::null_mut(), context }
     }
 
-    pub fn per_thread(context: Context) -> Self {
+    pub fn per_thread(context: CudaContext) -> Self {
         Self { raw: PER_THREAD as CUstream, context }
     }
 
@@ -86,7 +86,7 @@ impl Drop for Stream {
 pub struct Event(CUevent);
 
 impl Event {
-    pub fn new(context: Context) -> Result<Self, CudaError> {
+    pub fn new(context: CudaContext) -> Result<Self, CudaError> {
         context.make_current()?;
         // SAFETY: the call has no preconditions.
         unsafe { cu_get!(cuEventCreate(_, CUevent_flags::CU_EVENT_DEFAULT as u32)) }.map(Self)

@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::stream::Event;
-use super::{Context, Grid, Kernel, Module, PinnedMemory, Stream};
+use super::{CudaContext, Grid, Kernel, Module, PinnedMemory, Stream};
 
 /// A call that blocks behind the gate, as all do under a debugger, is held up for no longer than this.
 const GATE_LIMIT: Duration = Duration::from_millis(50);
@@ -29,7 +29,7 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn new(context: Context) -> Result<Self> {
+    pub fn new(context: CudaContext) -> Result<Self> {
         Ok(Self {
             gate: Module::load(context, &kernels::catalogue::GATE)?.kernel("gate")?,
             flags: PinnedMemory::new(context, 8)?,
@@ -99,6 +99,6 @@ impl Timer {
 
     fn flags(&self) -> &[AtomicU32; 2] {
         // SAFETY: the allocation is aligned, initialised and this large.
-        unsafe { &*self.flags.pointer.cast() }
+        unsafe { &*(self.flags.address() as *const [AtomicU32; 2]) }
     }
 }

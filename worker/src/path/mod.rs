@@ -15,7 +15,7 @@ use results::DeviceShare;
 pub use self::counters::beneath;
 use self::counters::{Bytes, Device, PACKETS};
 use self::sockets::Sockets;
-use crate::pulse;
+use crate::heartbeat;
 
 /// A control message from another PE could be taken for work that is smaller than this.
 const SMALL_WORK: u64 = 256 * KIB;
@@ -29,16 +29,17 @@ pub fn devices() -> Vec<String> {
     counters::names()
 }
 
-/// Does `work`, which moves `payload` bytes, and gives the devices that carried them. If there are
+/// Does `work`, which says how many bytes it moved, and gives the devices that carried them. If there are
 /// none, the bytes stayed on this host, or left by a device that has no counters.
-pub fn trace(payload: u64, mut work: impl FnMut() -> Result<()>) -> Result<Vec<DeviceShare>> {
-    let mut least = observe(&mut work)?;
+pub fn trace(mut work: impl FnMut() -> Result<u64>) -> Result<Vec<DeviceShare>> {
+    let mut payload = 0;
+    let mut least = observe(&mut || work().map(|bytes| payload = bytes))?;
     for _ in 1..REPEATS {
         let is_exact = payload >= SMALL_WORK && least.keys().all(|device| device.protocol == TCP);
         if is_exact || shares(&least, payload).is_empty() {
             break;
         }
-        let again = observe(&mut work)?;
+        let again = observe(&mut || work().map(drop))?;
         for (device, bytes) in &mut least {
             *bytes = again.get(device).copied().unwrap_or(0).min(*bytes);
         }
@@ -68,7 +69,7 @@ fn observe(work: &mut impl FnMut() -> Result<()>) -> Result<Bytes> {
     let mut others = on_host;
     others.retain(|device, bytes| *bytes > 0 && could_be_ours(device));
     if !others.is_empty() {
-        pulse::expecting(lasted.as_secs_f64(), || std::thread::sleep(lasted));
+        heartbeat::expecting(lasted.as_secs_f64(), || std::thread::sleep(lasted));
         let idle = counters::less(counters::read(), &host_after);
         // Twice over, since other traffic is not steady.
         others = counters::less(counters::less(others, &idle), &idle);

@@ -1,8 +1,12 @@
-//! The environment variables that go into a result.
+//! The environment variables that go into a result, and those that linkgauge sets.
 
 use std::collections::BTreeMap;
 use std::env;
+use std::ffi::{CString, c_char};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ptr::null;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::SeqCst;
 
 use results::secrets;
 use results::setup::SlurmJob;
@@ -92,6 +96,29 @@ impl Environment {
 
 fn is_in(prefixes: &[&str], name: &str) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Sets a variable for a library that is about to start, unless the user has. False if the user has.
+///
+/// MPI's threads may be reading the environment, and `setenv` frees the array that they walk. This
+/// publishes a longer copy, and leaves the old one in place.
+pub fn set_default(name: &str, value: &str) -> bool {
+    unsafe extern "C" {
+        static mut environ: *mut *const c_char;
+    }
+    if env::var_os(name).is_some() {
+        return false;
+    }
+    let entry = CString::new(format!("{name}={value}")).expect("our settings have no NUL");
+    // SAFETY: the array ends in a null pointer, and only the main thread changes the environment.
+    unsafe {
+        let current = AtomicPtr::from_ptr(&raw mut environ);
+        let first = current.load(SeqCst);
+        let entries = (0..).map(|index| *first.add(index)).take_while(|entry| !entry.is_null());
+        let longer: Vec<_> = entries.chain([entry.into_raw().cast_const(), null()]).collect();
+        current.store(longer.leak().as_mut_ptr(), SeqCst);
+    }
+    true
 }
 
 pub fn slurm_job() -> Option<SlurmJob> {

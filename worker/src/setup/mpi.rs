@@ -9,8 +9,8 @@ use mpi::ffi;
 use results::Library;
 use results::protocol::{Mpi, MpiFamily};
 
+use crate::comm::Comm;
 use crate::gpu::file_holding;
-use crate::team::Team;
 
 /// `None` for any other MPI. It is the loaded library's, as Open MPI 4 and 5 stand in for each other.
 pub fn open_mpi_major() -> Option<u32> {
@@ -75,7 +75,7 @@ pub fn parameter(name: &CStr) -> Option<String> {
 
 /// Collective. Over TCP, MPICH 4.0 hangs in `MPI_Finalize` if one rank closes its connections while
 /// another is still in an earlier call: that one answers, and its own closing is then never answered.
-pub fn before_finalize(world: &Team) {
+pub fn before_finalize(world: &Comm) {
     if open_mpi_major().is_none() {
         world.barrier();
         std::thread::sleep(Duration::from_millis(50));

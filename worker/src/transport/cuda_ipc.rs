@@ -1,41 +1,58 @@
 //! A kernel's own instructions on the peer's GPU memory, mapped through CUDA IPC.
 
 use anyhow::{Context as _, Result, ensure};
-use bench_defs::Op;
+use bench_defs::request::Memory;
+use bench_defs::{Capability, Op, TransportSpec, Width};
 
-use super::choose::agreed;
-use super::kernel::{Fabric, KernelLink, Programs, SHOW_ALL_GPUS, peer_route};
-use super::{Kind, Link, OpenError, Route};
+use super::api::{KnownPath, Transport};
+use super::device::{self, DeviceRma, DeviceTransport, Programs, SHOW_ALL_GPUS, peer_path};
+use super::provider::Provider;
+use crate::comm::Comm;
 use crate::gpu::sys::{CUdevice_P2PAttribute, CUipcMem_flags, CUipcMemHandle};
-use crate::gpu::{self, Context, cu, cu_get};
+use crate::gpu::{self, CudaContext, cu, cu_get};
 use crate::memory::{Buffer, GpuBuffer};
 use crate::session::Session;
-use crate::setup::Place;
-use crate::team::Team;
+use crate::setup::Placement;
+use crate::skip::Skip;
 
 struct CudaIpc {
-    context: Context,
-    here: Place,
-    peers: Vec<(Place, Vec<u8>)>,
+    context: CudaContext,
+    here: Placement,
+    peers: Vec<(Placement, [std::ffi::c_char; 64])>,
     /// The target, and where its buffer is mapped.
     target: Option<(usize, u64)>,
 }
 
-pub fn open(session: &Session, bytes: u64, context: Context) -> Result<Box<dyn Link>, OpenError> {
-    let programs =
-        agreed(session, OpenError::Broken, Programs::load(context, &session.request, false))?;
-    let buffer = agreed(session, OpenError::Broken, GpuBuffer::allocate(context, bytes))?;
-    // SAFETY: the address is the start of a live allocation.
-    let handle = unsafe { cu_get!(cuIpcGetMemHandle(_, buffer.address())) };
-    let handle = agreed(session, OpenError::Unavailable, handle.map_err(Into::into))?;
-    let handles = session.world.share(&handle.reserved.map(|byte| byte.to_ne_bytes()[0]).to_vec());
-    let peers = session.places.iter().cloned().zip(handles).collect();
-    let fabric = CudaIpc { context, here: session.here().clone(), peers, target: None };
-    Ok(KernelLink::boxed(fabric, programs, buffer, &session.request))
+pub struct CudaIpcProvider;
+
+impl Provider for CudaIpcProvider {
+    fn spec(&self) -> TransportSpec {
+        let summary = "a GPU kernel on the peer's mapped GPU memory";
+        TransportSpec { one_host: true, ..device::spec("cuda-ipc", summary) }
+    }
+
+    fn open(
+        &self,
+        session: &mut Session,
+        bytes: u64,
+        _: Memory,
+    ) -> Result<Box<dyn Transport>, Skip> {
+        let world = &session.world;
+        let context = session.cuda()?;
+        let programs =
+            world.agree(Programs::load(context, session, false).map_err(Skip::failed))?;
+        let buffer = world.agree(GpuBuffer::allocate(context, bytes).map_err(Skip::failed))?;
+        // SAFETY: the address is the start of a live allocation.
+        let handle = unsafe { cu_get!(cuIpcGetMemHandle(_, buffer.address())) };
+        let handles = world.share(&world.agree(handle.map_err(Skip::waived))?.reserved);
+        let peers = session.placements.iter().cloned().zip(handles).collect();
+        let ipc = CudaIpc { context, here: session.here().clone(), peers, target: None };
+        Ok(DeviceTransport::boxed(ipc, programs, buffer, &session.request))
+    }
 }
 
 impl CudaIpc {
-    fn peer(&self) -> &Place {
+    fn peer(&self) -> &Placement {
         &self.peers[self.target.expect("connect comes first").0].0
     }
 
@@ -47,7 +64,8 @@ impl CudaIpc {
     }
 }
 
-impl Fabric for CudaIpc {
+// SAFETY: every PE has allocated the same number of bytes.
+unsafe impl DeviceRma for CudaIpc {
     fn connect(&mut self, peer: u32) -> Result<u64> {
         let peer = peer as usize;
         if let Some((_, address)) = self.target.filter(|&(target, _)| target == peer) {
@@ -55,14 +73,12 @@ impl Fabric for CudaIpc {
         }
         // A PCIe GPU can have only eight peers at a time.
         self.unmap()?;
-        let (place, bytes) = &self.peers[peer];
+        let (place, reserved) = &self.peers[peer];
         ensure!(
             place.host == self.here.host,
             "cuda-ipc cannot reach another host; use --transport nvshmem"
         );
-        let handle = CUipcMemHandle {
-            reserved: std::array::from_fn(|i| std::ffi::c_char::from_ne_bytes([bytes[i]])),
-        };
+        let handle = CUipcMemHandle { reserved: *reserved };
         let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
         // SAFETY: the driver checks the handle.
         let address = unsafe { cu_get!(cuIpcOpenMemHandle_v2(_, handle, flags)) }
@@ -71,8 +87,8 @@ impl Fabric for CudaIpc {
         Ok(address)
     }
 
-    fn obstacle(&self, kind: Kind) -> Option<String> {
-        if kind == Kind::Transfer || self.here.shares_gpu_with(self.peer()) {
+    fn unsupported_reason(&self, _: Op, _: Width) -> Option<String> {
+        if self.here.shares_gpu_with(self.peer()) {
             return None;
         }
         let uuid = &self.peer().pe.gpu.as_ref()?.uuid;
@@ -88,15 +104,15 @@ impl Fabric for CudaIpc {
         (!native).then(|| "the link between these GPUs has no native atomics; use --gpus to pick two joined by NVLink".into())
     }
 
-    fn route(&self, _: Kind) -> Route {
-        peer_route(&self.here, self.peer())
+    fn path(&self, _: Capability) -> KnownPath {
+        peer_path(&self.here, self.peer())
     }
 
     fn keeps_order(&self, _: Op) -> bool {
         true
     }
 
-    fn close(mut self, world: &Team, _: &Programs) {
+    fn close(mut self, world: &Comm, _: &Programs) {
         // A failure here changes no result. No buffer is freed while another PE has it mapped.
         let _ = self.unmap();
         world.barrier();

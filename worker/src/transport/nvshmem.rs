@@ -6,18 +6,21 @@ use std::env;
 use anyhow::{Context as _, Result, ensure};
 use bench_defs::request::Memory;
 use bench_defs::size::{GIB, MIB};
-use bench_defs::{Op, Width};
-use results::{Library, Path};
+use bench_defs::{Capability, Op, TransportSpec, Width};
+use kernels::Toolchain;
+use results::{Library, Path, Point};
 
-use super::choose::agreed;
-use super::kernel::{Fabric, KernelLink, Programs, SHOW_ALL_GPUS, peer_route};
-use super::{Kind, Link, OpenError, Route};
-use crate::gpu::{self, Context, Device, DeviceMemory, Grid, Stream};
-use crate::memory::GpuBuffer;
-use crate::pulse;
+use super::api::{KnownPath, Transport};
+use super::device::{self, DeviceRma, DeviceTransport, Programs, SHOW_ALL_GPUS, peer_path};
+use super::provider::Provider;
+use crate::comm::Comm;
+use crate::gpu::{self, CudaContext, Device, DeviceMemory, Grid, Stream};
+use crate::heartbeat;
+use crate::memory::{Buffer, GpuBuffer};
 use crate::session::Session;
-use crate::setup::Place;
-use crate::team::Team;
+use crate::setup::Placement;
+use crate::setup::environment;
+use crate::skip::Skip;
 
 /// How atomics travel. NVSHMEM decides this once for the whole job, by its worst-connected pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,16 +48,12 @@ struct Nvshmem {
     /// NVSHMEM's transports for the PEs that it does not map, such as `ibrc`.
     transports: BTreeSet<String>,
     device: &'static Device,
-    here: Place,
-    places: Vec<Place>,
+    here: Placement,
+    placements: Vec<Placement>,
     target: u32,
 }
 
-pub fn library(device: &Device) -> Result<Library, String> {
-    gpu::nvshmem(device).map(describe).map_err(|error| error.to_string())
-}
-
-pub fn describe(found: kernels::Nvshmem) -> Library {
+fn describe(found: kernels::Nvshmem) -> Library {
     Library {
         name: "NVSHMEM".into(),
         version: found.version,
@@ -62,71 +61,95 @@ pub fn describe(found: kernels::Nvshmem) -> Library {
     }
 }
 
-/// Makes the heap hold `bytes`, unless the user has sized it. Call it before any other thread reads the environment.
-pub fn size_heap(bytes: u64) {
-    const VARIABLE: &str = "NVSHMEM_SYMMETRIC_SIZE";
-    let needed = bytes.saturating_add(64 * MIB);
-    if needed > GIB && env::var_os(VARIABLE).is_none() {
-        // SAFETY: the only other thread so far waits on standard input.
-        unsafe { env::set_var(VARIABLE, needed.to_string()) };
+pub struct NvshmemProvider;
+
+impl Provider for NvshmemProvider {
+    fn spec(&self) -> TransportSpec {
+        device::spec("nvshmem", "a GPU kernel calling NVSHMEM's device API")
+    }
+
+    fn open(
+        &self,
+        session: &mut Session,
+        bytes: u64,
+        _: Memory,
+    ) -> Result<Box<dyn Transport>, Skip> {
+        open(session, bytes, session.cuda()?)
+    }
+
+    fn library(&self) -> Option<(&'static str, Result<Library, String>)> {
+        let tools = Toolchain::with_nvshmem(gpu::usual_target()).map_err(|error| error.to_string());
+        Some(("NVSHMEM", tools.map(|tools| describe(tools.nvshmem.expect("it was asked for")))))
+    }
+
+    fn device_lists(&self) -> &[&'static str] {
+        &["UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_VERBS_IFACE", "NVSHMEM_HCA_LIST"]
+    }
+
+    fn caution(&self, session: &Session, point: &Point) -> Option<String> {
+        let is_proxied =
+            point.route.is_some() && !matches!(point.path, Path::SameGpu | Path::GpuPeer);
+        (is_proxied && session.placement(point.key.origin).cores.len() == 1).then(|| {
+            "a PE shares its only core with NVSHMEM's proxy thread; give each PE two cores \
+             (mpirun --map-by slot:PE=2, or srun --cpus-per-task=2)"
+                .into()
+        })
     }
 }
 
-pub fn open(
+fn open(
     session: &mut Session,
     bytes: u64,
-    context: Context,
-) -> Result<Box<dyn Link>, OpenError> {
-    let found = library(context.device).map_err(OpenError::Unavailable)?;
-    agreed(session, OpenError::Unavailable, has_a_path(session))?;
+    context: CudaContext,
+) -> Result<Box<dyn Transport>, Skip> {
+    let found = describe(session.world.agree(gpu::nvshmem(context.device).map_err(Skip::waived))?);
+    session.world.agree(has_a_path(session).map_err(Skip::waived))?;
+    let heap_bytes = bytes.saturating_add(64 * MIB);
+    if heap_bytes > GIB {
+        environment::set_default("NVSHMEM_SYMMETRIC_SIZE", &heap_bytes.to_string());
+    }
     let library = nvshmem_sys::Nvshmem::load(found.path.as_ref());
-    let library = agreed(session, OpenError::Unavailable, library.map_err(Into::into))?;
+    let library = session.world.agree(library.map_err(Skip::waived))?;
     session.record_library(found);
-    let programs =
-        agreed(session, OpenError::Broken, Programs::load(context, &session.request, true))?;
+    let world = &session.world;
+    let programs = world.agree(Programs::load(context, session, true).map_err(Skip::failed))?;
 
-    let (rank, ranks) = (session.rank(), session.world.size());
-    let id = if rank == 0 { library.unique_id() } else { Ok(Vec::new()) };
-    let id = session.world.broadcast(agreed(session, OpenError::Broken, id.map_err(Into::into))?);
-    agreed(
-        session,
-        OpenError::Broken,
-        pulse::waiting(|| with_default_sigpipe(|| library.init(&id, rank, ranks)))
-            .map_err(Into::into),
-    )?;
-    pulse::tick();
+    let id = if world.rank() == 0 { library.unique_id() } else { Ok(Vec::new()) };
+    let id = world.broadcast(world.agree(id.map_err(Skip::failed))?);
+    let init = || with_default_sigpipe(|| library.init(&id, world.rank(), world.size()));
+    world.agree(heartbeat::waiting(init).map_err(Skip::failed))?;
+    heartbeat::tick();
     // SAFETY: the library is initialised.
-    let heap = pulse::waiting(|| unsafe { library.allocate(bytes as usize) });
-    let heap = agreed(session, OpenError::TooLarge, heap.map_err(Into::into))?;
-    let ready = (|| {
-        // SAFETY: the programs are linked with NVSHMEM. The link keeps them, and the heap, until it is closed.
+    let heap = heartbeat::waiting(|| unsafe { library.allocate(bytes as usize) });
+    let heap = world.agree(heap.map_err(Skip::refused))?;
+    let ready = || {
+        // SAFETY: the programs are linked with NVSHMEM. The transport keeps them, and the heap, until it is closed.
         let buffer = unsafe {
             programs.modules().try_for_each(|module| library.adopt(module.raw.cast()))?;
             GpuBuffer::over(context, heap, bytes)?
         };
-        Ok((buffer, atomic_path(context, &programs)?, gpu::memory_at(context, heap)?))
-    })();
-    let (buffer, atomics, memory) = agreed(session, OpenError::Broken, ready)?;
+        anyhow::Ok((buffer, atomic_path(context, &programs)?))
+    };
+    let (buffer, atomics) = world.agree(ready().map_err(Skip::failed))?;
 
     let transports = loaded_transports();
     let lacking = Lacking {
         all_but_64_bit_adds: session.world.any(lacks_software_atomics(&transports)),
         fetch_inc_32: session.world.any(lacks_fetch_inc_32(&transports)),
     };
-    let fabric = Nvshmem {
+    let nvshmem = Nvshmem {
         library,
         heap,
         atomics,
         lacking,
-        memory,
+        memory: buffer.memory(),
         transports,
         device: context.device,
         here: session.here().clone(),
-        places: session.places.clone(),
+        placements: session.placements.clone(),
         target: 0,
     };
-    session.heap_memory = Some(session.world.broadcast(memory));
-    Ok(KernelLink::boxed(fabric, programs, buffer, &session.request))
+    Ok(DeviceTransport::boxed(nvshmem, programs, buffer, &session.request))
 }
 
 /// NVSHMEM looks for MPS through a shell pipeline, which complains if it inherits Rust's ignored SIGPIPE.
@@ -152,8 +175,8 @@ fn has_a_path(session: &Session) -> Result<()> {
         session.on_one_host() || nvlink_fabric,
         "NVSHMEM has no RDMA device to reach the other hosts; {remedy}"
     );
-    let (mine, visible) =
-        (session.gpu.clone().map_err(anyhow::Error::msg)?, gpu::devices().unwrap_or_default());
+    let mine = session.gpu.clone().map_err(anyhow::Error::msg)?;
+    let visible = gpu::devices().unwrap_or_default();
     for theirs in session.on_this_host().filter_map(|place| place.pe.gpu.as_ref()) {
         let peer = visible.iter().find(|device| device.gpu.uuid == theirs.uuid);
         let peer = peer.with_context(|| {
@@ -167,12 +190,14 @@ fn has_a_path(session: &Session) -> Result<()> {
     Ok(())
 }
 
-fn atomic_path(context: Context, programs: &Programs) -> Result<AtomicPath> {
+fn atomic_path(context: CudaContext, programs: &Programs) -> Result<AtomicPath> {
     let kernel =
         programs.modules().next().context("no kernels are loaded")?.kernel("connectivity")?;
-    let (answer, stream, mut byte) = (DeviceMemory::new(context, 8)?, Stream::new(context)?, [0]);
+    let answer = DeviceMemory::new(context, 8)?;
+    let stream = Stream::new(context)?;
+    let mut byte = [0];
     // SAFETY: that is the kernel's parameter, and the wait follows.
-    unsafe { kernel.launch(&stream, Grid::new(1, 1), &[&answer.address]) }?;
+    unsafe { kernel.launch(&stream, Grid::new(1, 1), &[&answer.address()]) }?;
     stream.wait()?;
     answer.read(0, &mut byte)?;
     [AtomicPath::Mapped, AtomicPath::None, AtomicPath::Network]
@@ -214,18 +239,22 @@ fn lacks_software_atomics(transports: &BTreeSet<String>) -> bool {
         && !open_files.into_iter().any(is_gdrcopy)
 }
 
-fn obstacle(atomics: AtomicPath, lacking: Lacking, kind: Kind) -> Option<&'static str> {
-    match kind {
-        Kind::Transfer => None,
+fn unsupported_reason(
+    atomics: AtomicPath,
+    lacking: Lacking,
+    op: Op,
+    width: Width,
+) -> Option<&'static str> {
+    match (op, width) {
         _ if atomics == AtomicPath::None => Some(
             "some of the job's GPUs have neither native peer atomics nor a network between them; use --gpus to pick ones joined by NVLink",
         ),
         _ if atomics == AtomicPath::Mapped => None,
-        Kind::Atomic(Op::Add | Op::Inc, Width::Bits64) => None,
+        (Op::Add | Op::Inc, Width::Bits64) => None,
         _ if lacking.all_but_64_bit_adds => Some(
             "on InfiniBand without GDRCopy, NVSHMEM has only 64-bit add and inc; install GDRCopy, or set NVSHMEM_REMOTE_TRANSPORT=ibdevx",
         ),
-        Kind::Atomic(Op::FetchInc, Width::Bits32) if lacking.fetch_inc_32 => Some(
+        (Op::FetchInc, Width::Bits32) if lacking.fetch_inc_32 => Some(
             "this network transport of NVSHMEM has no 32-bit fetch_inc, and would hang; use fetch_add, or --width 64",
         ),
         _ => None,
@@ -234,38 +263,39 @@ fn obstacle(atomics: AtomicPath, lacking: Lacking, kind: Kind) -> Option<&'stati
 
 /// The route through NVSHMEM's network `transports`. Within a host they may use shared memory, which
 /// only the host's counters can tell.
-fn unmapped_route(transports: &BTreeSet<String>, one_host: bool) -> Route {
+fn unmapped_path(transports: &BTreeSet<String>, one_host: bool) -> KnownPath {
     let detail = match transports.first() {
         _ if transports.contains("ibgda") => "NVSHMEM's ibgda transport".into(),
         Some(name) => format!("NVSHMEM's proxy over {name}"),
         None => "NVSHMEM's proxy".into(),
     };
-    Route::new(if one_host { Path::Unknown } else { Path::Network }, detail)
+    KnownPath::new(if one_host { Path::Unknown } else { Path::Network }, detail)
 }
 
-impl Fabric for Nvshmem {
+// SAFETY: the heap is symmetric.
+unsafe impl DeviceRma for Nvshmem {
     fn connect(&mut self, peer: u32) -> Result<u64> {
         self.target = peer;
         Ok(self.heap)
     }
 
-    fn obstacle(&self, kind: Kind) -> Option<String> {
-        obstacle(self.atomics, self.lacking, kind).map(str::to_owned)
+    fn unsupported_reason(&self, op: Op, width: Width) -> Option<String> {
+        unsupported_reason(self.atomics, self.lacking, op, width).map(str::to_owned)
     }
 
-    fn route(&self, kind: Kind) -> Route {
+    fn path(&self, capability: Capability) -> KnownPath {
         // SAFETY: the address is the heap's.
         let mapped = unsafe { self.library.maps(self.heap, self.target) };
-        let target = &self.places[self.target as usize];
+        let target = &self.placements[self.target as usize];
         // Once one pair needs the network, it takes the atomics of all.
-        if !mapped || (kind != Kind::Transfer && self.atomics == AtomicPath::Network) {
-            return unmapped_route(&self.transports, target.host == self.here.host);
+        if !mapped || (capability == Capability::Atomics && self.atomics == AtomicPath::Network) {
+            return unmapped_path(&self.transports, target.host == self.here.host);
         }
         if self.memory == Memory::Gpu {
-            return peer_route(&self.here, target);
+            return peer_path(&self.here, target);
         }
         let link = gpu::host_link(self.device).map(|link| link + ", ").unwrap_or_default();
-        Route::new(Path::HostGpu, format!("{link}NVSHMEM's heap in host memory"))
+        KnownPath::new(Path::HostGpu, format!("{link}NVSHMEM's heap in host memory"))
     }
 
     /// Operations that fetch return in turn. The others are not ordered without a fence.
@@ -273,11 +303,11 @@ impl Fabric for Nvshmem {
         op.fetches()
     }
 
-    fn close(self, world: &Team, programs: &Programs) {
+    fn close(self, world: &Comm, programs: &Programs) {
         world.barrier();
         let modules = programs.modules().map(|module| module.raw.cast());
         // SAFETY: these are the heap and the adopted modules, and every PE's kernels have ended.
-        pulse::waiting(|| unsafe { self.library.finalize(self.heap, modules) });
+        heartbeat::waiting(|| unsafe { self.library.finalize(self.heap, modules) });
     }
 }
 
@@ -288,27 +318,26 @@ mod tests {
     #[test]
     fn what_would_end_the_process_is_waived() {
         let kinds = [
-            Kind::Transfer,
-            Kind::ADD,
-            Kind::Atomic(Op::Add, Width::Bits32),
-            Kind::Atomic(Op::FetchAdd, Width::Bits64),
-            Kind::Atomic(Op::FetchInc, Width::Bits32),
+            (Op::Add, Width::Bits64),
+            (Op::Add, Width::Bits32),
+            (Op::FetchAdd, Width::Bits64),
+            (Op::FetchInc, Width::Bits32),
         ];
         let waived = |atomics, all_but_64_bit_adds, fetch_inc_32| {
             let lacking = Lacking { all_but_64_bit_adds, fetch_inc_32 };
-            kinds.map(|kind| obstacle(atomics, lacking, kind).is_some())
+            kinds.map(|(op, width)| unsupported_reason(atomics, lacking, op, width).is_some())
         };
-        assert_eq!(waived(AtomicPath::Mapped, true, true), [false; 5]);
-        assert_eq!(waived(AtomicPath::Network, false, false), [false; 5]);
-        assert_eq!(waived(AtomicPath::Network, false, true), [false, false, false, false, true]);
-        assert_eq!(waived(AtomicPath::Network, true, false), [false, false, true, true, true]);
-        assert_eq!(waived(AtomicPath::None, false, false), [false, true, true, true, true]);
+        assert_eq!(waived(AtomicPath::Mapped, true, true), [false; 4]);
+        assert_eq!(waived(AtomicPath::Network, false, false), [false; 4]);
+        assert_eq!(waived(AtomicPath::Network, false, true), [false, false, false, true]);
+        assert_eq!(waived(AtomicPath::Network, true, false), [false, true, true, true]);
+        assert_eq!(waived(AtomicPath::None, false, false), [true, true, true, true]);
     }
 
     #[test]
     fn the_proxy_is_known_to_use_a_network_only_between_hosts() {
         let ucx = BTreeSet::from(["ucx".to_owned()]);
-        assert_eq!(unmapped_route(&ucx, true).path, Path::Unknown);
-        assert_eq!(unmapped_route(&ucx, false).path, Path::Network);
+        assert_eq!(unmapped_path(&ucx, true).path, Path::Unknown);
+        assert_eq!(unmapped_path(&ucx, false).path, Path::Network);
     }
 }

@@ -9,17 +9,15 @@ use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use bench_defs::size::{KIB, MIB, approximate};
-use bench_defs::{Request, pairs};
+use bench_defs::pairs;
+use bench_defs::request::Memory;
+use bench_defs::size::{MIB, approximate};
 use procfs::process::{MMPermissions, MMapPath, MemoryMap, Process};
 
-use crate::gpu::Context;
+use crate::gpu::CudaContext;
 use crate::session::Session;
 use crate::setup::limits::{self, Ulimit};
-use crate::setup::mpi::open_mpi_major;
-
-/// The size of the small window that shows where MPI puts the real one.
-pub const SAMPLE: u64 = 64 * KIB;
+use crate::skip::Skip;
 
 /// What a worker goes on to allocate besides its buffers.
 const HEADROOM: u64 = 4 * MIB;
@@ -54,11 +52,20 @@ impl Backing {
     }
 }
 
+/// Collective: whether `memory` has room for every PE's buffer.
+pub fn for_buffers(session: &Session, bytes: u64, memory: Memory) -> Result<(), Skip> {
+    let room = match memory {
+        Memory::Gpu => on_gpu(session, session.world.agree(session.cuda())?, bytes),
+        Memory::Host => on_host(session, bytes),
+    };
+    session.world.agree(room)
+}
+
 /// On this PE's GPU, with the other PEs that share it.
-pub fn on_gpu(session: &Session, context: Context, bytes: u64) -> Result<(), String> {
+fn on_gpu(session: &Session, context: CudaContext, bytes: u64) -> Result<(), Skip> {
     let here = session.here();
     let pes = session.on_this_host().filter(|place| place.shares_gpu_with(here)).count() as u64;
-    let free = context.free_bytes().map_err(|error| error.to_string())?;
+    let free = context.free_bytes().map_err(Skip::failed)?;
     require(bytes.saturating_mul(pes), free, || {
         let free = approximate(free);
         format!("the GPU of {} has {free} free for {pes}; use a GPU with more", here.pe.host)
@@ -66,7 +73,7 @@ pub fn on_gpu(session: &Session, context: Context, bytes: u64) -> Result<(), Str
 }
 
 /// Collective. In the memory of this host and of this PE's cgroups, with the PEs that share each.
-pub fn on_host(session: &Session, bytes: u64) -> Result<(), String> {
+fn on_host(session: &Session, bytes: u64) -> Result<(), Skip> {
     let mut pools = limits::pools();
     pools.sort_by_key(|pool| pool.free);
     let cgroups = session.world.share(&Vec::from_iter(pools.iter().map(|pool| pool.cgroup)));
@@ -86,61 +93,17 @@ pub fn on_host(session: &Session, bytes: u64) -> Result<(), String> {
     within(Ulimit::AddressSpace, bytes)
 }
 
-/// Whether the small window can be made. Only Open MPI starts at all with a full /dev/shm.
-pub fn for_sample(session: &Session) -> Result<(), String> {
-    let steered = session.run.environment.keys().any(|name| name.starts_with("OMPI_MCA_osc"));
-    let pes = session.on_this_host().count() as u64;
-    if steered || pes == 1 || open_mpi_major().is_none() {
-        return Ok(());
-    }
-    in_folder(session, Path::new("/dev/shm"), 2 * SAMPLE * pes)
-}
-
-/// For an MPI window of `bytes` on each PE, where one of [`SAMPLE`] bytes had `backing`.
-pub fn for_window(session: &Session, bytes: u64, backing: &Backing) -> Result<(), String> {
-    let pes = session.on_this_host().count() as u64;
-    let of_host = bytes.saturating_mul(pes);
-    match backing {
-        Backing::Private => within(Ulimit::Data, bytes),
-        Backing::Shared => within(Ulimit::AddressSpace, of_host),
-        Backing::File { folder, length } => {
-            let buffers_in_file = (length / SAMPLE).clamp(1, pes);
-            within(Ulimit::FileSize, bytes.saturating_mul(buffers_in_file))?;
-            within(Ulimit::AddressSpace, of_host)?;
-            // Open MPI insists on a twentieth more than it takes.
-            let spare = if open_mpi_major().is_some() { of_host / 20 } else { 0 };
-            in_folder(session, folder, of_host.saturating_add(spare + SAMPLE))
-        }
-    }
-}
-
-/// For a UCX buffer that is private. UCX falls back to that when the folder of its shared memory is
-/// full, and would then send messages where a smaller sweep copies.
-pub fn for_ucx_in_folder(session: &Session, bytes: u64) -> Result<(), String> {
-    let folder_of_ucx = |map: MemoryMap| {
-        let MMapPath::Path(file) = map.pathname else { return None };
-        let is_ucx = file.file_name()?.as_bytes().starts_with(b"ucx_shm_posix");
-        file.parent().filter(|_| is_ucx).map(Path::to_owned)
-    };
-    let maps = Process::myself().and_then(|me| me.maps());
-    match maps.into_iter().flatten().find_map(folder_of_ucx) {
-        Some(folder) if session.on_this_host().count() > 1 => in_folder(session, &folder, bytes),
-        _ => Ok(()),
-    }
-}
-
 /// For mapping the buffers of this PE's targets on its host, `at_once` of them at most.
-pub fn for_targets(session: &Session, bytes: u64, at_once: usize) -> Result<(), String> {
+pub fn for_targets(session: &Session, bytes: u64, at_once: usize) -> Result<(), Skip> {
     // Going through all pairs of many PEs takes a while.
     if Ulimit::AddressSpace.bytes().is_none() {
         return Ok(());
     }
-    let Request { pairs, traffic, bidir, .. } = session.request;
     let mut targets = HashSet::new();
-    for pair in pairs::stages(pairs, traffic, bidir, session.world.size()).flatten() {
+    for pair in pairs::sets(&session.request, session.world.size()).flatten() {
         if pair.origin == session.rank() {
             targets.insert(pair.target);
-        } else if bidir && pair.target == session.rank() {
+        } else if session.request.bidir && pair.target == session.rank() {
             targets.insert(pair.origin);
         }
     }
@@ -149,7 +112,7 @@ pub fn for_targets(session: &Session, bytes: u64, at_once: usize) -> Result<(), 
 }
 
 /// For `bytes` more under `limit`.
-pub fn within(limit: Ulimit, bytes: u64) -> Result<(), String> {
+pub fn within(limit: Ulimit, bytes: u64) -> Result<(), Skip> {
     let Some(left) = limit.left() else { return Ok(()) };
     let needed = match limit {
         Ulimit::FileSize => bytes,
@@ -161,7 +124,8 @@ pub fn within(limit: Ulimit, bytes: u64) -> Result<(), String> {
     })
 }
 
-fn in_folder(session: &Session, folder: &Path, bytes: u64) -> Result<(), String> {
+/// For a library that keeps `bytes` in files there.
+pub fn in_folder(session: &Session, folder: &Path, bytes: u64) -> Result<(), Skip> {
     let Some(free) = free_space(folder) else { return Ok(()) };
     require(bytes, free, || {
         let [free, bytes] = [free, bytes].map(approximate);
@@ -185,6 +149,6 @@ fn free_space(folder: &Path) -> Option<u64> {
     (found.f_blocks > 0).then(|| found.f_bavail.saturating_mul(found.f_frsize))
 }
 
-fn require(needed: u64, free: u64, why_not: impl FnOnce() -> String) -> Result<(), String> {
-    if needed <= free { Ok(()) } else { Err(why_not()) }
+fn require(needed: u64, free: u64, why_not: impl FnOnce() -> String) -> Result<(), Skip> {
+    if needed <= free { Ok(()) } else { Err(Skip::refused(why_not())) }
 }

@@ -10,20 +10,22 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use anyhow::{Context, Result, ensure};
-use bench_defs::{Op, Width};
+use bench_defs::request::Memory;
+use bench_defs::{Capability, Op, TransportSpec, Width};
+use bincode::{Decode, Encode};
 use memmap2::MmapRaw;
 use results::Path;
-use serde::{Deserialize, Serialize};
 
-use super::choose::{agreed, fits};
-use super::cpu::{CpuLink, Port, Slot, Word};
-use super::{Kind, Link, OpenError, Route, room};
+use super::api::{KnownPath, Transport};
+use super::host::{HostRma, HostTransport, Slot, Word};
+use super::provider::Provider;
+use super::room;
 use crate::memory::HostBuffer;
 use crate::session::Session;
 use crate::setup::limits::Ulimit;
-use crate::team::Team;
+use crate::skip::Skip;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Encode, Decode)]
 struct Address {
     host: u32,
     path: String,
@@ -40,21 +42,34 @@ struct Shm {
     target: *mut u8,
 }
 
-pub fn open(session: &Session, bytes: u64) -> Result<Box<dyn Link>, OpenError> {
-    fits(session, room::within(Ulimit::FileSize, bytes))?;
-    let (file, inode, map) = agreed(
-        session,
-        OpenError::Unavailable,
-        create(bytes).context("cannot make shared memory"),
-    )?;
-    let host = session.here().host;
-    let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
-    let addresses = session.world.share(&Address { host, path, inode });
-    // SAFETY: the port keeps the mapping for as long as the link lives.
-    let buffer = unsafe { HostBuffer::new(map.as_mut_ptr(), bytes) };
-    let port =
-        Shm { host, addresses, _own: (file, map), _target: None, target: std::ptr::null_mut() };
-    Ok(CpuLink::boxed(port, Box::new(buffer), session.request.window))
+pub struct ShmProvider;
+
+impl Provider for ShmProvider {
+    fn spec(&self) -> TransportSpec {
+        let summary = "CPU instructions on memory that both processes map";
+        TransportSpec { one_host: true, ..TransportSpec::new("shm", summary) }
+    }
+
+    fn open(
+        &self,
+        session: &mut Session,
+        bytes: u64,
+        _: Memory,
+    ) -> Result<Box<dyn Transport>, Skip> {
+        let world = &session.world;
+        world.agree(room::within(Ulimit::FileSize, bytes))?;
+        let created = create(bytes).context("cannot make shared memory");
+        let (file, inode, map) = world.agree(created.map_err(Skip::waived))?;
+        world.agree(room::for_targets(session, bytes, 1))?;
+        let host = session.here().host;
+        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+        let addresses = world.share(&Address { host, path, inode });
+        let start = map.as_mut_ptr();
+        let shm =
+            Shm { host, addresses, _own: (file, map), _target: None, target: std::ptr::null_mut() };
+        // SAFETY: every PE has mapped `bytes`, and keeps them for as long as the transport lives.
+        Ok(unsafe { HostTransport::boxed(shm, Box::new(HostBuffer::new(start, bytes))) })
+    }
 }
 
 fn create(bytes: u64) -> Result<(File, u64, MmapRaw)> {
@@ -69,8 +84,9 @@ fn create(bytes: u64) -> Result<(File, u64, MmapRaw)> {
     Ok((file, inode, map))
 }
 
-impl Port for Shm {
+impl HostRma for Shm {
     const IMMEDIATE: bool = true;
+    const HAS_ATOMICS: bool = true;
 
     fn connect(&mut self, peer: u32) -> Result<()> {
         let Address { host, path, inode } = &self.addresses[peer as usize];
@@ -88,12 +104,8 @@ impl Port for Shm {
         Ok(())
     }
 
-    fn obstacle(&self, _: Kind) -> Option<String> {
-        None
-    }
-
-    fn route(&self, _: Kind) -> Route {
-        Route::new(Path::SharedMemory, "CPU instructions on a shared mapping")
+    fn path(&self, _: Capability) -> KnownPath {
+        KnownPath::new(Path::SharedMemory, "CPU instructions on a shared mapping")
     }
 
     #[inline(always)]
@@ -146,14 +158,4 @@ impl Port for Shm {
         fence(SeqCst);
         Ok(())
     }
-
-    fn synchronize(&mut self) -> Result<()> {
-        self.complete()
-    }
-
-    fn serve(&mut self) -> bool {
-        false
-    }
-
-    fn close(self, _: &Team) {}
 }

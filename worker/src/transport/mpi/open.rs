@@ -3,41 +3,82 @@
 use std::ffi::{CStr, c_int};
 
 use anyhow::{Result, anyhow};
-use bench_defs::catalogue::Family;
+use bench_defs::request::Memory;
+use bench_defs::{Capability, TransportSpec};
 use results::Path;
 use results::protocol::Event;
 
-use super::Mpi;
+use super::rma::Mpi;
+use super::room;
 use super::window::{Storage, Window};
-use crate::gpu::Context;
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
 use crate::setup::mpi::{open_mpi_major, parameter, symbol};
-use crate::transport::choose::{agreed, fits};
-use crate::transport::cpu::CpuLink;
-use crate::transport::room::{self, Backing};
-use crate::transport::{Link, OpenError, Route};
+use crate::skip::Skip;
+use crate::transport::api::{KnownPath, Transport};
+use crate::transport::host::HostTransport;
+use crate::transport::provider::{PathList, Provider};
+use crate::transport::room::Backing;
 
 /// Promises Open MPI that each atomic is on one word, so that it needs no lock around it.
 const SINGLE_INTRINSIC: &CStr = c"acc_single_intrinsic";
 
-pub fn open(
+pub struct MpiProvider;
+
+impl Provider for MpiProvider {
+    fn spec(&self) -> TransportSpec {
+        let memories = vec![Memory::Host, Memory::Gpu];
+        TransportSpec { memories, ..TransportSpec::new("mpi", "MPI-3 windows") }
+    }
+
+    fn open(
+        &self,
+        session: &mut Session,
+        bytes: u64,
+        memory: Memory,
+    ) -> Result<Box<dyn Transport>, Skip> {
+        if memory == Memory::Host {
+            return open(session, bytes, None);
+        }
+        session.world.agree(takes_gpu_memory().map_err(Skip::waived))?;
+        let buffer = GpuBuffer::allocate(session.cuda()?, bytes).map_err(Skip::failed);
+        open(session, bytes, Some(session.world.agree(buffer)?))
+    }
+
+    fn device_lists(&self) -> &[&'static str] {
+        &[
+            "UCX_NET_DEVICES",
+            "OMPI_MCA_btl_tcp_if_include",
+            "OMPI_MCA_btl_openib_if_include",
+            "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE",
+            "FI_TCP_IFACE",
+            "FI_VERBS_IFACE",
+        ]
+    }
+
+    fn path_list(&self) -> Option<PathList> {
+        Some(PathList {
+            variable: "OMPI_MCA_btl",
+            shared_memory: &["vader", "sm", "smcuda"],
+            remedy: "for TCP, also set --mca pml ob1 --mca osc pt2pt",
+            steers: "it steers only --transport mpi",
+        })
+    }
+}
+
+fn open(
     session: &mut Session,
     bytes: u64,
-    gpu: Option<Context>,
-) -> Result<Box<dyn Link>, OpenError> {
-    let on_gpu = gpu.map(|context| {
-        agreed(session, OpenError::Unavailable, takes_gpu_memory())?;
-        agreed(session, OpenError::Broken, GpuBuffer::allocate(context, bytes))
-    });
-    let on_gpu = on_gpu.transpose()?;
+    gpu: Option<GpuBuffer>,
+) -> Result<Box<dyn Transport>, Skip> {
     let is_ours_to_set = !session.world.any(user_has_set_intrinsics());
     let hints = if is_ours_to_set { &[SINGLE_INTRINSIC][..] } else { &[] };
     let create = |bytes, storage| {
-        let window = Window::create(&session.world, bytes, storage, hints);
-        agreed(session, OpenError::Unavailable, window.map_err(|error| explain(session, error)))
+        // SAFETY: the transport closes its window before it drops its buffer.
+        let window = unsafe { Window::create(&session.world, bytes, storage, hints) };
+        session.world.agree(window.map_err(|error| Skip::waived(explain(session, error))))
     };
-    fits(session, room::for_sample(session))?;
+    session.world.agree(room::for_sample(session))?;
     // Only a window shows which component Open MPI picks.
     let replace = gpu.is_none() && open_mpi_major() == Some(4) && session.on_one_host() && {
         let sample = create(4096, Storage::Allocated)?;
@@ -48,12 +89,11 @@ pub fn open(
     let usual = if replace { Storage::Shared } else { Storage::Allocated };
     if gpu.is_none() {
         let sample = create(room::SAMPLE, usual)?;
-        let backing = Backing::at(sample.base as u64);
+        let backing = Backing::at(sample.base() as u64);
         sample.free();
-        fits(session, room::for_window(session, bytes, &backing))?;
+        session.world.agree(room::for_window(session, bytes, &backing))?;
     }
-    let window =
-        create(bytes, on_gpu.as_ref().map_or(usual, |buffer| Storage::At(buffer.address())))?;
+    let window = create(bytes, gpu.as_ref().map_or(usual, |buffer| Storage::In(buffer)))?;
     if replace {
         let why = "Open MPI 4's default, osc=rdma, crashes on compare_swap within a host";
         session.run.choices.push(format!("chose osc=sm: {why}; --mca osc overrides this"));
@@ -61,22 +101,26 @@ pub fn open(
 
     record_atomics(session, window.component().as_deref(), is_ours_to_set);
 
-    let route = match window.component() {
-        _ if replace => Route::new(Path::SharedMemory, "Open MPI osc=sm"),
-        Some(component) => Route::new(Path::Unknown, format!("Open MPI osc={component}")),
+    let path = match window.component() {
+        _ if replace => KnownPath::new(Path::SharedMemory, "Open MPI osc=sm"),
+        Some(component) => KnownPath::new(Path::Unknown, format!("Open MPI osc={component}")),
         // Of Open MPI 4's components, only `sm` leaves its windows without a name.
-        None if open_mpi_major() == Some(4) => Route::new(Path::SharedMemory, "Open MPI osc=sm"),
-        None => Route::new(Path::Unknown, "MPI window"),
+        None if open_mpi_major() == Some(4) => {
+            KnownPath::new(Path::SharedMemory, "Open MPI osc=sm")
+        }
+        None => KnownPath::new(Path::Unknown, "MPI window"),
     };
     let no_atomics = (gpu.is_some() && open_mpi_major().is_some()).then(|| {
         "Open MPI has no atomics on GPU memory; use --transport nvshmem or ucx".to_owned()
     });
-    let buffer: Box<dyn Buffer> = match on_gpu {
-        Some(buffer) => Box::new(buffer),
-        // SAFETY: the port keeps the window for as long as the link lives.
-        None => Box::new(unsafe { HostBuffer::new(window.base, bytes) }),
-    };
-    Ok(CpuLink::boxed(Mpi { window, target: 0, route, no_atomics }, buffer, session.request.window))
+    // SAFETY: every PE's window has `bytes`, and lasts until the transport is closed.
+    unsafe {
+        let buffer: Box<dyn Buffer> = match gpu {
+            Some(buffer) => Box::new(buffer),
+            None => Box::new(HostBuffer::new(window.base(), bytes)),
+        };
+        Ok(HostTransport::boxed(Mpi { window, target: 0, path, no_atomics }, buffer))
+    }
 }
 
 fn user_has_set_intrinsics() -> bool {
@@ -88,8 +132,7 @@ fn user_has_set_intrinsics() -> bool {
 
 /// Says how `component` does the atomics, if any are to be measured.
 fn record_atomics(session: &mut Session, component: Option<&str>, has_hint: bool) {
-    let mut benchmarks = session.request.benchmarks.iter();
-    if !benchmarks.any(|benchmark| benchmark.entry().family == Family::Atomic) {
+    if !session.needs(Capability::Atomics) {
         return;
     }
     match component {

@@ -5,8 +5,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use anyhow::{Result, anyhow};
 use mpi::ffi;
 
-use crate::pulse;
-use crate::team::Team;
+use crate::comm::Comm;
+use crate::heartbeat;
+use crate::memory::Buffer;
 
 unsafe extern "C" {
     static LINKGAUGE_ERRORS_RETURN: ffi::MPI_Errhandler;
@@ -36,24 +37,33 @@ fn text(fill: impl FnOnce(*mut c_char, &mut c_int) -> c_int) -> String {
 }
 
 #[derive(Clone, Copy)]
-pub enum Storage {
+pub enum Storage<'a> {
     /// MPI allocates it, and picks the component.
     Allocated,
     /// MPI allocates it as shared memory, which in Open MPI only the `sm` component does.
     Shared,
-    /// It lies at this address, and must stay there.
-    At(u64),
+    /// It is this buffer.
+    In(&'a dyn Buffer),
 }
 
 pub struct Window {
-    pub raw: ffi::MPI_Win,
-    pub base: *mut u8,
+    raw: ffi::MPI_Win,
+    base: *mut u8,
 }
 
 impl Window {
     /// Collective. Each of `hints` is an info key that is set to `true`.
-    pub fn create(world: &Team, bytes: u64, storage: Storage, hints: &[&CStr]) -> Result<Self> {
-        let (comm, size) = (world.raw(), bytes as ffi::MPI_Aint);
+    ///
+    /// # Safety
+    /// The buffer of a [`Storage::In`] must outlive the window.
+    pub unsafe fn create(
+        world: &Comm,
+        bytes: u64,
+        storage: Storage,
+        hints: &[&CStr],
+    ) -> Result<Self> {
+        let comm = world.raw();
+        let size = ffi::MPI_Aint::try_from(bytes)?;
         let mut base: *mut c_void = std::ptr::null_mut();
         // SAFETY: a handle is valid as zeros, and every pointer is to a live local.
         unsafe {
@@ -67,12 +77,13 @@ impl Window {
             let mut usual = std::mem::zeroed();
             call!(MPI_Comm_get_errhandler(comm, &mut usual))?;
             call!(MPI_Comm_set_errhandler(comm, LINKGAUGE_ERRORS_RETURN))?;
-            let created = pulse::waiting(|| match storage {
+            let created = heartbeat::waiting(|| match storage {
                 Storage::Allocated => call!(MPI_Win_allocate(size, 1, info, comm, to, &mut raw)),
                 Storage::Shared => {
                     call!(MPI_Win_allocate_shared(size, 1, info, comm, to, &mut raw))
                 }
-                Storage::At(address) => {
+                Storage::In(buffer) => {
+                    let address = buffer.at(0, bytes)?;
                     call!(MPI_Win_create(address as *mut c_void, size, 1, info, comm, &mut raw))
                 }
             });
@@ -86,6 +97,16 @@ impl Window {
         }
     }
 
+    #[inline(always)]
+    pub fn raw(&self) -> ffi::MPI_Win {
+        self.raw
+    }
+
+    /// The start of the memory that MPI has allocated.
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
     /// The one-sided component, where the library names the window after it, as Open MPI does.
     pub fn component(&self) -> Option<String> {
         // SAFETY: the window is live, and the buffer is longer than MPI_MAX_OBJECT_NAME.
@@ -96,7 +117,7 @@ impl Window {
     /// Collective.
     pub fn free(mut self) {
         // SAFETY: the window is live, and nothing is in flight. An error here changes no result.
-        pulse::waiting(|| unsafe {
+        heartbeat::waiting(|| unsafe {
             ffi::MPI_Win_unlock_all(self.raw);
             ffi::MPI_Win_free(&mut self.raw);
         });

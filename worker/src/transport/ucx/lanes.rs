@@ -1,8 +1,9 @@
 //! What UCX says about the transports behind an endpoint.
 
+use bench_defs::Capability;
 use results::Path;
 
-use crate::transport::{Kind, Route};
+use crate::transport::api::KnownPath;
 
 const SHARED_MEMORY: [&str; 6] = ["posix", "sysv", "xpmem", "cma", "knem", "self"];
 
@@ -36,31 +37,30 @@ impl Lanes {
     }
 
     /// UCX picks among the lanes by size and memory, so they settle the path only where they agree.
-    pub fn route(&self, kind: Kind, on_gpu: bool) -> Route {
-        let direct = match kind {
-            Kind::Atomic(..) => self.used_for("amo"),
+    pub fn path(&self, capability: Capability, on_gpu: bool) -> KnownPath {
+        let direct = match capability {
+            Capability::Atomics => self.used_for("amo"),
             // UCX does not say which lanes serve small transfers, so any may.
-            Kind::Transfer => self.0.iter().map(|(name, _)| name.as_str()).collect(),
+            Capability::Rma => self.0.iter().map(|(name, _)| name.as_str()).collect(),
         };
         let emulated = direct.is_empty();
         let mut lanes = if emulated { self.used_for("am") } else { direct };
         lanes.sort_unstable();
         lanes.dedup();
         let local = !lanes.is_empty() && !on_gpu && lanes.iter().all(|lane| is_shared_memory(lane));
-        let mut route = Route::new(if local { Path::SharedMemory } else { Path::Unknown }, "UCX");
-        route.evidence.lanes = lanes.into_iter().map(str::to_owned).collect();
-        route.evidence.emulated = emulated;
-        route
+        let mut known =
+            KnownPath::new(if local { Path::SharedMemory } else { Path::Unknown }, "UCX");
+        known.route.lanes = lanes.into_iter().map(str::to_owned).collect();
+        known.route.emulated = emulated;
+        known
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use bench_defs::{Op, Width};
-
     use super::*;
 
-    const ADD: Kind = Kind::Atomic(Op::Add, Width::Bits64);
+    const ADD: Capability = Capability::Atomics;
 
     #[test]
     fn atomics_and_transfers_can_take_different_lanes() {
@@ -68,13 +68,13 @@ mod tests {
             "#  lane[0]:  1:posix/memory.0 md[1]  -> md[1]/posix/sysdev[255] amo#0 am am_bw#0\n\
              #  lane[1]: 12:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[2] rma_bw#0 wireup\n",
         );
-        let (atomics, transfers) = (lanes.route(ADD, false), lanes.route(Kind::Transfer, false));
+        let (atomics, transfers) = (lanes.path(ADD, false), lanes.path(Capability::Rma, false));
         assert_eq!(
-            (atomics.path, &*atomics.evidence.to_string()),
+            (atomics.path, &*atomics.route.to_string()),
             (Path::SharedMemory, "UCX posix/memory")
         );
         assert_eq!(
-            (transfers.path, &*transfers.evidence.to_string()),
+            (transfers.path, &*transfers.route.to_string()),
             (Path::Unknown, "UCX posix/memory or rc_mlx5/mlx5_0:1")
         );
         assert!(!lanes.has_nic_atomics());
@@ -88,11 +88,8 @@ mod tests {
         let lanes = Lanes::read(
             "#  lane[0]:  0:tcp/eth0.0 md[0]  -> md[0]/tcp/sysdev[255] rma_bw#0 am am_bw#0\n",
         );
-        assert_eq!(
-            lanes.route(ADD, false).evidence.to_string(),
-            "UCX tcp/eth0, emulated by messages"
-        );
+        assert_eq!(lanes.path(ADD, false).route.to_string(), "UCX tcp/eth0, emulated by messages");
         assert!(!lanes.has_nic_atomics());
-        assert_eq!(Lanes::read("something else").route(ADD, false).path, Path::Unknown);
+        assert_eq!(Lanes::read("something else").path(ADD, false).path, Path::Unknown);
     }
 }

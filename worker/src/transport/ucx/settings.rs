@@ -5,6 +5,17 @@ use std::ffi::CStr;
 use anyhow::Result;
 use ucx_sys::Config;
 
+use crate::transport::provider::PathList;
+
+const STEERS: &str = "it steers only --transport ucx, and an MPI whose windows use UCX";
+
+pub const TRANSPORTS: PathList = PathList {
+    variable: "UCX_TLS",
+    shared_memory: &["all", "sm", "shm", "mm", "posix", "sysv", "xpmem", "cma", "knem"],
+    remedy: STEERS,
+    steers: STEERS,
+};
+
 /// Changes `config`, and gives a sentence for each change. `release` is UCX's major and minor number.
 pub fn choose(
     config: &mut Config,
@@ -12,7 +23,7 @@ pub fn choose(
     within_a_host: bool,
 ) -> Result<Vec<String>> {
     let allows_shared_memory =
-        config.get(c"TLS").is_some_and(|list| !rules_out_shared_memory(&list));
+        config.get(c"TLS").is_some_and(|list| !TRANSPORTS.rules_out_shared_memory(&list));
     let mut choices = Vec::new();
     let mut replace = |name: &CStr, default: &str, value: &CStr, why: &str| {
         let variable = format!("UCX_{}", name.to_string_lossy());
@@ -36,9 +47,4 @@ pub fn choose(
         replace(c"PROTO_ENABLE", "y", c"n", why)?;
     }
     Ok(choices)
-}
-
-pub fn rules_out_shared_memory(transports: &str) -> bool {
-    const NAMES: [&str; 9] = ["all", "sm", "shm", "mm", "posix", "sysv", "xpmem", "cma", "knem"];
-    crate::transport::leaves_out(transports, &NAMES)
 }

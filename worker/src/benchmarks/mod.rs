@@ -1,0 +1,8 @@
+//! linkgauge's own benchmarks.
+
+pub mod async_copy;
+pub mod atomic;
+pub mod host_copy;
+pub mod memset;
+pub mod prefetch;
+pub mod rma;

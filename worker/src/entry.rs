@@ -1,0 +1,70 @@
+//! The life of a worker process. Its launcher starts it; see `results::protocol`.
+
+use anyhow::{Context, Result};
+use mpi::Threading;
+use results::protocol::{EXIT_REFUSED, Event, Phase};
+
+use crate::comm::Comm;
+use crate::launcher::{self, VERSION};
+use crate::registry::Registry;
+use crate::session::Session;
+use crate::{heartbeat, inventory, runner, setup};
+
+/// Runs this process as a worker that has the benchmarks and transports of `registry`.
+pub fn main(registry: Registry) -> ! {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    if !matches!(arguments[..], [] | ["--describe", "mpi" | "all"]) {
+        eprintln!("linkgauge-worker {VERSION} is started by linkgauge; try `linkgauge run`");
+        launcher::exit_now(EXIT_REFUSED);
+    }
+    launcher::claim_stdout().expect("standard output and standard error are open");
+    if let [_, what] = arguments[..] {
+        launcher::write(&inventory::take(&registry, what == "all"));
+        launcher::exit_now(0);
+    }
+    // Unwinding would run destructors that wait for the other ranks.
+    std::panic::set_hook(Box::new(|panic| give_up(format!("a bug in the worker: {panic}"))));
+    launcher::exit_now(work(&registry).unwrap_or_else(|error| give_up(format!("{error:#}"))))
+}
+
+fn give_up(text: String) -> ! {
+    launcher::send(Event::Broken { text });
+    launcher::exit_now(1)
+}
+
+fn work(registry: &Registry) -> Result<u8> {
+    let job = launcher::receive_job()?;
+    let environment = setup::environment::Environment::read();
+    heartbeat::start();
+
+    // Asking for more than FUNNELED breaks or slows Open MPI's windows.
+    let init = || mpi::initialize_with_threading(Threading::Funneled);
+    let (universe, _) = heartbeat::waiting(init).context("MPI was already initialised")?;
+    let world = Comm::new(universe.world());
+    if job.ranks.is_some_and(|ranks| ranks != world.size()) {
+        launcher::send(Event::WrongLauncher { ranks: world.size(), mpi: setup::mpi::describe() });
+        launcher::exit_now(1);
+    }
+    heartbeat::enter(Phase::SetUp);
+
+    let rank = world.rank();
+    let session = Session::join(world, job, registry.catalogue(), environment);
+    let outcome = session.and_then(|mut session| runner::run(&mut session, registry));
+    let code = match outcome {
+        Ok(()) => {
+            launcher::send(Event::Finished);
+            0
+        }
+        Err(refusal) => {
+            if rank == 0 {
+                launcher::send(Event::Refused { text: refusal.reason });
+            }
+            EXIT_REFUSED
+        }
+    };
+    heartbeat::enter(Phase::ShutDown);
+    setup::mpi::before_finalize(&Comm::new(universe.world()));
+    heartbeat::waiting(|| drop(universe));
+    Ok(code)
+}

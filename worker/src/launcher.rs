@@ -1,0 +1,65 @@
+//! The worker's end of the pipes to its launcher.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result};
+use results::protocol::{Event, Job};
+use serde::Serialize;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+static LAUNCHER: OnceLock<Mutex<File>> = OnceLock::new();
+static RECEIPTS: OnceLock<Mutex<Receiver<()>>> = OnceLock::new();
+
+/// Keeps standard output for the launcher. Libraries log there too, so they get standard error instead.
+pub fn claim_stdout() -> Result<()> {
+    let launcher = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    LAUNCHER.get_or_init(|| Mutex::new(launcher));
+    // SAFETY: both descriptors are open, and nothing is buffered for standard output yet.
+    anyhow::ensure!(unsafe { libc::dup2(2, 1) } == 1, io::Error::last_os_error());
+    Ok(())
+}
+
+/// Reads the job, and from then on ends the process as soon as the launcher is gone.
+pub fn receive_job() -> Result<Job> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let job = serde_json::from_str(&line).with_context(|| {
+        format!("this worker is version {VERSION} and must be started by the same linkgauge")
+    })?;
+    let (receipt, receipts) = mpsc::channel();
+    RECEIPTS.get_or_init(|| Mutex::new(receipts));
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).for_each(|_| _ = receipt.send(()));
+        exit_now(1)
+    });
+    Ok(job)
+}
+
+pub fn send(event: Event) {
+    write(&event);
+    if event.needs_receipt() {
+        let receipts = RECEIPTS.get().expect("the job comes before its work");
+        // Without a launcher to answer, the reading thread ends the process.
+        let _ = receipts.lock().unwrap_or_else(PoisonError::into_inner).recv();
+    }
+}
+
+pub fn write(message: &impl Serialize) {
+    let mut line = serde_json::to_vec(message).expect("messages are plain data");
+    line.push(b'\n');
+    let launcher = LAUNCHER.get().expect("standard output is claimed first");
+    if launcher.lock().unwrap_or_else(PoisonError::into_inner).write_all(&line).is_err() {
+        exit_now(1);
+    }
+}
+
+/// Ends the process without the libraries' exit handlers, some of which wait for other ranks.
+pub fn exit_now(code: u8) -> ! {
+    // SAFETY: `_exit` may be called from any thread at any time.
+    unsafe { libc::_exit(code.into()) }
+}

@@ -1,0 +1,154 @@
+//! Loads `atomics.cu` and `transfers.cu`, and launches and times their kernels.
+
+use std::rc::Rc;
+
+use anyhow::{Context as _, Result, ensure};
+use bench_defs::{Capability, Width};
+use kernels::catalogue;
+
+use super::shape::{Divisible, Shape};
+use crate::engine::Timing;
+use crate::gpu::{Arg, CudaContext, DeviceMemory, Grid, Kernel, Module, Stream, Timer};
+use crate::heartbeat;
+use crate::session::Session;
+use crate::transport::api::IssueMode;
+
+/// The words of `Report` in `remote.cuh`.
+const CHECKSUMS: usize = 64;
+const TIMED_OUT: usize = 66;
+const CYCLES: usize = 67;
+const NANOSECONDS: usize = 68;
+const CLOCK_CYCLES: usize = 69;
+const TIMED_CYCLES: usize = 70;
+const SINGLES: usize = 71;
+const REPORT_WORDS: usize = SINGLES + crate::engine::MAX_SINGLES as usize;
+
+/// A batch that a kernel carries out.
+pub trait KernelBatch: Divisible {
+    const CAPABILITY: Capability;
+
+    /// The kernel's name, less its prefix.
+    fn kernel(&self) -> String;
+    fn rounds(&self) -> u64;
+    /// The same with so many rounds, or for transfers windows.
+    fn with_rounds(&self, rounds: u64) -> Self;
+    /// Whether the kernels, whose words have `width`, can do it within buffers of `len` bytes.
+    fn suits(&self, width: Width, len: u64) -> bool;
+    /// The kernel's one parameter.
+    fn argument(&self, target: Target, shape: Shape, report: u64, singles: bool) -> impl Arg;
+}
+
+/// The peer, and the addresses by which a kernel names its buffer and this PE's.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub pe: u32,
+    pub remote: u64,
+    pub local: u64,
+    /// Of each.
+    pub len: u64,
+}
+
+pub struct Programs {
+    context: CudaContext,
+    width: Width,
+    atomics: Option<Rc<Module>>,
+    transfers: Option<Rc<Module>>,
+    stream: Stream,
+    timer: Timer,
+    report: DeviceMemory,
+}
+
+impl Programs {
+    /// Only what the request needs: each takes seconds to compile the first time.
+    pub fn load(context: CudaContext, session: &Session, nvshmem: bool) -> Result<Self> {
+        // `auto` may have opened and closed another transport.
+        context.restore_settings()?;
+        let width = session.request.width;
+        let load = |capability, program| {
+            let needed = session.needs(capability);
+            // The compiler gives no sign of progress.
+            needed
+                .then(|| heartbeat::expecting(60.0, || Module::load(context, &program)))
+                .transpose()
+        };
+        Ok(Self {
+            context,
+            width,
+            atomics: load(Capability::Atomics, catalogue::atomics(width, nvshmem))?,
+            transfers: load(Capability::Rma, catalogue::transfers(nvshmem))?,
+            stream: Stream::new(context)?,
+            timer: Timer::new(context)?,
+            report: DeviceMemory::new(context, 8 * REPORT_WORDS as u64)?,
+        })
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = &Rc<Module>> {
+        self.atomics.iter().chain(&self.transfers)
+    }
+
+    pub fn multiprocessors(&self) -> u32 {
+        self.context.device.multiprocessors
+    }
+
+    pub fn take_warning(&self) -> Option<String> {
+        self.timer.take_warning()
+    }
+
+    pub fn kernel<B: KernelBatch>(&self, batch: &B, mode: IssueMode) -> Result<Kernel> {
+        let prefix = if mode == IssueMode::Stream { "stream" } else { "serial" };
+        let module =
+            if B::CAPABILITY == Capability::Atomics { &self.atomics } else { &self.transfers };
+        let module =
+            module.as_ref().with_context(|| format!("no benchmark declared {}", B::CAPABILITY))?;
+        module.kernel(&format!("{prefix}_{}", batch.kernel()))
+    }
+
+    /// # Safety
+    /// Both addresses of `target` must be those of buffers of its length.
+    pub unsafe fn run(
+        &self,
+        batch: &impl KernelBatch,
+        mode: IssueMode,
+        shape: Shape,
+        target: Target,
+    ) -> Result<Timing> {
+        ensure!(
+            batch.suits(self.width, target.len),
+            "the batch does not fit the buffer or the kernels"
+        );
+        let singles = if mode == IssueMode::Singles { batch.rounds() as usize } else { 0 };
+        let mut report = vec![0; 8 * (SINGLES + singles)];
+        self.report.write(0, &report)?;
+        let kernel = self.kernel(batch, mode)?;
+        let argument = batch.argument(target, shape, self.report.address(), singles > 0);
+        let launch = if shape.round_barrier { Kernel::launch_cooperative } else { Kernel::launch };
+        // A block goes to every multiprocessor, and all but the chosen one end at once.
+        let blocks = shape.multiprocessor.map_or(shape.blocks, |_| 2 * self.multiprocessors());
+        // `spans` in `latency.cuh`.
+        let shared_bytes = if mode == IssueMode::Stream { 0 } else { 8 * (singles as u32 + 1) };
+        let grid = Grid { blocks, threads: shape.threads, shared_bytes };
+        // SAFETY: that is the kernel's one parameter. The batch stays inside the buffers, and
+        // the report has just been written to its full length. The timer waits for the kernel.
+        let elapsed = self
+            .timer
+            .time(&self.stream, || unsafe { launch(&kernel, &self.stream, grid, &[&argument]) })?;
+
+        self.report.read(0, &mut report)?;
+        let report: Vec<u64> =
+            report.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+        ensure!(report[TIMED_OUT] == 0, "a block never came to the barrier between rounds");
+        let seconds = |&cycles: &u64| {
+            cycles as f64 * report[NANOSECONDS] as f64 / report[CYCLES].max(1) as f64 / 1e9
+        };
+        Ok(Timing {
+            seconds: match mode {
+                IssueMode::Stream => elapsed.as_secs_f64(),
+                // The events would add the kernel's own arithmetic between the operations.
+                _ => seconds(&report[TIMED_CYCLES]),
+            },
+            checksum: report[..CHECKSUMS].iter().copied().fold(0, u64::wrapping_add),
+            singles: report[SINGLES..].iter().map(seconds).collect(),
+            clock_overhead: seconds(&report[CLOCK_CYCLES]),
+        })
+    }
+}
