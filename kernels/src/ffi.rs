@@ -1,93 +1,27 @@
-//! Calling NVIDIA's compiler libraries, which are loaded at run time and share their conventions.
+//! The conventions that NVRTC and nvJitLink share.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::Path;
-
-use libloading::{Library, Symbol};
+use std::ffi::{CStr, CString, c_char, c_void};
 
 pub(crate) type Handle = *mut c_void;
 pub(crate) type Texts = *const *const c_char;
 
-/// A library whose functions all return a status.
-pub(crate) struct Tool {
-    library: Library,
-    /// What its functions' names start and end with.
-    prefix: &'static str,
-    suffix: String,
-}
-
-/// Calls a function of a [`Tool`]. Its arguments are `value => type`.
-macro_rules! call {
-    ($tool:expr, $name:expr, $($value:expr => $type:ty),*) => {
-        $tool.symbol::<unsafe extern "C" fn($($type),*) -> c_int>($name).and_then(|function| {
-            match function($($value),*) {
-                0 => Ok(()),
-                status => Err(format!("{} gave status {status}", $tool.full_name($name))),
-            }
-        })
-    };
-}
-pub(crate) use call;
-
-impl Tool {
-    pub fn load(path: &Path, prefix: &'static str, suffix: String) -> Result<Self, String> {
-        Ok(Self { library: open(path)?, prefix, suffix })
-    }
-
-    pub fn full_name(&self, name: &str) -> String {
-        format!("{}{name}{}", self.prefix, self.suffix)
-    }
-
-    /// # Safety
-    /// `F` must be the function's type.
-    pub unsafe fn symbol<F>(&self, name: &str) -> Result<Symbol<'_, F>, String> {
-        let name = self.full_name(name);
-        // SAFETY: the caller vouches for the type.
-        unsafe { self.library.get(name.as_str()) }.map_err(|_| format!("lacks {name}"))
-    }
-
-    /// `output` if the work on `handle` was `done`, and otherwise its error and `log`.
-    ///
-    /// # Safety
-    /// `handle` must be live.
-    pub unsafe fn outcome(
-        &self,
-        handle: Handle,
-        done: Result<(), String>,
-        output: &str,
-        log: &str,
-    ) -> Result<Vec<u8>, String> {
-        // SAFETY: the caller vouches for the handle.
-        let bytes = unsafe { self.fetch(handle, if done.is_ok() { output } else { log }) }?;
-        let Err(status) = done else { return Ok(bytes) };
-        let log = CStr::from_bytes_until_nul(&bytes).unwrap_or_default();
-        Err(format!("{status}\n{}", log.to_string_lossy()))
-    }
-
-    /// # Safety
-    /// `handle` must be live.
-    unsafe fn fetch(&self, handle: Handle, what: &str) -> Result<Vec<u8>, String> {
-        let (get, get_size) = (format!("Get{what}"), format!("Get{what}Size"));
+/// The bytes of `handle` that one function measures and another copies. It is as unsafe as they are.
+macro_rules! fetch {
+    ($api:expr, $measure:ident, $copy:ident, $handle:expr) => {{
         let mut size = 0;
-        // SAFETY: all such pairs have these signatures, and the buffer has the size announced.
-        unsafe {
-            call!(self, &get_size, handle => Handle, &mut size => *mut usize)?;
+        dylib::call!($api, $measure($handle, &mut size)).and_then(|()| {
             // For an empty log, nvJitLink announces no bytes and writes a NUL.
             let mut bytes = vec![0; size.max(1)];
-            call!(self, &get, handle => Handle, bytes.as_mut_ptr() => *mut u8)?;
-            Ok(bytes)
-        }
-    }
+            dylib::call!($api, $copy($handle, bytes.as_mut_ptr())).map(|()| bytes)
+        })
+    }};
 }
+pub(crate) use fetch;
 
-pub(crate) fn open(path: &Path) -> Result<Library, String> {
-    // SAFETY: NVIDIA's libraries run nothing on loading that has preconditions.
-    unsafe { Library::new(path) }.map_err(|error| format!("does not load: {}", cause(&error)))
-}
-
-/// The loader's own words, which `libloading` keeps as the error's source.
-pub fn cause(error: &libloading::Error) -> String {
-    std::error::Error::source(error).map_or(error.to_string(), ToString::to_string)
+pub(crate) fn with_log(failed: dylib::Failed, log: Result<Vec<u8>, dylib::Failed>) -> String {
+    let log = log.unwrap_or_default();
+    let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+    format!("{failed}\n{}", log.to_string_lossy())
 }
 
 /// An array of C strings.
@@ -97,9 +31,9 @@ pub(crate) struct CTexts {
 }
 
 impl CTexts {
-    pub fn new(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        let terminate = |text: &[u8]| CString::new(text).expect("sources and paths hold no NUL");
-        let owned: Vec<_> = texts.into_iter().map(|text| terminate(text.as_ref())).collect();
-        Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned }
+    pub fn new(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self, String> {
+        let texts = texts.into_iter().map(|text| CString::new(text.as_ref()));
+        let owned = texts.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+        Ok(Self { pointers: owned.iter().map(|text| text.as_ptr()).collect(), _owned: owned })
     }
 }

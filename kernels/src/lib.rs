@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod catalogue;
+mod error;
 mod ffi;
 mod nvjitlink;
 mod nvrtc;
@@ -10,21 +11,7 @@ pub mod search;
 mod toolchain;
 
 pub use catalogue::Program;
-pub use ffi::cause as load_failure;
-pub use nvrtc::Nvrtc;
+pub use error::Error;
+pub use nvrtc::{Nvrtc, Target};
 pub use nvshmem::Nvshmem;
-pub use toolchain::{Target, Toolchain};
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    /// Something is not installed, which waives the work that needs it.
-    #[error("{0}")]
-    Missing(String),
-    /// A variable such as `CUDA_HOME` names a folder that does not hold what it should.
-    #[error("{variable} is {value}, but {problem}; correct it or unset it")]
-    WrongHome { variable: &'static str, value: String, problem: String },
-    #[error("NVRTC could not compile {program}: {log}")]
-    Compile { program: String, log: String },
-    #[error("could not link {program} with NVSHMEM: {log}")]
-    Link { program: String, log: String },
-}
+pub use toolchain::Toolchain;

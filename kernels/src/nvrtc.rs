@@ -4,85 +4,123 @@ use std::ffi::{c_char, c_int};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
-use libloading::Library;
+use dylib::call;
 
-use crate::ffi::{self, CTexts, Handle, Texts, Tool, call};
-use crate::search::Place;
-use crate::{Target, catalogue::HEADERS};
+use crate::catalogue::{HEADERS, Program};
+use crate::ffi::{CTexts, Handle, Texts, fetch, with_log};
+use crate::search::SearchDir;
+
+dylib::binding! {
+    fn nvrtcVersion(*mut u32, *mut u32) -> c_int;
+    fn nvrtcGetNumSupportedArchs(*mut u32) -> c_int;
+    fn nvrtcGetSupportedArchs(*mut u32) -> c_int;
+    fn nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, Texts, Texts) -> c_int;
+    fn nvrtcCompileProgram(Handle, c_int, Texts) -> c_int;
+    fn nvrtcGetPTXSize(Handle, *mut usize) -> c_int;
+    fn nvrtcGetPTX(Handle, *mut u8) -> c_int;
+    fn nvrtcGetCUBINSize(Handle, *mut usize) -> c_int;
+    fn nvrtcGetCUBIN(Handle, *mut u8) -> c_int;
+    fn nvrtcGetProgramLogSize(Handle, *mut usize) -> c_int;
+    fn nvrtcGetProgramLog(Handle, *mut u8) -> c_int;
+    fn nvrtcDestroyProgram(*mut Handle) -> c_int;
+}
+
+/// What the code must run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The compute capability without its dot: 90 for Hopper.
+    pub arch: u32,
+    /// The newest CUDA that the driver serves, major and minor.
+    pub driver: (u32, u32),
+}
 
 pub struct Nvrtc {
     pub path: PathBuf,
     /// Major and minor.
     pub version: (u32, u32),
-    tool: Tool,
-    /// NVRTC opens this by name, which in a wheel or conda works only once it is loaded.
-    _builtins: Option<Library>,
+    api: Api,
 }
 
 impl Nvrtc {
-    /// The NVRTC in `place`, if it can make code for `target`.
-    pub(crate) fn in_place(place: &Place, target: Target) -> Result<Self, Option<String>> {
+    /// The NVRTC in `dir`, if it can make code for `target`.
+    pub(crate) fn in_dir(dir: &SearchDir, target: Target) -> Result<Self, Option<String>> {
         let mut problem = None;
         for major in [13, 12] {
-            let Some(path) = place.library(&format!("libnvrtc.so.{major}")) else { continue };
-            let loaded = if major > target.driver.0 {
-                Err(format!("is for CUDA {major}, and the driver for CUDA {}", target.driver.0))
-            } else {
-                Self::load(&path).and_then(|nvrtc| nvrtc.serving(target.arch))
-            };
-            match loaded {
+            let Some(path) = dir.library(&format!("libnvrtc.so.{major}")) else { continue };
+            match Self::load(&path, major, target) {
                 Ok(nvrtc) => return Ok(nvrtc),
-                Err(why) => problem = Some(format!("{} {why}", path.display())),
+                Err(why) => problem = Some(why),
             }
         }
         Err(problem)
     }
 
-    fn load(path: &Path) -> Result<Self, String> {
-        let tool = Tool::load(path, "nvrtc", String::new())?;
+    fn load(path: &Path, cuda: u32, target: Target) -> Result<Self, String> {
+        let file = path.display();
+        let driver = target.driver.0;
+        if cuda > driver {
+            return Err(format!("{file} is for CUDA {cuda}, and the driver for CUDA {driver}"));
+        }
         let (mut major, mut minor) = (0, 0);
-        // SAFETY: the signature is the header's, and both pointers are to live integers.
-        unsafe { call!(tool, "Version", &mut major => *mut u32, &mut minor => *mut u32) }?;
-        let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
-        let _builtins = ffi::open(&builtins).ok();
-        Ok(Self { path: path.into(), version: (major, minor), tool, _builtins })
-    }
-
-    fn serving(self, arch: u32) -> Result<Self, String> {
         let mut count = 0;
-        // SAFETY: the signature is the header's, and the pointer is to a live integer.
-        unsafe { call!(self.tool, "GetNumSupportedArchs", &mut count => *mut u32) }?;
-        let mut archs = vec![0; count as usize];
-        // SAFETY: `archs` has room for as many as NVRTC has just announced.
-        unsafe { call!(self.tool, "GetSupportedArchs", archs.as_mut_ptr() => *mut u32) }?;
-        if archs.contains(&arch) { Ok(self) } else { Err(format!("cannot compile for sm_{arch}")) }
+        // SAFETY: a file of this name in an installation of CUDA is NVRTC. The pointers are to live
+        // integers, and `archs` has room for as many as are announced.
+        unsafe {
+            let api = Api::load(path, "").map_err(|error| error.to_string())?;
+            call!(api, nvrtcGetNumSupportedArchs(&mut count))?;
+            let mut archs = vec![0; count as usize];
+            call!(api, nvrtcGetSupportedArchs(archs.as_mut_ptr()))?;
+            if !archs.contains(&target.arch) {
+                return Err(format!("{file} cannot compile for sm_{}", target.arch));
+            }
+            call!(api, nvrtcVersion(&mut major, &mut minor))?;
+            // NVRTC opens this by name, which in a wheel or conda works only once it is loaded.
+            let builtins = format!("libnvrtc-builtins.so.{major}.{minor}");
+            let _ = dylib::Library::open(&path.with_file_name(builtins));
+            Ok(Self { path: path.into(), version: (major, minor), api })
+        }
     }
 
-    /// Compiles `source`, and returns its `CUBIN` or `PTX` as `output` says, or else the log.
-    pub(crate) fn compile(
-        &self,
-        name: &str,
-        source: &str,
-        options: &[String],
-        output: &str,
-    ) -> Result<Vec<u8>, String> {
-        let main = CTexts::new([source, name]);
-        let header_names = CTexts::new(HEADERS.iter().map(|header| header.0));
-        let headers = CTexts::new(HEADERS.iter().map(|header| header.1));
-        let options = CTexts::new(options);
-        let mut program = null_mut();
-        // SAFETY: the signatures are the header's, every text outlives the calls, each count is that
-        // of its array, and the program is used only between its creation and its destruction.
+    /// The cubin of `program`, or its PTX if it has yet to be linked with NVSHMEM.
+    pub(crate) fn compile(&self, program: &Program, options: &[String]) -> Result<Vec<u8>, String> {
+        let main = CTexts::new([program.source, program.name])?;
+        let names = CTexts::new(HEADERS.iter().map(|header| header.0))?;
+        let headers = CTexts::new(HEADERS.iter().map(|header| header.1))?;
+        let options = CTexts::new(options)?;
+        let count = options.pointers.len() as c_int;
+        let api = &self.api;
+        let mut unit = null_mut();
+        // SAFETY: every text outlives the calls, each count is that of its array, and the handle is
+        // used only between its creation and its destruction.
         unsafe {
-            call!(self.tool, "CreateProgram", &mut program => *mut Handle,
-                main.pointers[0] => *const c_char, main.pointers[1] => *const c_char,
-                HEADERS.len() as c_int => c_int,
-                headers.pointers.as_ptr() => Texts, header_names.pointers.as_ptr() => Texts)?;
-            let compiled = call!(self.tool, "CompileProgram", program => Handle,
-                options.pointers.len() as c_int => c_int, options.pointers.as_ptr() => Texts);
-            let result = self.tool.outcome(program, compiled, output, "ProgramLog");
-            call!(self.tool, "DestroyProgram", &mut program => *mut Handle)?;
-            result
+            let [source, name] = [main.pointers[0], main.pointers[1]];
+            let [texts, names] = [&headers, &names].map(|array| array.pointers.as_ptr());
+            call!(
+                api,
+                nvrtcCreateProgram(&mut unit, source, name, HEADERS.len() as _, texts, names)
+            )?;
+            let compiled = call!(api, nvrtcCompileProgram(unit, count, options.pointers.as_ptr()));
+            let code = compiled.and_then(|()| match program.nvshmem {
+                true => fetch!(api, nvrtcGetPTXSize, nvrtcGetPTX, unit),
+                false => fetch!(api, nvrtcGetCUBINSize, nvrtcGetCUBIN, unit),
+            });
+            let log = fetch!(api, nvrtcGetProgramLogSize, nvrtcGetProgramLog, unit);
+            call!(api, nvrtcDestroyProgram(&mut unit))?;
+            code.map_err(|failed| with_log(failed, log))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use linkgauge_tests::need_wheel;
+
+    #[test]
+    fn the_binding_matches_the_headers_of_cuda_12_and_13() {
+        let wheels =
+            [("venv-cuda-12", "nvidia/cuda_nvrtc/include"), ("venv", "nvidia/cu13/include")];
+        for include in wheels.into_iter().filter_map(|(venv, path)| need_wheel(venv, path)) {
+            super::claims().hold_for("#include <nvrtc.h>", &[include]);
         }
     }
 }

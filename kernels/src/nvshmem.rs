@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
-use crate::search::{Place, Search, matching};
+use crate::error::Error;
+use crate::search::{Search, SearchDir, matching};
 
 /// Newer releases have the first.
 const VERSION_HEADERS: [&str; 2] = ["c_api/nvshmem_version.h", "non_abi/nvshmem_version.h"];
@@ -22,18 +22,18 @@ impl Nvshmem {
     /// The first one that was not built for a CUDA other than `cuda_major`.
     pub fn find(cuda_major: u32) -> Result<Self, Error> {
         let remedy = format!("run `pip install nvidia-nvshmem-cu{cuda_major}`");
-        Search::nvshmem().first("NVSHMEM 3", &remedy, |place| Self::in_place(place, cuda_major))
+        Search::nvshmem().first("NVSHMEM 3", &remedy, |dir| Self::in_dir(dir, cuda_major))
     }
 
-    fn in_place(place: &Place, cuda_major: u32) -> Result<Self, Option<String>> {
-        let host_library = place.library("libnvshmem_host.so.3").ok_or(None)?;
+    fn in_dir(dir: &SearchDir, cuda_major: u32) -> Result<Self, Option<String>> {
+        let host_library = dir.library("libnvshmem_host.so.3").ok_or(None)?;
         let unfit = |why: &str| Some(format!("{} {why}", host_library.display()));
-        let device_library = place
+        let device_library = dir
             .library("libnvshmem_device.a")
             .ok_or_else(|| unfit("has no libnvshmem_device.a beside it"))?;
         let (include, header) = VERSION_HEADERS
             .iter()
-            .find_map(|header| Some((place.folder_of(header)?, header)))
+            .find_map(|header| Some((dir.folder_of(header)?, header)))
             .ok_or_else(|| unfit("has no headers"))?;
         let header = fs::read_to_string(include.join(header))
             .map_err(|error| unfit(&format!("has unreadable headers: {error}")))?;
@@ -77,15 +77,16 @@ mod tests {
         ] {
             let packages = tempfile::tempdir().unwrap();
             let prefix = packages.path().join("nvidia/nvshmem");
-            let (header, other) = (format!("include/{header}"), format!("../../{other}"));
+            let header = format!("include/{header}");
+            let other = format!("../../{other}");
             for file in ["lib/libnvshmem_host.so.3", "lib/libnvshmem_device.a", &header, &other] {
                 let path = prefix.join(file);
                 fs::create_dir_all(path.parent().unwrap()).unwrap();
                 fs::write(path, format!("{version} CUDA_HOME={toolkit}")).unwrap();
             }
-            let place = Place::under(&prefix);
-            assert_eq!(Nvshmem::in_place(&place, 12).unwrap().version, "3.4.5");
-            let why = Nvshmem::in_place(&place, 13).unwrap_err().unwrap();
+            let dir = SearchDir::under(&prefix);
+            assert_eq!(Nvshmem::in_dir(&dir, 12).unwrap().version, "3.4.5");
+            let why = Nvshmem::in_dir(&dir, 13).unwrap_err().unwrap();
             assert!(why.ends_with("is for CUDA 12, and NVRTC is 13"), "{why}");
         }
     }

@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::Error;
+use crate::error::Error;
 
 /// One installation's folders. Any of them may be absent.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct SearchDir {
     pub libraries: Vec<PathBuf>,
     pub includes: Vec<PathBuf>,
 }
 
-impl Place {
+impl SearchDir {
     /// Covers the layouts of NVIDIA's installers and archives, of Debian and of conda.
-    pub fn under(prefix: &Path) -> Self {
+    pub fn under(prefix: impl AsRef<Path>) -> Self {
+        let prefix = prefix.as_ref();
         let multiarch = format!("lib/{ARCH}-linux-gnu");
         let targets = matching(prefix, "targets/*-linux");
         let roots = || std::iter::once(prefix).chain(targets.iter().map(PathBuf::as_path));
@@ -76,25 +77,25 @@ fn folders_in(variable: &str) -> Vec<PathBuf> {
 }
 
 /// What `module load` or an active conda environment has put in front.
-fn activated() -> impl Iterator<Item = Place> {
+fn activated() -> impl Iterator<Item = SearchDir> {
     let loaded = folders_in("LD_LIBRARY_PATH").into_iter().map(|folder| {
-        let includes = Place::under(folder.parent().unwrap_or(&folder)).includes;
-        Place { libraries: vec![folder], includes }
+        let includes = SearchDir::under(folder.parent().unwrap_or(&folder)).includes;
+        SearchDir { libraries: vec![folder], includes }
     });
-    loaded.chain(folder_in("CONDA_PREFIX").map(|prefix| Place::under(&prefix)))
+    loaded.chain(folder_in("CONDA_PREFIX").map(SearchDir::under))
 }
 
-/// Puts off `places` until the search gets that far, since asking Python takes time.
-fn lazily(places: fn() -> Vec<Place>) -> impl Iterator<Item = Place> {
-    std::iter::once_with(places).flatten()
+/// Puts off `dirs` until the search gets that far, since asking Python takes time.
+fn lazily(dirs: fn() -> Vec<SearchDir>) -> impl Iterator<Item = SearchDir> {
+    std::iter::once_with(dirs).flatten()
 }
 
 /// Where to look for one product.
 pub(crate) struct Search {
     variable: &'static str,
     home: Option<PathBuf>,
-    system: fn() -> Vec<Place>,
-    wheels: fn() -> Vec<Place>,
+    system: fn() -> Vec<SearchDir>,
+    wheels: fn() -> Vec<SearchDir>,
 }
 
 impl Search {
@@ -106,30 +107,29 @@ impl Search {
             prefixes.push("/usr/local/cuda".into());
             prefixes.extend(matching(Path::new("/usr/local"), "cuda-*"));
             prefixes.extend(["/opt/cuda".into(), "/usr".into()]);
-            prefixes.iter().map(|prefix| Place::under(prefix)).collect()
+            prefixes.iter().map(SearchDir::under).collect()
         };
         let wheels = || {
             // CUDA 13's wheels share one folder; CUDA 12's have one each.
-            let mut places: Vec<_> =
-                in_wheels("nvidia/cu13").iter().map(|p| Place::under(p)).collect();
+            let mut dirs: Vec<_> = in_wheels("nvidia/cu13").iter().map(SearchDir::under).collect();
             let libraries =
                 ["nvidia/cuda_nvrtc/lib", "nvidia/nvjitlink/lib"].map(in_wheels).concat();
-            places.push(Place { libraries, includes: in_wheels("nvidia/cuda_*/include") });
-            places
+            dirs.push(SearchDir { libraries, includes: in_wheels("nvidia/cuda_*/include") });
+            dirs
         };
         Self { variable: "CUDA_HOME", home: folder_in("CUDA_HOME"), system, wheels }
     }
 
     pub fn nvshmem() -> Self {
         let system = || {
-            let debian = [13, 12].map(|cuda| Place {
+            let debian = [13, 12].map(|cuda| SearchDir {
                 libraries: vec![format!("/usr/lib/{ARCH}-linux-gnu/nvshmem/{cuda}").into()],
                 includes: vec![format!("/usr/include/nvshmem_{cuda}").into()],
             });
             let prefixes = ["/usr/local/nvshmem", "/opt/nvshmem", "/usr/local", "/usr"];
-            debian.into_iter().chain(prefixes.map(|prefix| Place::under(prefix.as_ref()))).collect()
+            debian.into_iter().chain(prefixes.map(SearchDir::under)).collect()
         };
-        let wheels = || in_wheels("nvidia/nvshmem").iter().map(|p| Place::under(p)).collect();
+        let wheels = || in_wheels("nvidia/nvshmem").iter().map(SearchDir::under).collect();
         Self { variable: "NVSHMEM_HOME", home: folder_in("NVSHMEM_HOME"), system, wheels }
     }
 
@@ -139,18 +139,18 @@ impl Search {
         &self,
         product: &str,
         remedy: &str,
-        mut take: impl FnMut(&Place) -> Result<T, Option<String>>,
+        mut take: impl FnMut(&SearchDir) -> Result<T, Option<String>>,
     ) -> Result<T, Error> {
         if let Some(home) = &self.home {
-            return take(&Place::under(home)).map_err(|problem| Error::WrongHome {
+            return take(&SearchDir::under(home)).map_err(|problem| Error::WrongHome {
                 variable: self.variable,
                 value: home.display().to_string(),
                 problem: problem.unwrap_or(format!("there is no {product} in it")),
             });
         }
         let mut first_problem = None;
-        for place in activated().chain(lazily(self.system)).chain(lazily(self.wheels)) {
-            match take(&place) {
+        for dir in activated().chain(lazily(self.system)).chain(lazily(self.wheels)) {
+            match take(&dir) {
                 Ok(found) => return Ok(found),
                 Err(problem) => first_problem = first_problem.or(problem),
             }
@@ -170,7 +170,7 @@ mod tests {
     fn a_wrong_home_is_an_error_and_nothing_else_is_tried() {
         let home = Some("/nowhere".into());
         let search = Search { home, system: || panic!("searched on"), ..Search::cuda() };
-        let error = search.first("NVRTC", "", |place| place.library("libnvrtc.so.13").ok_or(None));
+        let error = search.first("NVRTC", "", |dir| dir.library("libnvrtc.so.13").ok_or(None));
         assert_eq!(
             error.unwrap_err().to_string(),
             "CUDA_HOME is /nowhere, but there is no NVRTC in it; correct it or unset it"
@@ -183,6 +183,6 @@ mod tests {
         let include = prefix.path().join("targets/x86_64-linux/include");
         fs::create_dir_all(&include).unwrap();
         fs::write(include.join("cuda_runtime.h"), "").unwrap();
-        assert_eq!(Place::under(prefix.path()).folder_of("cuda_runtime.h"), Some(include));
+        assert_eq!(SearchDir::under(prefix.path()).folder_of("cuda_runtime.h"), Some(include));
     }
 }

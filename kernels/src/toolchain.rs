@@ -1,22 +1,16 @@
 //! From a program of the catalogue to machine code for one kind of GPU.
 
+use std::ffi::CStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::cache::Cache;
-use crate::catalogue::HEADERS;
+use crate::catalogue::{HEADERS, Program};
+use crate::error::Error;
 use crate::nvjitlink::NvJitLink;
-use crate::search::{Place, Search};
-use crate::{Error, Nvrtc, Nvshmem, Program};
-
-/// What the code must run on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target {
-    /// The compute capability without its dot: 90 for Hopper.
-    pub arch: u32,
-    /// The newest CUDA that the driver serves, major and minor.
-    pub driver: (u32, u32),
-}
+use crate::nvrtc::{Nvrtc, Target};
+use crate::nvshmem::Nvshmem;
+use crate::search::{Search, SearchDir};
 
 pub struct Toolchain {
     pub nvrtc: Nvrtc,
@@ -32,8 +26,8 @@ impl Toolchain {
     /// NVRTC alone, which is enough for every program that does not call NVSHMEM.
     pub fn find(target: Target) -> Result<Self, Error> {
         let remedy = format!("run `pip install {}`", wheels(target, &["cuda-nvrtc"]));
-        Search::cuda().first("NVRTC 12 or 13", &remedy, |place| {
-            let nvrtc = Nvrtc::in_place(place, target)?;
+        Search::cuda().first("NVRTC 12 or 13", &remedy, |dir| {
+            let nvrtc = Nvrtc::in_dir(dir, target)?;
             Ok(Self { nvrtc, nvshmem: None, linker: None, includes: Vec::new(), target })
         })
     }
@@ -47,17 +41,17 @@ impl Toolchain {
             format!("run `pip install {packages} nvidia-nvshmem-cu{}`", target.driver.0.min(13));
         // When NVSHMEM is all that is lacking, that is the thing to tell the user.
         let mut lacking = None;
-        let found = Search::cuda().first("NVRTC 12 or 13", &remedy, |place| {
-            let nvrtc = Nvrtc::in_place(place, target)?;
+        let found = Search::cuda().first("NVRTC 12 or 13", &remedy, |dir| {
+            let nvrtc = Nvrtc::in_dir(dir, target)?;
             let nvshmem = Nvshmem::find(nvrtc.version.0).map_err(|error| {
                 lacking.get_or_insert(error);
                 None
             })?;
-            let mut includes = cuda_headers(place).map_err(|header| {
+            let mut includes = cuda_headers(dir).map_err(|header| {
                 Some(format!("NVSHMEM needs {header}, which {} lacks", nvrtc.path.display()))
             })?;
             includes.insert(0, nvshmem.include.clone());
-            let linker = find_linker(place, &nvrtc, target)?;
+            let linker = NvJitLink::if_needed(dir, &nvrtc, target)?;
             Ok(Self { nvrtc, nvshmem: Some(nvshmem), linker, includes, target })
         });
         found.map_err(|error| lacking.unwrap_or(error))
@@ -74,7 +68,7 @@ impl Toolchain {
         &self,
         program: &Program,
         cache: &Cache,
-        link: impl FnOnce(&[u8], &Path) -> Result<Vec<u8>, String>,
+        link: impl FnOnce(&CStr, &Path) -> Result<Vec<u8>, String>,
     ) -> Result<Vec<u8>, Error> {
         let name = || program.name.to_owned();
         let mut options = vec![format!("-arch=sm_{}", self.target.arch), "-std=c++17".into()];
@@ -93,37 +87,23 @@ impl Toolchain {
         let files = (stamp(&self.nvrtc.path), archive.map(stamp), linker.map(|l| stamp(&l.path)));
         let inputs = format!("{:?}", (program.source, HEADERS, &options, self.target, files));
         cache.get_or_make(&inputs, || {
-            let output = if archive.is_some() { "PTX" } else { "CUBIN" };
-            let code = (self.nvrtc.compile(program.name, program.source, &options, output))
-                .map_err(|log| Error::Compile { program: name(), log })?;
+            let not_compiled = |log| Error::Compile { program: name(), log };
+            let code = self.nvrtc.compile(program, &options).map_err(not_compiled)?;
             let Some(archive) = archive else { return Ok(code) };
+            let ptx = CStr::from_bytes_until_nul(&code).unwrap_or_default();
             let cubin = match linker {
-                Some(linker) => linker.link(&code, archive, self.target.arch),
-                None => link(&code, archive),
+                Some(linker) => linker.link(ptx, archive, self.target.arch),
+                None => link(ptx, archive),
             };
             cubin.map_err(|log| Error::Link { program: name(), log })
         })
     }
 }
 
-/// A driver runs machine code from any compiler of its major version, but links only what is no newer than itself.
-fn find_linker(place: &Place, nvrtc: &Nvrtc, target: Target) -> Result<Option<NvJitLink>, String> {
-    if nvrtc.version <= target.driver {
-        return Ok(None);
-    }
-    NvJitLink::in_place(place, nvrtc.version).map(Some).map_err(|why| {
-        let [ours, drivers] = [nvrtc.version, target.driver].map(|(a, b)| format!("{a}.{b}"));
-        let path = nvrtc.path.display();
-        format!(
-            "{path} is for CUDA {ours} and the driver for {drivers}, so NVSHMEM needs nvJitLink {ours} beside it, and {why}"
-        )
-    })
-}
-
 /// The folders of the CUDA and CCCL headers, or the header that is missing.
-fn cuda_headers(place: &Place) -> Result<Vec<PathBuf>, &'static str> {
+fn cuda_headers(dir: &SearchDir) -> Result<Vec<PathBuf>, &'static str> {
     let headers = ["cuda_runtime.h", "crt/host_defines.h", "cuda/std/cstdint"];
-    let folders = headers.into_iter().map(|header| place.folder_of(header).ok_or(header));
+    let folders = headers.into_iter().map(|header| dir.folder_of(header).ok_or(header));
     let mut folders = folders.collect::<Result<Vec<_>, _>>()?;
     folders.dedup();
     Ok(folders)

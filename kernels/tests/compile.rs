@@ -6,12 +6,8 @@ use linkgauge_kernels::{Error, Program, Target, Toolchain, catalogue};
 const HOPPER: Target = Target { arch: 90, driver: (13, 0) };
 
 fn or_skip(found: Result<Toolchain, Error>) -> Option<Toolchain> {
-    let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
     match found {
-        Err(Error::Missing(why)) if !in_ci => {
-            eprintln!("skipped: {why}");
-            None
-        }
+        Err(Error::Missing(why)) => linkgauge_tests::skip(&why),
         found => Some(found.unwrap_or_else(|error| panic!("{error}"))),
     }
 }
@@ -19,7 +15,7 @@ fn or_skip(found: Result<Toolchain, Error>) -> Option<Toolchain> {
 /// Linking takes a driver, so a program that calls NVSHMEM comes back as PTX.
 fn build(toolchain: &Toolchain, program: &Program) -> Result<Vec<u8>, Error> {
     let folder = tempfile::tempdir().unwrap();
-    toolchain.build(program, &Cache::at(folder.path()), |ptx, _| Ok(ptx.to_vec()))
+    toolchain.build(program, &Cache::at(folder.path()), |ptx, _| Ok(ptx.to_bytes().to_vec()))
 }
 
 #[test]
@@ -54,4 +50,6 @@ fn a_define_is_part_of_the_key_and_an_error_carries_the_log() {
     assert_ne!(build("VALUE=1").unwrap(), build("VALUE=2").unwrap());
     let error = build("VALUE=nonsense").unwrap_err().to_string();
     assert!(error.contains("\"nonsense\" is undefined"), "{error}");
+    let error = build("VALUE=\0").unwrap_err().to_string();
+    assert!(error.contains("nul byte"), "{error}");
 }

@@ -2,6 +2,7 @@
 //!
 //! There is one test, since it sets the process's environment and working directory.
 
+use std::ffi::CStr;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -15,7 +16,7 @@ const FROM_THE_DRIVER: &[u8] = b"linked by the driver";
 
 fn build(target: Target, program: &Program) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().unwrap();
-    let link = |_: &[u8], _: &Path| Ok(FROM_THE_DRIVER.to_vec());
+    let link = |_: &CStr, _: &Path| Ok(FROM_THE_DRIVER.to_vec());
     let toolchain = Toolchain::with_nvshmem(target).map_err(|error| error.to_string())?;
     toolchain.build(program, &Cache::at(folder.path()), link).map_err(|error| error.to_string())
 }
@@ -37,10 +38,7 @@ fn only_the_wheels() -> Result<PathBuf, &'static str> {
 
 #[test]
 fn nvshmem_is_linked_whether_or_not_the_driver_is_as_new_as_nvrtc() {
-    let wheels = match only_the_wheels() {
-        Err(why) if env::var("CI").as_deref() != Ok("true") => return eprintln!("skipped: {why}"),
-        found => found.unwrap(),
-    };
+    let Some(wheels) = only_the_wheels().map_or_else(linkgauge_tests::skip, Some) else { return };
     // A header in the working directory is none of NVSHMEM's.
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("device")).unwrap();

@@ -10,6 +10,7 @@
 
 mod cores;
 mod delay;
+mod headers;
 mod hosts;
 mod mpi;
 mod needs;
@@ -21,6 +22,7 @@ mod slurm;
 mod yardstick;
 
 pub use cores::{Cores, share_cores};
+pub use headers::{Claims, has_header, need_wheel};
 pub use hosts::Hosts;
 pub use mpi::Mpi;
 pub use needs::{need_gpu, need_program, need_root, skip, skip_anywhere};

@@ -6,20 +6,41 @@
 use std::ffi::{c_int, c_void};
 use std::path::Path;
 
-const INIT_WITH_UNIQUE_ID: u32 = 1 << 3;
+use dylib::call;
+
+use crate::raw::*;
+
+mod raw {
+    use std::ffi::{c_int, c_void};
+
+    dylib::binding! {
+        const NVSHMEMX_INIT_WITH_UNIQUEID: u32 = 1 << 3;
+        struct nvshmemx_uniqueid_v1 { version: c_int, internal: [u8; 124] }
+        struct nvshmemx_uniqueid_args_v1 { version: c_int, id: usize, myrank: c_int, nranks: c_int }
+        struct nvshmemx_init_args_v1 { version: c_int, uid_args: nvshmemx_uniqueid_args_v1, content: [u8; 96] }
+        struct nvshmemx_init_attr_v1 { version: c_int, mpi_comm: usize, args: nvshmemx_init_args_v1 }
+        fn nvshmemx_get_uniqueid(*mut nvshmemx_uniqueid_v1) -> c_int;
+        fn nvshmemx_set_attr_uniqueid_args(c_int, c_int, *const nvshmemx_uniqueid_v1, *mut nvshmemx_init_attr_v1) -> c_int;
+        fn nvshmemx_hostlib_init_attr(u32, *mut nvshmemx_init_attr_v1) -> c_int;
+        fn nvshmemx_hostlib_finalize();
+        fn nvshmemx_cumodule_init(*mut c_void) -> c_int;
+        fn nvshmemx_cumodule_finalize(*mut c_void) -> c_int;
+        fn nvshmem_align(usize, usize) -> *mut c_void;
+        fn nvshmem_free(*mut c_void);
+        fn nvshmem_ptr(*const c_void, c_int) -> *mut c_void;
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot load NVSHMEM")]
-    Load(#[from] libloading::Error),
-    #[error("{call} failed with status {status}; NVSHMEM_DEBUG=WARN makes it say why")]
-    Call { call: &'static str, status: c_int },
+    Load(#[from] dylib::Error),
+    #[error("{0}; NVSHMEM_DEBUG=WARN makes it say why")]
+    Call(dylib::Failed),
+    #[error("NVSHMEM cannot start PE {rank} of {ranks} with a unique id of {bytes} bytes")]
+    Init { rank: u32, ranks: u32, bytes: usize },
     #[error("nvshmem_align found no room for {0} bytes; raise NVSHMEM_SYMMETRIC_SIZE")]
     Heap(usize),
-}
-
-fn check(call: &'static str, status: c_int) -> Result<(), Error> {
-    if status == 0 { Ok(()) } else { Err(Error::Call { call, status }) }
 }
 
 /// The first field of each structure.
@@ -27,103 +48,50 @@ const fn version<T>() -> c_int {
     (1 << 16) + size_of::<T>() as c_int
 }
 
-#[repr(C)]
-struct UniqueId {
-    version: c_int,
-    internal: [u8; 124],
-}
-
-#[repr(C)]
-struct UniqueIdArgs {
-    version: c_int,
-    id: *const UniqueId,
-    rank: c_int,
-    ranks: c_int,
-}
-
-#[repr(C)]
-struct InitArgs {
-    version: c_int,
-    unique_id: UniqueIdArgs,
-    padding: [u8; 96],
-}
-
-#[repr(C)]
-struct InitAttr {
-    version: c_int,
-    mpi_comm: *mut c_void,
-    args: InitArgs,
-}
-
-const _: () = assert!(size_of::<UniqueId>() == 128 && size_of::<UniqueIdArgs>() == 24);
-const _: () = assert!(size_of::<InitArgs>() == 128 && size_of::<InitAttr>() == 144);
-
 /// Every call needs the PE's CUDA context to be current.
 pub struct Nvshmem {
-    get_unique_id: unsafe extern "C" fn(*mut UniqueId) -> c_int,
-    set_unique_id: unsafe extern "C" fn(c_int, c_int, *const UniqueId, *mut InitAttr) -> c_int,
-    init: unsafe extern "C" fn(u32, *mut InitAttr) -> c_int,
-    finalize: unsafe extern "C" fn(),
-    module_init: unsafe extern "C" fn(*mut c_void) -> c_int,
-    module_finalize: unsafe extern "C" fn(*mut c_void) -> c_int,
-    align: unsafe extern "C" fn(usize, usize) -> *mut c_void,
-    free: unsafe extern "C" fn(*mut c_void),
-    ptr: unsafe extern "C" fn(*const c_void, c_int) -> *mut c_void,
+    api: Api,
 }
 
 impl Nvshmem {
-    /// Loads `libnvshmem_host.so.3` for good: its threads and exit handlers outlive any owner.
-    pub fn load(file: &Path) -> Result<Self, Error> {
-        // SAFETY: its initialisers may run at any time, and these are its functions' signatures.
-        unsafe {
-            let library: &libloading::Library =
-                Box::leak(Box::new(libloading::Library::new(file)?));
-            Ok(Self {
-                get_unique_id: *library.get("nvshmemx_get_uniqueid")?,
-                set_unique_id: *library.get("nvshmemx_set_attr_uniqueid_args")?,
-                init: *library.get("nvshmemx_hostlib_init_attr")?,
-                finalize: *library.get("nvshmemx_hostlib_finalize")?,
-                module_init: *library.get("nvshmemx_cumodule_init")?,
-                module_finalize: *library.get("nvshmemx_cumodule_finalize")?,
-                align: *library.get("nvshmem_align")?,
-                free: *library.get("nvshmem_free")?,
-                ptr: *library.get("nvshmem_ptr")?,
-            })
-        }
+    /// # Safety
+    /// `file` must be `libnvshmem_host.so.3`, and only one thread may call into it.
+    pub unsafe fn load(file: &Path) -> Result<Self, Error> {
+        // SAFETY: the caller vouches for the file.
+        Ok(Self { api: unsafe { Api::load(file, "") }? })
     }
 
     /// One PE makes it, and all pass it to [`Self::init`].
     pub fn unique_id(&self) -> Result<Vec<u8>, Error> {
-        let mut id = UniqueId { version: version::<UniqueId>(), internal: [0; 124] };
+        let version = version::<nvshmemx_uniqueid_v1>();
+        let mut id = nvshmemx_uniqueid_v1 { version, ..Default::default() };
         // SAFETY: the structure is live and of the version that it states.
-        check("nvshmemx_get_uniqueid", unsafe { (self.get_unique_id)(&mut id) })?;
+        unsafe { call!(self.api, nvshmemx_get_uniqueid(&mut id)) }.map_err(Error::Call)?;
         Ok(id.internal.to_vec())
     }
 
     /// Collective.
-    pub fn init(&self, id: &[u8], rank: u32, ranks: u32) -> Result<(), Error> {
-        let internal = id.try_into().expect("it came from `unique_id`");
+    ///
+    /// # Safety
+    /// `id` must be unchanged from one PE's [`Self::unique_id`], and all must give the same `ranks`.
+    pub unsafe fn init(&self, id: &[u8], rank: u32, ranks: u32) -> Result<(), Error> {
+        let in_range = rank < ranks && c_int::try_from(ranks).is_ok();
+        let internal = id.try_into().ok().filter(|_| in_range);
+        let internal = internal.ok_or(Error::Init { rank, ranks, bytes: id.len() })?;
+        let id = nvshmemx_uniqueid_v1 { version: version::<nvshmemx_uniqueid_v1>(), internal };
         // NVSHMEM keeps pointers to both.
-        let id = Box::leak(Box::new(UniqueId { version: version::<UniqueId>(), internal }));
-        let unique_id = UniqueIdArgs {
-            version: version::<UniqueIdArgs>(),
-            id: std::ptr::null(),
-            rank: -1,
-            ranks: -1,
-        };
-        let args = InitArgs { version: version::<InitArgs>(), unique_id, padding: [0; 96] };
-        let attr = Box::leak(Box::new(InitAttr {
-            version: version::<InitAttr>(),
-            mpi_comm: std::ptr::null_mut(),
-            args,
-        }));
+        let id = Box::leak(Box::new(id));
+        let attr = Box::leak(Box::<nvshmemx_init_attr_v1>::default());
+        attr.version = version::<nvshmemx_init_attr_v1>();
+        attr.args.version = version::<nvshmemx_init_args_v1>();
+        attr.args.uid_args.version = version::<nvshmemx_uniqueid_args_v1>();
+        let api = &self.api;
         // SAFETY: the structures are live and of the versions that they state.
         unsafe {
-            check(
-                "nvshmemx_set_attr_uniqueid_args",
-                (self.set_unique_id)(rank as c_int, ranks as c_int, id, attr),
-            )?;
-            check("nvshmemx_hostlib_init_attr", (self.init)(INIT_WITH_UNIQUE_ID, attr))
+            call!(api, nvshmemx_set_attr_uniqueid_args(rank as c_int, ranks as c_int, id, attr))
+                .map_err(Error::Call)?;
+            call!(api, nvshmemx_hostlib_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, attr))
+                .map_err(Error::Call)
         }
     }
 
@@ -133,7 +101,7 @@ impl Nvshmem {
     /// The module must be linked with `libnvshmem_device.a`, and stay loaded until [`Self::finalize`].
     pub unsafe fn adopt(&self, module: *mut c_void) -> Result<(), Error> {
         // SAFETY: the caller vouches for the module.
-        check("nvshmemx_cumodule_init", unsafe { (self.module_init)(module) })
+        unsafe { call!(self.api, nvshmemx_cumodule_init(module)) }.map_err(Error::Call)
     }
 
     /// Collective: page-aligned memory on the symmetric heap.
@@ -142,18 +110,17 @@ impl Nvshmem {
     /// [`Self::init`] must have succeeded.
     pub unsafe fn allocate(&self, bytes: usize) -> Result<u64, Error> {
         // SAFETY: the library is initialised.
-        Some(unsafe { (self.align)(4096, bytes) } as u64)
-            .filter(|&address| address != 0)
-            .ok_or(Error::Heap(bytes))
+        let address = unsafe { (self.api.nvshmem_align)(4096, bytes) };
+        if address.is_null() { Err(Error::Heap(bytes)) } else { Ok(address as u64) }
     }
 
     /// Whether this PE's GPU has `pe`'s copy of the symmetric `address` mapped.
     ///
     /// # Safety
-    /// `address` must come from [`Self::allocate`].
+    /// `address` must come from [`Self::allocate`], and `pe` be one of the job.
     pub unsafe fn maps(&self, address: u64, pe: u32) -> bool {
         // SAFETY: the caller vouches for the address.
-        !unsafe { (self.ptr)(address as *const c_void, pe as c_int) }.is_null()
+        !unsafe { (self.api.nvshmem_ptr)(address as *const c_void, pe as c_int) }.is_null()
     }
 
     /// Collective: frees `address`, lets go of `modules`, and shuts the library down.
@@ -163,9 +130,44 @@ impl Nvshmem {
     pub unsafe fn finalize(self, address: u64, modules: impl Iterator<Item = *mut c_void>) {
         // SAFETY: the caller vouches for all of them.
         unsafe {
-            (self.free)(address as *mut c_void);
-            modules.for_each(|module| _ = (self.module_finalize)(module));
-            (self.finalize)();
+            (self.api.nvshmem_free)(address as *mut c_void);
+            modules.for_each(|module| _ = (self.api.nvshmemx_cumodule_finalize)(module));
+            (self.api.nvshmemx_hostlib_finalize)();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use linkgauge_tests::need_wheel;
+
+    use super::*;
+
+    #[test]
+    fn the_binding_matches_the_headers() {
+        let folders = ["nvshmem/include", "cu13/include", "cu13/include/cccl"];
+        let includes = folders.iter().map(|path| need_wheel("venv", &format!("nvidia/{path}")));
+        let Some(includes) = includes.collect::<Option<Vec<_>>>() else { return };
+        let header = "#include <nvshmem_host.h>
+            constexpr nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
+            constexpr nvshmemx_init_attr_t attr = NVSHMEMX_INIT_ATTR_INITIALIZER;";
+        let mut claims = claims();
+        claims.value("id.version", version::<nvshmemx_uniqueid_v1>().into());
+        claims.value("attr.version", version::<nvshmemx_init_attr_v1>().into());
+        claims.value("attr.args.version", version::<nvshmemx_init_args_v1>().into());
+        claims.value("attr.args.uid_args.version", version::<nvshmemx_uniqueid_args_v1>().into());
+        claims.hold_for(header, &includes);
+    }
+
+    #[test]
+    fn an_id_of_the_wrong_length_or_a_rank_out_of_range_never_reaches_the_library() {
+        let Some(folder) = need_wheel("venv", "nvidia/nvshmem/lib") else { return };
+        // SAFETY: that is the library, and no other test calls it.
+        let library = unsafe { Nvshmem::load(&folder.join("libnvshmem_host.so.3")) }.unwrap();
+        for (bytes, rank, ranks) in [(0, 0, 2), (125, 0, 2), (124, 2, 2), (124, 0, u32::MAX)] {
+            // SAFETY: each is refused first.
+            let outcome = unsafe { library.init(&vec![0; bytes], rank, ranks) };
+            assert!(matches!(outcome, Err(Error::Init { .. })), "{outcome:?}");
         }
     }
 }

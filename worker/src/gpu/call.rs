@@ -3,12 +3,18 @@
 //! That loader panics on a missing symbol, prefers the toolkit's stub `libcuda.so` to the driver, and
 //! returns an enum that a newer driver's error codes are not members of.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_uint};
 use std::fmt;
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::CUresult;
-use libloading::Library;
+
+// Those that `cu!` calls are declared by cudarc, and looked up on their first use.
+dylib::binding! {
+    fn cuInit(c_uint) -> u32;
+    optional fn cuGetErrorName(u32, *mut *const c_char) -> u32;
+    optional fn cuGetErrorString(u32, *mut *const c_char) -> u32;
+}
 
 /// `cu!(cuMemFree_v2(pointer))` calls the driver, and gives a `Result<(), CudaError>`. It is as
 /// unsafe as the call.
@@ -50,17 +56,17 @@ macro_rules! signatures {
 }
 signatures!(A B D E F G H I J K L);
 
-/// The driver's library, or the loader's words on why it is not to be had.
-pub(super) fn library() -> Result<&'static Library, &'static str> {
-    static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
-    // SAFETY: the driver runs nothing on loading that has preconditions.
-    let load = || unsafe { Library::new("libcuda.so.1") }.map_err(|e| kernels::load_failure(&e));
-    LIBRARY.get_or_init(load).as_ref().map_err(String::as_str)
-}
-
-pub(super) fn address_of(name: &str) -> Option<usize> {
-    // SAFETY: the symbol is only taken as an address.
-    unsafe { library().ok()?.get::<*const c_void>(name) }.ok().map(|symbol| *symbol as usize)
+/// The driver's library, or why it is not to be had.
+pub(super) fn driver() -> Result<&'static Api, String> {
+    static DRIVER: OnceLock<Result<Api, dylib::Error>> = OnceLock::new();
+    // SAFETY: a library of this name is the driver.
+    let loaded = DRIVER.get_or_init(|| unsafe { Api::load("libcuda.so.1".as_ref(), "") });
+    loaded.as_ref().map_err(|error| match error.to_string() {
+        why if why.contains("No such file") => {
+            "no NVIDIA driver (libcuda.so.1 was not found)".into()
+        }
+        why => format!("the NVIDIA driver's {why}"),
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +91,9 @@ impl CudaError {
         _declared: F,
         invoke: impl FnOnce(F::C) -> u32,
     ) -> Result<(), Self> {
-        let address = address.get_or_init(|| address_of(call)).ok_or(Self { call, code: None })?;
+        // SAFETY: the symbol is only taken as an address.
+        let look_up = || unsafe { driver().ok()?.library.get(call) }.ok();
+        let address = address.get_or_init(look_up).ok_or(Self { call, code: None })?;
         // SAFETY: `F::C` is a pointer to a function of this symbol's type, which is never unloaded.
         match invoke(unsafe { std::mem::transmute_copy(&address) }) {
             0 => Ok(()),
@@ -94,22 +102,25 @@ impl CudaError {
     }
 }
 
-/// What `cuGetErrorName` or `cuGetErrorString` says of `code`.
-fn words(function: &str, code: u32) -> Option<String> {
-    type Describe = unsafe extern "C" fn(u32, *mut *const c_char) -> u32;
-    let mut text = std::ptr::null();
-    // SAFETY: both functions have this type, and on success point `text` at a static C string.
-    unsafe {
-        let known = library().ok()?.get::<Describe>(function).ok()?(code, &mut text) == 0;
-        (known && !text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
-    }
+/// What `cuGetErrorName` and `cuGetErrorString` say of `code`.
+fn words(code: u32) -> Option<(String, String)> {
+    let driver = driver().ok()?;
+    let [name, text] = [driver.cuGetErrorName, driver.cuGetErrorString].map(|describe| {
+        let mut text = std::ptr::null();
+        // SAFETY: on success both point `text` at a static C string.
+        unsafe {
+            let known = describe?(code, &mut text) == 0 && !text.is_null();
+            known.then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+        }
+    });
+    name.zip(text)
 }
 
 impl fmt::Display for CudaError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let call = self.call;
         let Some(code) = self.code else { return write!(f, "the CUDA driver has no {call}") };
-        match words("cuGetErrorName", code).zip(words("cuGetErrorString", code)) {
+        match words(code) {
             Some((name, text)) => write!(f, "{call}: {text} ({name})"),
             None => write!(f, "{call}: CUDA error {code}"),
         }
@@ -120,6 +131,14 @@ impl std::error::Error for CudaError {}
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_binding_matches_the_header() {
+        let Some(include) = linkgauge_tests::need_wheel("venv", "nvidia/cu13/include") else {
+            return;
+        };
+        super::claims().hold_for("#include <cuda.h>", &[include]);
+    }
+
     #[test]
     fn a_call_that_cannot_succeed_is_an_error_with_its_name_with_or_without_a_driver() {
         // SAFETY: the driver rejects the ordinal.

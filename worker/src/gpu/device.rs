@@ -26,10 +26,7 @@ pub fn devices() -> Result<&'static [Device], String> {
 }
 
 fn list() -> Result<Vec<Device>, String> {
-    call::library().map_err(|why| match why.contains("No such file") {
-        true => "no NVIDIA driver (libcuda.so.1 was not found)".to_owned(),
-        false => format!("the NVIDIA driver does not load: {why}"),
-    })?;
+    call::driver()?;
     // SAFETY: neither call has preconditions.
     let count = match unsafe { cu!(cuInit(0)).and_then(|()| cu_get!(cuDeviceGetCount(_))) } {
         Err(error) if error.is(CUresult::CUDA_ERROR_NO_DEVICE) => 0,

@@ -26,4 +26,4 @@ pub use settings::Settings;
 pub use stream::Stream;
 pub use target::usual_target;
 pub use timer::Timer;
-pub use tools::{compiler, file_holding, libraries, nvshmem, toolchain};
+pub use tools::{compiler, libraries, nvshmem, toolchain};

@@ -2,18 +2,18 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use cudarc::driver::sys::{CUjit_option, CUjitInputType};
 use kernels::cache::Cache;
 use kernels::{Error, Nvshmem, Program, Target, Toolchain};
 use results::Library;
 
-use super::device::driver_version;
-use super::sys::{CUjit_option, CUjitInputType};
-use super::{Device, call, cu};
+use super::call::{self, cu};
+use super::device::{Device, driver_version};
 
 /// Each toolchain found so far, with its architecture.
 static FOUND: Mutex<Vec<(u32, Arc<Toolchain>)>> = Mutex::new(Vec::new());
@@ -46,24 +46,26 @@ pub(super) fn build(device: &Device, program: &Program) -> Result<Vec<u8>> {
     Ok(toolchain(device, program.nvshmem)?.build(program, &Cache::of_user(), link)?)
 }
 
-fn link(ptx: &[u8], archive: &Path) -> Result<Vec<u8>, String> {
+fn link(ptx: &CStr, archive: &Path) -> Result<Vec<u8>, String> {
     use CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     use CUjitInputType::{CU_JIT_INPUT_LIBRARY as LIBRARY, CU_JIT_INPUT_PTX as PTX};
     let archive = CString::new(archive.as_os_str().as_bytes()).map_err(|e| e.to_string())?;
     let mut log = vec![0u8; 8192];
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
-    let (mut state, mut cubin, mut size) = (null_mut(), null_mut(), 0);
-    let (code, name) = (ptx.as_ptr().cast_mut().cast(), c"linkgauge.ptx".as_ptr());
+    let mut state = null_mut();
+    let (mut cubin, mut size) = (null_mut(), 0);
+    let code = ptx.as_ptr().cast_mut().cast();
+    let length = ptx.count_bytes() + 1;
+    let name = c"linkgauge.ptx".as_ptr();
     // SAFETY: the options and the log outlive the linker, which only reads the PTX, and whose
     // output is copied before it is destroyed.
     let linked = unsafe {
         cu!(cuLinkCreate_v2(2, options.as_mut_ptr(), values.as_mut_ptr(), &mut state))
             .map_err(|error| error.to_string())?;
-        let (no_options, no_values) = (null_mut(), null_mut());
         let linked = (|| {
-            cu!(cuLinkAddData_v2(state, PTX, code, ptx.len(), name, 0, no_options, no_values))?;
-            cu!(cuLinkAddFile_v2(state, LIBRARY, archive.as_ptr(), 0, no_options, no_values))?;
+            cu!(cuLinkAddData_v2(state, PTX, code, length, name, 0, null_mut(), null_mut()))?;
+            cu!(cuLinkAddFile_v2(state, LIBRARY, archive.as_ptr(), 0, null_mut(), null_mut()))?;
             cu!(cuLinkComplete(state, &mut cubin, &mut size))
         })();
         let linked = linked.map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
@@ -92,22 +94,12 @@ fn linker(tools: &Toolchain) -> Option<Library> {
 
 /// The driver, if there is one, and each NVRTC and nvJitLink that has been loaded.
 pub fn libraries() -> Vec<Library> {
-    let driver = driver_version().ok().zip(call::address_of("cuInit").and_then(file_holding));
-    let driver = driver.map(|(version, path)| describe("CUDA driver", version, &path));
+    let driver = driver_version().ok().zip(call::driver().ok());
+    let driver = driver.map(|(version, api)| describe("CUDA driver", version, &api.file()));
     let found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
     let compilers = found.iter().map(|(_, t)| compiler(t));
     let linkers = found.iter().filter_map(|(_, t)| linker(t));
     let mut libraries: Vec<_> = driver.into_iter().chain(compilers).chain(linkers).collect();
     libraries.dedup();
     libraries
-}
-
-/// The shared library that the code at `address` was loaded from.
-pub fn file_holding(address: usize) -> Option<PathBuf> {
-    // SAFETY: `dladdr` takes any address, and on success names the file by a C string.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(address as *const c_void, &mut info) != 0;
-        found.then(|| CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned().into())
-    }
 }

@@ -10,7 +10,6 @@ use results::Library;
 use results::protocol::{Mpi, MpiFamily};
 
 use crate::comm::Comm;
-use crate::gpu::file_holding;
 
 /// `None` for any other MPI. It is the loaded library's, as Open MPI 4 and 5 stand in for each other.
 pub fn open_mpi_major() -> Option<u32> {
@@ -25,10 +24,7 @@ pub fn describe() -> Mpi {
     let banner = mpi::environment::library_version().unwrap_or_default();
     let words = banner.split([',', '\n']).next().unwrap_or_default().split_whitespace();
     let version = words.filter(|&word| word != "Version:").collect::<Vec<_>>().join(" ");
-    let file = symbol(c"PMPI_Init")
-        .and_then(file_holding)
-        .and_then(|file| file.canonicalize().ok())
-        .unwrap_or_default();
+    let file = symbol(c"PMPI_Init").and_then(dylib::file_holding).unwrap_or_default();
     let library = Library { name: "MPI".into(), version, path: file.display().to_string() };
     Mpi { family, mpirun: mpirun(family, &file), library }
 }

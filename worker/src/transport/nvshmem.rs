@@ -108,7 +108,8 @@ fn open(
     if heap_bytes > GIB {
         environment::set_default("NVSHMEM_SYMMETRIC_SIZE", &heap_bytes.to_string());
     }
-    let library = nvshmem_sys::Nvshmem::load(found.path.as_ref());
+    // SAFETY: that is the host library, which only this thread calls.
+    let library = unsafe { nvshmem_sys::Nvshmem::load(found.path.as_ref()) };
     let library = session.world.agree(library.map_err(Skip::waived))?;
     session.record_library(found);
     let world = &session.world;
@@ -116,7 +117,8 @@ fn open(
 
     let id = if world.rank() == 0 { library.unique_id() } else { Ok(Vec::new()) };
     let id = world.broadcast(world.agree(id.map_err(Skip::failed))?);
-    let init = || with_default_sigpipe(|| library.init(&id, world.rank(), world.size()));
+    // SAFETY: the id is PE 0's, and the ranks are those of the job.
+    let init = || with_default_sigpipe(|| unsafe { library.init(&id, world.rank(), world.size()) });
     world.agree(heartbeat::waiting(init).map_err(Skip::failed))?;
     heartbeat::tick();
     // SAFETY: the library is initialised.

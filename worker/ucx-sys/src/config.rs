@@ -3,8 +3,10 @@
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
-use crate::raw::{self, Handle};
-use crate::{Error, Ucx, printed};
+use dylib::call;
+
+use crate::library::{Error, Ucx, printed};
+use crate::raw::{Handle, UCS_CONFIG_PRINT_CONFIG};
 
 pub struct Config {
     pub(crate) ucx: &'static Ucx,
@@ -15,8 +17,7 @@ impl Config {
     pub fn read(ucx: &'static Ucx) -> Result<Self, Error> {
         let mut raw = null_mut();
         // SAFETY: the prefix and the file name may be null.
-        let status = unsafe { (ucx.api.ucp_config_read)(null(), null(), &mut raw) };
-        ucx.check("ucp_config_read", status)?;
+        unsafe { call!(ucx.api, ucp_config_read(null(), null(), &mut raw)) }?;
         Ok(Self { ucx, raw })
     }
 
@@ -24,16 +25,16 @@ impl Config {
     pub fn get(&self, name: &CStr) -> Option<String> {
         let print = self.ucx.api.ucp_config_print;
         // SAFETY: the handle is live, and the title may be null.
-        let all = printed(|stream| unsafe { print(self.raw, stream, null(), raw::PRINT_CONFIG) });
+        let all =
+            printed(|stream| unsafe { print(self.raw, stream, null(), UCS_CONFIG_PRINT_CONFIG) });
         let start = format!("UCX_{}=", name.to_string_lossy());
         all.lines().find_map(|line| line.strip_prefix(&start)).map(str::to_owned)
     }
 
     pub fn set(&mut self, name: &CStr, value: &CStr) -> Result<(), Error> {
-        let modify = self.ucx.api.ucp_config_modify;
+        let api = &self.ucx.api;
         // SAFETY: the handle is live, and both texts end in NUL.
-        self.ucx
-            .check("ucp_config_modify", unsafe { modify(self.raw, name.as_ptr(), value.as_ptr()) })
+        Ok(unsafe { call!(api, ucp_config_modify(self.raw, name.as_ptr(), value.as_ptr())) }?)
     }
 }
 

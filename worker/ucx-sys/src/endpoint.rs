@@ -4,8 +4,11 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-use crate::raw::{self, Handle, Masked, RequestParam, StatusOrRequest};
-use crate::{Address, Error, Ucx, Worker, printed};
+use dylib::{Failed, call};
+
+use crate::library::{Error, Ucx, printed};
+use crate::raw::*;
+use crate::worker::{Address, Worker};
 
 /// `ucp_atomic_op_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +28,7 @@ pub struct Endpoint {
     raw: Handle,
     key: Handle,
     buffer: u64,
-    transfer: RequestParam,
+    transfer: ucp_request_param_t,
     /// The requests of operations that are not complete here yet.
     pending: Vec<*mut c_void>,
     /// Something was issued that brings no answer, so only a flush shows that it has arrived.
@@ -33,24 +36,30 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn connect(worker: &Rc<Worker>, address: &Address) -> Result<Self, Error> {
+    /// # Safety
+    /// `address` must be unchanged from the [`Worker::map`] of a worker that outlives the endpoint,
+    /// in any process. UCX parses it without a length, so it cannot be checked.
+    pub unsafe fn connect(worker: &Rc<Worker>, address: &Address) -> Result<Self, Error> {
         let ucx = worker.ucx;
-        let parameters = Masked::new(raw::EP_REMOTE_ADDRESS, address.worker.as_ptr() as u64);
-        let (mut raw, mut key) = (null_mut(), null_mut());
-        // SAFETY: the worker is live, and both blobs were packed by UCX.
+        let parameters = ucp_ep_params_t {
+            field_mask: UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+            address: address.worker.as_ptr(),
+            ..Default::default()
+        };
+        let mut raw = null_mut();
+        let mut key = null_mut();
+        // SAFETY: the worker is live, and the caller vouches for both blobs.
         unsafe {
-            ucx.check("ucp_ep_create", (ucx.api.ucp_ep_create)(worker.raw, &parameters, &mut raw))?;
-            ucx.check(
-                "ucp_ep_rkey_unpack",
-                (ucx.api.ucp_ep_rkey_unpack)(raw, address.key.as_ptr(), &mut key),
-            )?;
+            call!(ucx.api, ucp_ep_create(worker.raw, &parameters, &mut raw))?;
+            call!(ucx.api, ucp_ep_rkey_unpack(raw, address.key.as_ptr(), &mut key))?;
         }
-        let transfer = RequestParam {
-            op_attr_mask: raw::OP_MEMORY_TYPE,
+        let transfer = ucp_request_param_t {
+            op_attr_mask: UCP_OP_ATTR_FIELD_MEMORY_TYPE,
             memory_type: worker.memory_type,
             ..Default::default()
         };
-        let (worker, buffer) = (worker.clone(), address.buffer);
+        let worker = worker.clone();
+        let buffer = address.buffer;
         Ok(Self { ucx, worker, raw, key, buffer, transfer, pending: Vec::new(), unanswered: true })
     }
 
@@ -58,7 +67,8 @@ impl Endpoint {
     /// compare and `reply` holds the new one. `Swap` needs a `reply` too.
     ///
     /// # Safety
-    /// The word must be inside the buffer, and both pointers be left alone until [`Self::complete`].
+    /// The word must be of 4 or 8 bytes, aligned and inside the buffer. The endpoint must be kept,
+    /// and both pointers be left alone, until [`Self::complete`].
     #[inline(always)]
     pub unsafe fn atomic<W>(
         &mut self,
@@ -67,25 +77,34 @@ impl Endpoint {
         operand: *const W,
         reply: Option<*mut W>,
     ) -> Result<(), Error> {
-        let parameters = RequestParam {
-            op_attr_mask: raw::OP_DATATYPE
-                | raw::OP_MEMORY_TYPE
-                | reply.map_or(0, |_| raw::OP_REPLY_BUFFER),
-            datatype: (size_of::<W>() as u64) << raw::DATATYPE_SHIFT,
+        let parameters = ucp_request_param_t {
+            op_attr_mask: UCP_OP_ATTR_FIELD_DATATYPE
+                | UCP_OP_ATTR_FIELD_MEMORY_TYPE
+                | reply.map_or(0, |_| UCP_OP_ATTR_FIELD_REPLY_BUFFER),
+            datatype: (size_of::<W>() as u64) << UCP_DATATYPE_SHIFT,
             reply_buffer: reply.map_or(0, |reply| reply as usize),
-            memory_type: raw::MEMORY_HOST,
+            memory_type: UCS_MEMORY_TYPE_HOST,
             ..Default::default()
         };
         self.unanswered |= reply.is_none();
-        let (call, word) = (self.ucx.api.ucp_atomic_op_nbx, self.buffer + offset);
+        let call = self.ucx.api.ucp_atomic_op_nbx;
         // SAFETY: the handles are live, and the caller vouches for the rest.
         self.track("ucp_atomic_op_nbx", unsafe {
-            call(self.raw, op as i32, operand.cast(), 1, word, self.key, &parameters)
+            call(
+                self.raw,
+                op as i32,
+                operand.cast(),
+                1,
+                self.buffer + offset,
+                self.key,
+                &parameters,
+            )
         })
     }
 
     /// # Safety
-    /// Both ranges must be inside their workers' buffers, and be left alone until [`Self::complete`].
+    /// Both ranges must be inside their workers' buffers. The endpoint must be kept, and they be
+    /// left alone, until [`Self::complete`].
     #[inline(always)]
     pub unsafe fn put(&mut self, from: *const u8, offset: u64, len: usize) -> Result<(), Error> {
         self.unanswered = true;
@@ -114,7 +133,7 @@ impl Endpoint {
         if std::mem::take(&mut self.unanswered) {
             // SAFETY: the endpoint is live.
             self.track("ucp_ep_flush_nbx", unsafe {
-                (api.ucp_ep_flush_nbx)(self.raw, &RequestParam::default())
+                (api.ucp_ep_flush_nbx)(self.raw, &ucp_request_param_t::default())
             })?;
         }
         let mut outcome = Ok(());
@@ -122,15 +141,15 @@ impl Endpoint {
             // SAFETY: UCX gave out the request, and it is freed once, after its last use.
             unsafe {
                 let mut status = (api.ucp_request_check_status)(request);
-                while status == raw::IN_PROGRESS {
+                while status == UCS_INPROGRESS {
                     self.worker.progress();
                     status = (api.ucp_request_check_status)(request);
-                    if status == raw::IN_PROGRESS {
+                    if status == UCS_INPROGRESS {
                         idle();
                     }
                 }
                 (api.ucp_request_free)(request);
-                outcome = outcome.and(self.ucx.check("a UCP operation", status));
+                outcome = outcome.and(check("a UCP operation", status));
             }
         }
         outcome
@@ -138,8 +157,8 @@ impl Endpoint {
 
     #[inline(always)]
     fn track(&mut self, call: &'static str, outcome: StatusOrRequest) -> Result<(), Error> {
-        if (isize::from(raw::LAST_ERROR)..=0).contains(&(outcome as isize)) {
-            return self.ucx.check(call, outcome as raw::Status);
+        if (isize::from(UCS_ERR_LAST)..=0).contains(&(outcome as isize)) {
+            return check(call, outcome as Status);
         }
         self.pending.push(outcome);
         Ok(())
@@ -150,6 +169,11 @@ impl Endpoint {
         // SAFETY: the endpoint is live.
         printed(|stream| unsafe { (self.ucx.api.ucp_ep_print_info)(self.raw, stream) })
     }
+}
+
+#[inline(always)]
+fn check(call: &'static str, status: Status) -> Result<(), Error> {
+    if status == 0 { Ok(()) } else { Err(Failed { call, status: status.into() }.into()) }
 }
 
 impl Drop for Endpoint {

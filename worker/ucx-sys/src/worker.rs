@@ -2,8 +2,11 @@
 
 use std::ptr::null_mut;
 
-use crate::raw::{self, Handle, Masked};
-use crate::{API_VERSION, Config, Error, Ucx};
+use dylib::call;
+
+use crate::config::Config;
+use crate::library::{API_VERSION, Error, Ucx};
+use crate::raw::*;
 
 /// What another process needs to reach a worker's buffer.
 pub struct Address {
@@ -26,43 +29,31 @@ impl Worker {
         let mut worker = Self {
             ucx,
             raw: null_mut(),
-            memory_type: raw::MEMORY_HOST,
+            memory_type: UCS_MEMORY_TYPE_HOST,
             context: null_mut(),
             memory: null_mut(),
         };
-        let features = Masked::new(
-            raw::PARAM_FEATURES,
-            raw::FEATURE_RMA | raw::FEATURE_AMO32 | raw::FEATURE_AMO64,
-        );
+        let features = ucp_params_t {
+            field_mask: UCP_PARAM_FIELD_FEATURES,
+            features: UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64,
+            ..Default::default()
+        };
         let (major, minor) = API_VERSION;
+        let api = &ucx.api;
         // SAFETY: the parameters and the configuration are live.
         unsafe {
-            ucx.check(
-                "ucp_init",
-                (ucx.api.ucp_init_version)(
-                    major,
-                    minor,
-                    &features,
-                    config.raw,
-                    &mut worker.context,
-                ),
-            )?;
-            ucx.check(
-                "ucp_worker_create",
-                (ucx.api.ucp_worker_create)(worker.context, &Masked::new(0, 0), &mut worker.raw),
-            )?;
+            call!(api, ucp_init_version(major, minor, &features, config.raw, &mut worker.context))?;
+            call!(api, ucp_worker_create(worker.context, &Default::default(), &mut worker.raw))?;
         }
         Ok(worker)
     }
 
     pub fn takes_cuda_memory(&self) -> Result<bool, Error> {
-        let mut attributes =
-            raw::ContextAttr { field_mask: raw::ATTR_MEMORY_TYPES, ..Default::default() };
+        let field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+        let mut attributes = ucp_context_attr_t { field_mask, ..Default::default() };
         // SAFETY: the context is live, and only the field in the mask is written.
-        self.ucx.check("ucp_context_query", unsafe {
-            (self.ucx.api.ucp_context_query)(self.context, &mut attributes)
-        })?;
-        Ok(attributes.memory_types & (1 << raw::MEMORY_CUDA) != 0)
+        unsafe { call!(self.ucx.api, ucp_context_query(self.context, &mut attributes)) }?;
+        Ok(attributes.memory_types & (1 << UCS_MEMORY_TYPE_CUDA) != 0)
     }
 
     /// Maps the worker's buffer: CUDA memory at `cuda`, or else host memory that UCX allocates.
@@ -70,38 +61,33 @@ impl Worker {
     /// # Safety
     /// It may be called once, and `bytes` at `cuda` must stay allocated until the worker is dropped.
     pub unsafe fn map(&mut self, bytes: usize, cuda: Option<u64>) -> Result<Address, Error> {
-        let (ucx, api) = (self.ucx, &self.ucx.api);
-        self.memory_type = if cuda.is_some() { raw::MEMORY_CUDA } else { raw::MEMORY_HOST };
-        let parameters = raw::MemMapParams {
-            field_mask: raw::MAP_ADDRESS | raw::MAP_LENGTH | raw::MAP_FLAGS | raw::MAP_MEMORY_TYPE,
+        let api = &self.ucx.api;
+        self.memory_type = if cuda.is_some() { UCS_MEMORY_TYPE_CUDA } else { UCS_MEMORY_TYPE_HOST };
+        let parameters = ucp_mem_map_params_t {
+            field_mask: UCP_MEM_MAP_PARAM_FIELD_ADDRESS
+                | UCP_MEM_MAP_PARAM_FIELD_LENGTH
+                | UCP_MEM_MAP_PARAM_FIELD_FLAGS
+                | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
             address: cuda.unwrap_or(0),
             length: bytes,
-            flags: if cuda.is_some() { 0 } else { raw::MAP_ALLOCATE },
-            prot: 0,
+            flags: if cuda.is_some() { 0 } else { UCP_MEM_MAP_ALLOCATE },
             memory_type: self.memory_type,
+            ..Default::default()
         };
-        let mut attributes = Masked::new(raw::MEM_ATTR_ADDRESS, 0);
+        let field_mask = UCP_MEM_ATTR_FIELD_ADDRESS;
+        let mut attributes = ucp_mem_attr_t { field_mask, ..Default::default() };
         let (mut blob, mut length) = (null_mut(), 0);
         // SAFETY: the handles are live, and each blob is copied before it is released.
         unsafe {
-            ucx.check(
-                "ucp_mem_map",
-                (api.ucp_mem_map)(self.context, &parameters, &mut self.memory),
-            )?;
-            ucx.check("ucp_mem_query", (api.ucp_mem_query)(self.memory, &mut attributes))?;
-            ucx.check(
-                "ucp_rkey_pack",
-                (api.ucp_rkey_pack)(self.context, self.memory, &mut blob, &mut length),
-            )?;
+            call!(api, ucp_mem_map(self.context, &parameters, &mut self.memory))?;
+            call!(api, ucp_mem_query(self.memory, &mut attributes))?;
+            call!(api, ucp_rkey_pack(self.context, self.memory, &mut blob, &mut length))?;
             let key = std::slice::from_raw_parts(blob, length).to_vec();
             (api.ucp_rkey_buffer_release)(blob);
-            ucx.check(
-                "ucp_worker_get_address",
-                (api.ucp_worker_get_address)(self.raw, &mut blob, &mut length),
-            )?;
+            call!(api, ucp_worker_get_address(self.raw, &mut blob, &mut length))?;
             let worker = std::slice::from_raw_parts(blob, length).to_vec();
             (api.ucp_worker_release_address)(self.raw, blob);
-            Ok(Address { worker, key, buffer: cuda.unwrap_or(attributes.first) })
+            Ok(Address { worker, key, buffer: cuda.unwrap_or(attributes.address) })
         }
     }
 
@@ -116,7 +102,7 @@ impl Worker {
     #[inline]
     pub fn fence(&self) -> Result<(), Error> {
         // SAFETY: the worker is live.
-        self.ucx.check("ucp_worker_fence", unsafe { (self.ucx.api.ucp_worker_fence)(self.raw) })
+        Ok(unsafe { call!(self.ucx.api, ucp_worker_fence(self.raw)) }?)
     }
 }
 

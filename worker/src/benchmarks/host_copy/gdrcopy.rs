@@ -1,80 +1,48 @@
 //! GDRCopy's `libgdrapi`, loaded at run time: the CPU reads and writes GPU memory through a mapping.
 
-use std::ffi::{OsStr, c_int, c_ulong, c_void};
+use std::ffi::{c_int, c_ulong, c_void};
 use std::io;
 use std::sync::OnceLock;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bench_defs::local::host_copy::GPU_PAGE;
-use libloading::Library;
-
-use crate::gpu;
 
 /// `gdr_t`.
 type Connection = *mut c_void;
 
-/// `gdr_mh_t`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Handle(c_ulong);
-
-type Transfer = unsafe extern "C" fn(Handle, *mut c_void, *const c_void, usize) -> c_int;
-
-/// The functions of `gdrapi.h` that every 2.x release has.
-struct Api {
-    version: unsafe extern "C" fn(*mut c_int, *mut c_int),
-    open: unsafe extern "C" fn() -> Connection,
-    close: unsafe extern "C" fn(Connection) -> c_int,
-    pin: unsafe extern "C" fn(Connection, c_ulong, usize, u64, u32, *mut Handle) -> c_int,
-    unpin: unsafe extern "C" fn(Connection, Handle) -> c_int,
-    map: unsafe extern "C" fn(Connection, Handle, *mut *mut c_void, usize) -> c_int,
-    unmap: unsafe extern "C" fn(Connection, Handle, *mut c_void, usize) -> c_int,
-    copy_to: Transfer,
-    copy_from: Transfer,
-    _library: Library,
+// Every 2.x release has these.
+dylib::binding! {
+    struct gdr_mh_t { h: c_ulong }
+    fn gdr_runtime_get_version(*mut c_int, *mut c_int);
+    fn gdr_open() -> Connection;
+    fn gdr_close(Connection) -> c_int;
+    fn gdr_pin_buffer(Connection, c_ulong, usize, u64, u32, *mut gdr_mh_t) -> c_int;
+    fn gdr_unpin_buffer(Connection, gdr_mh_t) -> c_int;
+    fn gdr_map(Connection, gdr_mh_t, *mut *mut u8, usize) -> c_int;
+    fn gdr_unmap(Connection, gdr_mh_t, *mut u8, usize) -> c_int;
+    fn gdr_copy_to_mapping(gdr_mh_t, *mut u8, *const u8, usize) -> c_int;
+    fn gdr_copy_from_mapping(gdr_mh_t, *mut u8, *const u8, usize) -> c_int;
 }
 
 impl Api {
     fn installed() -> Result<&'static Self, String> {
-        static API: OnceLock<Result<Api, String>> = OnceLock::new();
-        API.get_or_init(|| Self::load("libgdrapi.so.2".as_ref())).as_ref().map_err(Clone::clone)
-    }
-
-    fn load(file: &OsStr) -> Result<Self, String> {
-        // SAFETY: the library runs nothing on loading, each field's type is that in the header, and
-        // the pointers are kept together with the library.
-        let bind = || unsafe {
-            let library = Library::new(file)?;
-            Ok(Self {
-                version: *library.get("gdr_runtime_get_version")?,
-                open: *library.get("gdr_open")?,
-                close: *library.get("gdr_close")?,
-                pin: *library.get("gdr_pin_buffer")?,
-                unpin: *library.get("gdr_unpin_buffer")?,
-                map: *library.get("gdr_map")?,
-                unmap: *library.get("gdr_unmap")?,
-                copy_to: *library.get("gdr_copy_to_mapping")?,
-                copy_from: *library.get("gdr_copy_from_mapping")?,
-                _library: library,
-            })
-        };
-        bind().map_err(|error| {
-            let why = kernels::load_failure(&error);
-            format!("no GDRCopy library ({why}); install it, or add it to LD_LIBRARY_PATH")
-        })
+        static API: OnceLock<Result<Api, dylib::Error>> = OnceLock::new();
+        // SAFETY: a library of this name is GDRCopy.
+        let loaded = API.get_or_init(|| unsafe { Self::load("libgdrapi.so.2".as_ref(), "") });
+        loaded.as_ref().map_err(no_library)
     }
 
     fn describe(&self) -> results::Library {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: both pointers are to live integers.
-        unsafe { (self.version)(&mut major, &mut minor) };
-        let path = gpu::file_holding(self.open as usize).unwrap_or_default().display().to_string();
+        unsafe { (self.gdr_runtime_get_version)(&mut major, &mut minor) };
+        let path = self.file().display().to_string();
         results::Library { name: "GDRCopy".into(), version: format!("{major}.{minor}"), path }
     }
 
     fn open(&'static self) -> Result<Session, String> {
         // SAFETY: the call has no preconditions.
-        let connection = unsafe { (self.open)() };
+        let connection = unsafe { (self.gdr_open)() };
         if connection.is_null() {
             return Err("no GDRCopy driver (gdr_open failed); load gdrdrv and make /dev/gdrdrv \
                  accessible, or use GDRCopy 2.6 with a CUDA 13.3 driver"
@@ -94,10 +62,17 @@ pub fn open() -> Result<Session, String> {
     Api::installed()?.open()
 }
 
-/// The library's status is an `errno`.
-fn checked(call: &str, status: c_int) -> Result<()> {
-    ensure!(status == 0, "{call}: {}", io::Error::from_raw_os_error(status));
-    Ok(())
+fn no_library(why: &dylib::Error) -> String {
+    format!("no GDRCopy library ({why}); install it, or add it to LD_LIBRARY_PATH")
+}
+
+/// As `dylib::call!`, for this library, whose status is an `errno`.
+macro_rules! gdr {
+    ($session:expr, $($call:tt)*) => {
+        dylib::call!($session.api, $($call)*).map_err(|dylib::Failed { call, status }| {
+            anyhow!("{call}: {}", io::Error::from_raw_os_error(status))
+        })
+    };
 }
 
 /// A connection to the driver, with at most one buffer. Dropping it undoes whatever is left.
@@ -105,8 +80,8 @@ pub struct Session {
     api: &'static Api,
     connection: Connection,
     /// With its length in bytes.
-    pinned: Option<(Handle, usize)>,
-    mapped: Option<*mut c_void>,
+    pinned: Option<(gdr_mh_t, usize)>,
+    mapped: Option<*mut u8>,
 }
 
 impl Session {
@@ -117,10 +92,10 @@ impl Session {
     pub unsafe fn pin(&mut self, address: u64, bytes: u64) -> Result<()> {
         ensure!((address | bytes).is_multiple_of(GPU_PAGE), "GDRCopy pins whole 64 KiB pages");
         self.unpin()?;
-        let (mut handle, length) = (Handle(0), bytes as usize);
+        let mut handle = gdr_mh_t::default();
+        let length = bytes as usize;
         // SAFETY: the connection is open, and the caller vouches for the range.
-        let status = unsafe { (self.api.pin)(self.connection, address, length, 0, 0, &mut handle) };
-        checked("gdr_pin_buffer", status)?;
+        unsafe { gdr!(self, gdr_pin_buffer(self.connection, address, length, 0, 0, &mut handle)) }?;
         self.pinned = Some((handle, length));
         Ok(())
     }
@@ -129,9 +104,7 @@ impl Session {
         let (Some((handle, length)), None) = (self.pinned, self.mapped) else { return Ok(()) };
         let mut mapping = std::ptr::null_mut();
         // SAFETY: the handle is pinned, with this length.
-        checked("gdr_map", unsafe {
-            (self.api.map)(self.connection, handle, &mut mapping, length)
-        })?;
+        unsafe { gdr!(self, gdr_map(self.connection, handle, &mut mapping, length)) }?;
         self.mapped = Some(mapping);
         Ok(())
     }
@@ -141,31 +114,28 @@ impl Session {
             return Ok(());
         };
         // SAFETY: this is the handle's mapping, and it has been forgotten.
-        checked("gdr_unmap", unsafe { (self.api.unmap)(self.connection, handle, mapping, length) })
+        unsafe { gdr!(self, gdr_unmap(self.connection, handle, mapping, length)) }
     }
 
     pub fn unpin(&mut self) -> Result<()> {
         self.unmap()?;
         let Some((handle, _)) = self.pinned.take() else { return Ok(()) };
         // SAFETY: the handle is pinned, unmapped, and has been forgotten.
-        checked("gdr_unpin_buffer", unsafe { (self.api.unpin)(self.connection, handle) })
+        unsafe { gdr!(self, gdr_unpin_buffer(self.connection, handle)) }
     }
 
-    fn at(&self, offset: u64, length: usize) -> Result<(Handle, *mut c_void)> {
-        match self.pinned.zip(self.mapped) {
-            Some(((handle, mapped), mapping)) if offset as usize + length <= mapped => {
-                Ok((handle, mapping.wrapping_byte_add(offset as usize)))
-            }
-            _ => anyhow::bail!("{length} bytes at {offset} are not mapped"),
-        }
+    fn at(&self, offset: u64, length: usize) -> Result<(gdr_mh_t, *mut u8)> {
+        let ((handle, mapped), mapping) = self.pinned.zip(self.mapped).context("no mapping")?;
+        let end = length.saturating_add(offset as usize);
+        ensure!(end <= mapped, "{length} bytes at {offset} are not mapped");
+        Ok((handle, mapping.wrapping_add(offset as usize)))
     }
 
     /// The data may still be on its way when this returns: see [`Self::flush`].
     pub fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
         let (handle, to) = self.at(offset, data.len())?;
         // SAFETY: both ranges are live.
-        let status = unsafe { (self.api.copy_to)(handle, to, data.as_ptr().cast(), data.len()) };
-        checked("gdr_copy_to_mapping", status)
+        unsafe { gdr!(self, gdr_copy_to_mapping(handle, to, data.as_ptr(), data.len())) }
     }
 
     pub fn read(&self, offset: u64, data: &mut [u8]) -> Result<()> {
@@ -173,9 +143,7 @@ impl Session {
         // Loads from write-combined memory may otherwise pass whatever said that the data is ready.
         fence();
         // SAFETY: both ranges are live.
-        let status =
-            unsafe { (self.api.copy_from)(handle, data.as_mut_ptr().cast(), from, data.len()) };
-        checked("gdr_copy_from_mapping", status)
+        unsafe { gdr!(self, gdr_copy_from_mapping(handle, data.as_mut_ptr(), from, data.len())) }
     }
 
     /// Returns once earlier writes have reached the GPU. The fence before the read drains the CPU's
@@ -189,7 +157,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         let _ = self.unpin();
         // SAFETY: the connection is open, and is not used again.
-        unsafe { (self.api.close)(self.connection) };
+        unsafe { (self.api.gdr_close)(self.connection) };
     }
 }
 
@@ -220,7 +188,8 @@ mod tests {
         let mut cc = Command::new("cc");
         cc.args(["-shared", "-fPIC", source, "-ldl", "-o"]).arg(&file).args(options);
         assert!(cc.status().unwrap().success());
-        Box::leak(Box::new(Api::load(file.as_os_str()).unwrap()))
+        // SAFETY: the stand-in has GDRCopy's functions.
+        Box::leak(Box::new(unsafe { Api::load(&file, "") }.unwrap()))
     }
 
     #[test]
@@ -243,6 +212,7 @@ mod tests {
         session.map().unwrap();
         session.write(7, b"data").and(session.flush()).unwrap();
         assert!(session.write(GPU_PAGE - 1, b"too long").is_err());
+        assert!(session.write(u64::MAX, b"wraps around").is_err());
         let mut read = [9; 6];
         session.read(6, &mut read).unwrap();
         drop(session);
@@ -250,8 +220,21 @@ mod tests {
     }
 
     #[test]
+    fn the_binding_matches_the_header() {
+        if linkgauge_tests::has_header("gdrapi.h") {
+            let mut claims = claims();
+            claims.value("GPU_PAGE_SIZE", GPU_PAGE.into());
+            claims.hold_for("#include <gdrapi.h>", &[]);
+        } else {
+            linkgauge_tests::skip_anywhere::<()>("gdrapi.h is neither installed nor on CPATH");
+        }
+    }
+
+    #[test]
     fn a_missing_library_and_a_missing_driver_are_told_apart() {
-        let library = Api::load("/nowhere/libgdrapi.so.2".as_ref()).err().unwrap();
+        // SAFETY: there is no such file.
+        let missing = unsafe { Api::load("/nowhere/libgdrapi.so.2".as_ref(), "") };
+        let library = no_library(&missing.err().unwrap());
         assert!(library.starts_with("no GDRCopy library"), "{library}");
         let driver = stand_in(&["-DNO_DRIVER"]).open().err().unwrap();
         assert!(driver.starts_with("no GDRCopy driver"), "{driver}");

@@ -12,7 +12,6 @@ use ucx_sys::{Address, Atomic, Config, Endpoint, Worker};
 use super::lanes::Lanes;
 use super::{room, settings};
 use crate::comm::Comm;
-use crate::gpu::file_holding;
 use crate::idle;
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
@@ -32,13 +31,8 @@ struct Ucx {
 
 fn library() -> Result<Library, String> {
     let ucx = ucx_sys::Ucx::load().map_err(|error| error.to_string())?;
-    let file =
-        file_holding(ucx.anchor()).and_then(|file| file.canonicalize().ok()).unwrap_or_default();
-    Ok(Library {
-        name: "UCX".into(),
-        version: ucx.version.clone(),
-        path: file.display().to_string(),
-    })
+    let path = ucx.file.display().to_string();
+    Ok(Library { name: "UCX".into(), version: ucx.version.clone(), path })
 }
 
 pub struct UcxProvider;
@@ -130,8 +124,9 @@ impl HostRma for Ucx {
     fn connect(&mut self, peer: u32) -> Result<()> {
         self.others.extend(self.target.take());
         let known = self.others.remove(&peer).map(Ok);
-        let endpoint = known
-            .unwrap_or_else(|| Endpoint::connect(&self.worker, &self.addresses[peer as usize]));
+        let address = &self.addresses[peer as usize];
+        // SAFETY: the peer's worker mapped it, and stays until every PE has dropped its endpoints.
+        let endpoint = known.unwrap_or_else(|| unsafe { Endpoint::connect(&self.worker, address) });
         self.target = Some((
             peer,
             endpoint.context("UCX cannot reach the other PE; see UCX_TLS and UCX_NET_DEVICES")?,
