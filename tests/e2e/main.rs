@@ -8,6 +8,7 @@ mod doctor;
 mod environment;
 mod faults;
 mod findings;
+mod framework;
 mod launching;
 mod libraries;
 mod no_gpu;

@@ -27,7 +27,9 @@ pub use hosts::Hosts;
 pub use mpi::Mpi;
 pub use needs::{need_gpu, need_program, need_root, skip, skip_anywhere};
 pub use process::{Execute, Finished, Running, wait_until};
-pub use programs::{c_library, command, launcher_path, linkgauge, repository, worker_path};
+pub use programs::{
+    c_library, command, launcher_path, linkgauge, outside_worker, repository, worker_path,
+};
 pub use ratios::{Ratios, bench_argument, median};
 pub use records::{matching, points_of, value};
 pub use slurm::Slurm;

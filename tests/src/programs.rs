@@ -1,6 +1,7 @@
 //! The programs under test: those that `LINKGAUGE` names, or else built when a test first asks for them.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -50,6 +51,31 @@ pub fn worker_path() -> PathBuf {
     BUILT.join("linkgauge-worker")
 }
 
+/// The worker `name`: one of `worker/examples/` or `tests/outside/`, built as someone else's crate.
+pub fn outside_worker(name: &str) -> PathBuf {
+    static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+        let project = target().join("outside");
+        let programs = project.join("src/bin");
+        fs::create_dir_all(&programs).unwrap();
+        for folder in ["worker/examples", "tests/outside"] {
+            for source in fs::read_dir(repository().join(folder)).unwrap().map(Result::unwrap) {
+                fs::copy(source.path(), programs.join(source.file_name())).unwrap();
+            }
+        }
+        let worker = repository().join("worker");
+        let manifest = format!(
+            "[package]\nname = 'outside'\nedition = '2024'\n[workspace]\n[profile.dev]\ndebug = false\n\
+             [dependencies]\nlibc = '0.2'\nlinkgauge-worker.path = {worker:?}\n"
+        );
+        fs::write(project.join("Cargo.toml"), manifest).unwrap();
+        fs::copy(repository().join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+        build(&target(), |cargo| {
+            cargo.current_dir(&project).arg("--offline");
+        })
+    });
+    BUILT.join(name)
+}
+
 /// `program` with `arguments`, which are split as a shell would split them.
 pub fn command(program: impl AsRef<OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
@@ -65,7 +91,7 @@ pub fn linkgauge(arguments: &str) -> Command {
 pub fn c_library(source: &str, file: &Path) -> Option<()> {
     let mut cc = command(need_program("cc")?, "-shared -fPIC -O1 -Wall -Werror -o");
     let source_file = file.with_extension("c");
-    std::fs::write(&source_file, source).unwrap();
+    fs::write(&source_file, source).unwrap();
     assert!(cc.arg(file).arg(source_file).arg("-ldl").status().unwrap().success(), "{cc:?} failed");
     Some(())
 }
