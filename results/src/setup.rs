@@ -53,6 +53,9 @@ pub struct Pe {
     pub host: String,
     /// The worker's process id.
     pub pid: u32,
+    pub cpu_model: Option<String>,
+    /// The release of Linux.
+    pub kernel: Option<String>,
     /// The CPUs it may run on, as a list such as `0-3,8`.
     pub cpus: String,
     /// The NUMA nodes of those CPUs.
@@ -80,9 +83,32 @@ pub struct Gpu {
 #[serde(default)]
 pub struct Nic {
     pub name: String,
-    /// `InfiniBand`, `RoCE` or `Ethernet`.
+    /// `InfiniBand`, `RoCE`, `RDMA`, `Slingshot` or `Ethernet`.
     pub kind: String,
     pub numa_node: Option<u32>,
+    /// An RDMA device is listed once for each of its ports.
+    pub port: Option<u32>,
+    /// In the kernel's words, such as `ACTIVE` or `DOWN` for a port, and `up` for an interface.
+    pub state: Option<String>,
+    /// The link's own rate, in 10^9 bits a second.
+    pub gbit_per_second: Option<f64>,
+    pub mtu: Option<u32>,
+    pub driver: Option<String>,
+    pub firmware: Option<String>,
+}
+
+impl Nic {
+    pub const ETHERNET: &str = "Ethernet";
+
+    /// Whether it moves data without the kernel's network stack.
+    pub fn is_rdma(&self) -> bool {
+        self.kind != Self::ETHERNET
+    }
+
+    /// One that does not say counts as up.
+    pub fn is_up(&self) -> bool {
+        self.state.as_deref().is_none_or(|state| ["ACTIVE", "up", "unknown"].contains(&state))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]

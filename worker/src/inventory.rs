@@ -40,6 +40,6 @@ pub fn take(registry: &Registry, everything: bool) -> Inventory {
     libraries.extend(registry.benchmarks.iter().filter_map(|benchmark| benchmark.library()));
     inventory.libraries = libraries.into_iter().map(|(name, found)| (name.into(), found)).collect();
     inventory.gpus = gpu::links();
-    inventory.nics = setup::host::nics();
+    inventory.nics = setup::nics::all();
     inventory
 }

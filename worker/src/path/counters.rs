@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use procfs::Current;
 use procfs::net::InterfaceDeviceStatus;
 
-use crate::setup::host::{attribute, entries, rdma_kind};
+use crate::setup::host::{attribute, entries};
+use crate::setup::nics::rdma_kind;
 
 /// A port's counters of what it sent and received, and the bytes in their unit. The second is EFA's.
 const RDMA_COUNTERS: [([&str; 2], u64); 2] = [

@@ -1,13 +1,11 @@
-//! What Linux says about this host's CPUs and network devices.
+//! What Linux says about this host's CPUs.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use procfs::process::Process;
-use results::setup::Nic;
-
-pub const ETHERNET: &str = "Ethernet";
+use procfs::{CpuInfo, Current};
 
 /// The trimmed text of a file in /proc or /sys.
 pub fn attribute(path: impl AsRef<Path>) -> Option<String> {
@@ -63,31 +61,10 @@ pub fn numa_nodes(cpus: &[u32]) -> Vec<u32> {
     nodes.filter_map(|(name, _)| name.strip_prefix("node")?.parse().ok()).collect()
 }
 
-/// RDMA devices, and the network interfaces that have hardware behind them.
-pub fn nics() -> Vec<Nic> {
-    // The kernel writes -1 where there is no node, which does not parse.
-    let nic = |(name, path): (String, PathBuf), kind: &str| Nic {
-        name,
-        kind: kind.into(),
-        numa_node: attribute(path.join("device/numa_node")).and_then(|node| node.parse().ok()),
-    };
-    let verbs = entries("/sys/class/infiniband").into_iter().map(|device| {
-        let kind = rdma_kind(&device.1.join("ports/1"));
-        nic(device, kind)
-    });
-    let slingshot = entries("/sys/class/cxi").into_iter().map(|device| nic(device, "Slingshot"));
-    let plain =
-        entries("/sys/class/net").into_iter().filter(|(_, path)| path.join("device").exists());
-    // Type 1 is Ethernet; IP over InfiniBand is listed under its RDMA device.
-    let plain = plain.filter(|(_, path)| attribute(path.join("type")).as_deref() == Some("1"));
-    verbs.chain(slingshot).chain(plain.map(|device| nic(device, ETHERNET))).collect()
+pub fn cpu_model() -> Option<String> {
+    CpuInfo::current().ok()?.model_name(0).map(String::from)
 }
 
-/// What a port under /sys/class/infiniband speaks.
-pub fn rdma_kind(port: &Path) -> &'static str {
-    match attribute(port.join("link_layer")).as_deref() {
-        Some("InfiniBand") => "InfiniBand",
-        Some("Ethernet") => "RoCE",
-        _ => "RDMA",
-    }
+pub fn kernel() -> Option<String> {
+    attribute("/proc/sys/kernel/osrelease")
 }

@@ -3,7 +3,7 @@
 use bincode::{Decode, Encode};
 use results::Pe;
 
-use super::host;
+use super::{host, nics};
 use crate::gpu::Device;
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
@@ -22,10 +22,12 @@ impl Placement {
             rank,
             host: host::name(),
             pid: std::process::id(),
+            cpu_model: host::cpu_model(),
+            kernel: host::kernel(),
             cpus: host::cpu_list(),
             numa_nodes: host::numa_nodes(&cpus),
             gpu: gpu.map(|device| device.gpu.clone()),
-            nics: host::nics(),
+            nics: nics::all(),
             ..Pe::default()
         };
         Self { pe, host, cores: host::cores(&cpus) }
@@ -40,9 +42,9 @@ impl Placement {
             .is_some_and(|(mine, theirs)| mine.uuid == theirs.uuid)
     }
 
-    /// Whether its host has a device that moves data without the kernel's network stack.
+    /// Whether its host has a port that is up and moves data without the kernel's network stack.
     pub fn has_rdma(&self) -> bool {
-        self.pe.nics.iter().any(|nic| nic.kind != host::ETHERNET)
+        self.pe.nics.iter().any(|nic| nic.is_rdma() && nic.is_up())
     }
 }
 
