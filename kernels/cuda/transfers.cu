@@ -132,7 +132,7 @@ __device__ __forceinline__ void one_by_one(const TransferBatch& b, bool get) {
   if (threadIdx.x == 0) stopwatch.finish(b.report, b.rounds);
 }
 
-KERNEL __launch_bounds__(1024) serial_transfers(TransferBatch b) {
+KERNEL FILLS_A_BLOCK serial_transfers(TransferBatch b) {
   if (!is_chosen(b.report, b.multiprocessor)) return;
   b.get ? one_by_one(b, true) : one_by_one(b, false);
 }

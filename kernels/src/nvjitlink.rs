@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use dylib::call;
 
 use crate::ffi::{CTexts, Handle, Texts, fetch, with_log};
-use crate::nvrtc::{Nvrtc, Target};
+use crate::nvrtc::Nvrtc;
 use crate::search::SearchDir;
 
 dylib::binding! {
@@ -33,11 +33,15 @@ pub(crate) struct NvJitLink {
 impl NvJitLink {
     /// The one in `dir`, if the driver cannot link what `nvrtc` writes. A driver runs machine code
     /// from any compiler of its major version, but links only what is no newer than itself.
-    pub fn if_needed(dir: &SearchDir, nvrtc: &Nvrtc, to: Target) -> Result<Option<Self>, String> {
-        if nvrtc.version <= to.driver {
+    pub fn if_needed(
+        dir: &SearchDir,
+        nvrtc: &Nvrtc,
+        driver: (u32, u32),
+    ) -> Result<Option<Self>, String> {
+        if nvrtc.version <= driver {
             return Ok(None);
         }
-        let [ours, drivers] = [nvrtc.version, to.driver].map(|(a, b)| format!("{a}.{b}"));
+        let [ours, drivers] = [nvrtc.version, driver].map(|(a, b)| format!("{a}.{b}"));
         let compiler = nvrtc.path.display();
         let need = format!(
             "{compiler} is for CUDA {ours} and the driver for {drivers}, so NVSHMEM needs nvJitLink {ours} beside it"

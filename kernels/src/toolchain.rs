@@ -34,6 +34,16 @@ impl Toolchain {
 
     /// NVRTC, its headers, an NVSHMEM of the same CUDA major version, and something to link the two.
     pub fn with_nvshmem(target: Target) -> Result<Self, Error> {
+        Self::linking(target, target.driver)
+    }
+
+    /// As [`Self::with_nvshmem`] on a host that has no driver to link with.
+    pub fn with_nvjitlink(target: Target) -> Result<Self, Error> {
+        Self::linking(target, (0, 0))
+    }
+
+    /// The driver links what is no newer than `newest`.
+    fn linking(target: Target, newest: (u32, u32)) -> Result<Self, Error> {
         let crt = if target.driver.0 >= 13 { "cuda-crt" } else { "cuda-nvcc" };
         let packages =
             wheels(target, &["cuda-nvrtc", "cuda-runtime", "cuda-cccl", crt, "nvjitlink"]);
@@ -51,7 +61,7 @@ impl Toolchain {
                 Some(format!("NVSHMEM needs {header}, which {} lacks", nvrtc.path.display()))
             })?;
             includes.insert(0, nvshmem.include.clone());
-            let linker = NvJitLink::if_needed(dir, &nvrtc, target)?;
+            let linker = NvJitLink::if_needed(dir, &nvrtc, newest)?;
             Ok(Self { nvrtc, nvshmem: Some(nvshmem), linker, includes, target })
         });
         found.map_err(|error| lacking.unwrap_or(error))
@@ -71,7 +81,8 @@ impl Toolchain {
         link: impl FnOnce(&CStr, &Path) -> Result<Vec<u8>, String>,
     ) -> Result<Vec<u8>, Error> {
         let name = || program.name.to_owned();
-        let mut options = vec![format!("-arch=sm_{}", self.target.arch), "-std=c++17".into()];
+        let arch = if program.nvshmem { nvshmem_arch(self.target.arch) } else { self.target.arch };
+        let mut options = vec![format!("-arch=sm_{arch}"), "-std=c++17".into()];
         options.extend(program.defines.iter().map(|define| format!("-D{define}")));
         let archive = match &self.nvshmem {
             _ if !program.nvshmem => None,
@@ -85,19 +96,26 @@ impl Toolchain {
         // The libraries stand for the headers that were installed with them.
         let linker = archive.and(self.linker.as_ref());
         let files = (stamp(&self.nvrtc.path), archive.map(stamp), linker.map(|l| stamp(&l.path)));
-        let inputs = format!("{:?}", (program.source, HEADERS, &options, self.target, files));
+        let inputs =
+            format!("{:?}", (program.source, HEADERS, &options, self.target.driver, files));
         cache.get_or_make(&inputs, || {
             let not_compiled = |log| Error::Compile { program: name(), log };
             let code = self.nvrtc.compile(program, &options).map_err(not_compiled)?;
             let Some(archive) = archive else { return Ok(code) };
             let ptx = CStr::from_bytes_until_nul(&code).unwrap_or_default();
             let cubin = match linker {
-                Some(linker) => linker.link(ptx, archive, self.target.arch),
+                Some(linker) => linker.link(ptx, archive, arch),
                 None => link(ptx, archive),
             };
             cubin.map_err(|log| Error::Link { program: name(), log })
         })
     }
+}
+
+/// From Blackwell on, NVSHMEM's archive has code only for the first card of each family, and the
+/// linker takes it for no other. That card's machine code runs on the whole family.
+fn nvshmem_arch(arch: u32) -> u32 {
+    if arch >= 100 { arch / 10 * 10 } else { arch }
 }
 
 /// The folders of the CUDA and CCCL headers, or the header that is missing.

@@ -18,12 +18,8 @@ fn each_bad_argument_is_named_before_the_worker_is_even_looked_for() {
         ("run -n -1", "'-1' for '--iters"),
         ("run -e 99999999999T", "64 bits"),
         ("run -e 2048T", "cannot fit in memory"),
-        ("run -e 1T -n 900M", "more bytes than 64 bits can count"),
         ("run -a add,nand", "'nand'"),
         ("run -a add,", "--atomic-op"),
-        ("run atomic-bandwidth", "'atomic-bw'"),
-        ("run atomic-bw -e 4", "less than one 8-byte word"),
-        ("run --transport tcp", "'tcp'"),
         ("run --width 16", "'16'"),
         ("run -t 1025", "--threads-per-cta must be from 1 to 1024"),
         ("run -c 0", "--ctas must be from 1"),
@@ -31,7 +27,6 @@ fn each_bad_argument_is_named_before_the_worker_is_even_looked_for() {
         ("run --window 65537", "--window must be from 1 to 65536"),
         ("run --np 0", "--np"),
         ("run --np 1000000", "--np"),
-        ("run --np 1", "runs between two PEs"),
         ("run --timeout 0", "seconds from 1"),
         ("run --timeout nan", "seconds from 1"),
         ("run --budget -1", "seconds from 0.001"),
@@ -39,15 +34,35 @@ fn each_bad_argument_is_named_before_the_worker_is_even_looked_for() {
         ("run --incast --bidir", "cannot be used with"),
         ("run --incast --concurrent", "cannot be used with"),
         ("run --incast --pairs all", "cannot be used with"),
-        ("run --transport shm --memory gpu", "shm cannot use --memory gpu"),
-        ("run --transport nvshmem --memory host", "nvshmem cannot use --memory host"),
         ("run -o result.json", "'result.json'"),
-        ("check atomics", "'atomics'"),
         ("check --format nvshmem", "'nvshmem'"),
         ("rnu", "'rnu'"),
     ] {
         let refused = linkgauge(arguments).args(["--worker", "/absent"]).finish();
         let refused = refused.exits(64).says(message);
+        assert_eq!(
+            (refused.stderr.matches("error:").count(), &*refused.stdout),
+            (1, ""),
+            "{refused}"
+        );
+    }
+}
+
+#[test]
+fn what_the_worker_does_not_offer_is_refused_before_a_job_starts() {
+    for (arguments, message) in [
+        ("run -e 1T -n 900M", "more bytes than 64 bits can count"),
+        ("run atomic-bandwidth", "atomic-bw, "),
+        ("run atomic-bw -e 4", "less than one 8-byte word"),
+        ("run --transport tcp", "transport \"tcp\""),
+        ("run --np 1", "runs between two PEs"),
+        ("run --transport shm --memory gpu", "shm cannot use --memory gpu"),
+        ("run --transport nvshmem --memory host", "nvshmem cannot use --memory host"),
+        ("check atomics", "suite \"atomics\""),
+    ] {
+        // No job can start like this.
+        let refused =
+            linkgauge(arguments).env("OMPI_MCA_plm", "absent").finish().exits(64).says(message);
         assert_eq!(
             (refused.stderr.matches("error:").count(), &*refused.stdout),
             (1, ""),

@@ -10,6 +10,7 @@ mod memory;
 mod prefetch;
 mod proxy;
 mod runs;
+mod start;
 mod state;
 mod toolchain;
 mod transports;

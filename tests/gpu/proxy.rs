@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use linkgauge_tests::{c_library, matching, need_gpu};
+use linkgauge_tests::{c_library, command, matching, need_gpu};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -44,23 +44,28 @@ fn every_operation_verifies_and_the_point_says_where_it_went() {
 }
 
 #[test]
-fn the_atomic_that_would_hang_is_waived() {
+fn of_the_narrow_atomics_only_the_one_that_would_hang_is_waived() {
     let Some(()) = need_gpu() else { return };
     let folder = TempDir::new().unwrap();
-    let Some(mut job) =
-        through_the_proxy("atomic-lat --width 32 -a inc,fetch_inc,fetch_add", &folder)
-    else {
-        return;
-    };
+    let arguments = "atomic-bw atomic-lat --width 32 -b 256 -e 256";
+    let Some(mut job) = through_the_proxy(arguments, &folder) else { return };
     let points = list(&report(&mut job, 0)["points"]);
-    assert_eq!(
-        texts(&matching(&points, json!({"status": "ok"})), "op"),
-        ["inc", "fetch_add"].into()
-    );
-    assert_holds(
-        &matching(&points, json!({"status": "waived"}))[0]["reason"],
-        "no 32-bit fetch_inc",
-    );
+    let waived = matching(&points, json!({"status": "waived", "op": "fetch_inc"}));
+    assert_eq!((matching(&points, json!({"verified": true})).len(), waived.len()), (24, 2));
+    assert_holds(&waived[0]["reason"], "no 32-bit fetch_inc");
+}
+
+#[test]
+fn a_proxy_gets_a_core_of_its_own_under_a_plain_mpirun() {
+    let Some(()) = need_gpu() else { return };
+    let folder = TempDir::new().unwrap();
+    let Some(job) = through_the_proxy("put-bw -b 4K -e 4K", &folder) else { return };
+    let mut mpirun = command("mpirun", "--allow-run-as-root -np 2 --bind-to core");
+    mpirun.arg(job.get_program()).args(job.get_args());
+    mpirun.envs(job.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let report = report(&mut mpirun, 0);
+    assert_holds(&report["run"]["choices"], "a spare core for NVSHMEM's proxy");
+    assert_eq!(report["warnings"], json!([]));
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod gpu;
 mod heartbeat;
 mod idle;
 mod inventory;
+mod last_words;
 mod launcher;
 mod layout;
 mod local;

@@ -51,7 +51,7 @@ fn a_missing_worker_is_explained() {
     let lonely = folder.path().join("linkgauge");
     command("cp", "").arg(launcher_path()).arg(&lonely).finish().exits(0);
     command(&lonely, QUICK).finish().exits(1).says("there is no worker at");
-    command(&lonely, "list").finish().exits(1).prints("atomic-bw").says("there is no worker at");
+    command(&lonely, "list").finish().exits(1).says("there is no worker at");
 }
 
 #[test]

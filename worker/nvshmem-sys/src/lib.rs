@@ -15,6 +15,7 @@ mod raw {
 
     dylib::binding! {
         const NVSHMEMX_INIT_WITH_UNIQUEID: u32 = 1 << 3;
+        const NVSHMEM_STATUS_IS_INITIALIZED: c_int = 2;
         struct nvshmemx_uniqueid_v1 { version: c_int, internal: [u8; 124] }
         struct nvshmemx_uniqueid_args_v1 { version: c_int, id: usize, myrank: c_int, nranks: c_int }
         struct nvshmemx_init_args_v1 { version: c_int, uid_args: nvshmemx_uniqueid_args_v1, content: [u8; 96] }
@@ -28,6 +29,7 @@ mod raw {
         fn nvshmem_align(usize, usize) -> *mut c_void;
         fn nvshmem_free(*mut c_void);
         fn nvshmem_ptr(*const c_void, c_int) -> *mut c_void;
+        optional fn nvshmemx_init_status() -> c_int;
     }
 }
 
@@ -39,6 +41,8 @@ pub enum Error {
     Call(dylib::Failed),
     #[error("NVSHMEM cannot start PE {rank} of {ranks} with a unique id of {bytes} bytes")]
     Init { rank: u32, ranks: u32, bytes: usize },
+    #[error("it got no further than its bootstrap")]
+    NotStarted,
     #[error("nvshmem_align found no room for {0} bytes; raise NVSHMEM_SYMMETRIC_SIZE")]
     Heap(usize),
 }
@@ -55,7 +59,7 @@ pub struct Nvshmem {
 
 impl Nvshmem {
     /// # Safety
-    /// `file` must be `libnvshmem_host.so.3`, and only one thread may call into it.
+    /// `file` must be `libnvshmem_host.so.3`, and only one thread at a time may call into it.
     pub unsafe fn load(file: &Path) -> Result<Self, Error> {
         // SAFETY: the caller vouches for the file.
         Ok(Self { api: unsafe { Api::load(file, "") }? })
@@ -91,7 +95,15 @@ impl Nvshmem {
             call!(api, nvshmemx_set_attr_uniqueid_args(rank as c_int, ranks as c_int, id, attr))
                 .map_err(Error::Call)?;
             call!(api, nvshmemx_hostlib_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, attr))
-                .map_err(Error::Call)
+                .map_err(Error::Call)?;
+        }
+        // That call hides a failure after the bootstrap, and the next one would exit.
+        // SAFETY: the call has no preconditions.
+        let status = api.nvshmemx_init_status.map(|status| unsafe { status() });
+        if status.is_some_and(|status| status < NVSHMEM_STATUS_IS_INITIALIZED) {
+            Err(Error::NotStarted)
+        } else {
+            Ok(())
         }
     }
 
@@ -127,7 +139,8 @@ impl Nvshmem {
     ///
     /// # Safety
     /// They must come from [`Self::allocate`] and have been given to [`Self::adopt`], and be idle.
-    pub unsafe fn finalize(self, address: u64, modules: impl Iterator<Item = *mut c_void>) {
+    /// No other call may follow.
+    pub unsafe fn finalize(&self, address: u64, modules: impl Iterator<Item = *mut c_void>) {
         // SAFETY: the caller vouches for all of them.
         unsafe {
             (self.api.nvshmem_free)(address as *mut c_void);

@@ -13,7 +13,7 @@ use super::{Device, devices};
 /// `NVML_NVLINK_MAX_LINKS`.
 const MAX_NVLINKS: u32 = 18;
 
-fn nvml_device(gpu: &Gpu) -> Option<nvml_wrapper::Device<'static>> {
+pub(super) fn nvml_device(gpu: &Gpu) -> Option<nvml_wrapper::Device<'static>> {
     static NVML: OnceLock<Option<Nvml>> = OnceLock::new();
     let load = || Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok();
     NVML.get_or_init(load).as_ref()?.device_by_pci_bus_id(gpu.pci_bus_id.as_str()).ok()

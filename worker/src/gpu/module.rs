@@ -84,6 +84,13 @@ impl Kernel {
         Ok(each as u32 * context.device.multiprocessors)
     }
 
+    /// The most threads in a block, given the registers that each needs.
+    pub fn max_threads(&self) -> Result<u32> {
+        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+        // SAFETY: the function is live.
+        Ok(unsafe { cu_get!(cuFuncGetAttribute(_, attribute, self.raw)) }? as u32)
+    }
+
     /// Lets a block have more than 48 KiB of dynamic shared memory.
     pub fn allow_shared(&self, bytes: u32) -> Result<()> {
         let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;

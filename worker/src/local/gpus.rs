@@ -101,10 +101,18 @@ impl Gpus {
         }
     }
 
+    /// Whether the GPU numbered `from` has peer access to the other.
+    pub fn reaches(&self, from: u32, to: u32) -> bool {
+        self.visible[from as usize].reaches(&self.visible[to as usize])
+    }
+
     /// The path between two places that this PE sees.
     pub fn path(&self, from: Location, to: Location) -> (Path, String) {
         let gpu = |ordinal: u32| &self.visible[ordinal as usize].gpu;
         let (path, link, card) = match (from, to) {
+            (Location::Gpu(from), Location::Gpu(to)) if !self.reaches(to, from) => {
+                (Path::HostGpu, Some("staged through the host".into()), to)
+            }
             (Location::Gpu(from), Location::Gpu(to)) => {
                 (Path::GpuPeer, gpu::peer_detail(gpu(from), gpu(to)).map(String::from), to)
             }

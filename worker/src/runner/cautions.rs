@@ -103,7 +103,6 @@ impl<'a> Cautions<'a> {
 
     fn of_point(&self, point: &Point, session: &Session) -> Vec<String> {
         let mut warnings = self.of_set.clone();
-        warnings.extend(self.provider.caution(session, point));
         let origin = &self.wishes[point.key.origin as usize];
         let target = &self.wishes[point.key.target as usize];
         if point.path == Path::SharedMemory {

@@ -8,7 +8,7 @@ use super::api::{KnownPath, Transport};
 use super::device::{self, DeviceRma, DeviceTransport, Programs, SHOW_ALL_GPUS, peer_path};
 use super::provider::Provider;
 use crate::comm::Comm;
-use crate::gpu::sys::{CUdevice_P2PAttribute, CUipcMem_flags, CUipcMemHandle};
+use crate::gpu::sys::{CUipcMem_flags, CUipcMemHandle};
 use crate::gpu::{self, CudaContext, cu, cu_get};
 use crate::memory::{Buffer, GpuBuffer};
 use crate::session::Session;
@@ -88,19 +88,7 @@ unsafe impl DeviceRma for CudaIpc {
     }
 
     fn unsupported_reason(&self, _: Op, _: Width) -> Option<String> {
-        if self.here.shares_gpu_with(self.peer()) {
-            return None;
-        }
-        let uuid = &self.peer().pe.gpu.as_ref()?.uuid;
-        let Some(peer) = gpu::devices().ok()?.iter().find(|device| device.gpu.uuid == *uuid) else {
-            return Some(format!(
-                "the other PE's GPU is hidden, so it cannot be asked about atomics; {SHOW_ALL_GPUS}"
-            ));
-        };
-        let native = self.context.device.has_towards(
-            peer,
-            CUdevice_P2PAttribute::CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
-        );
+        let native = gpu::peer_access(self.context.device, self.peer().pe.gpu.as_ref()?).atomics;
         (!native).then(|| "the link between these GPUs has no native atomics; use --gpus to pick two joined by NVLink".into())
     }
 

@@ -2,7 +2,7 @@
 
 use bench_defs::TransportSpec;
 use bench_defs::request::Memory;
-use results::{Library, Point};
+use results::Library;
 
 use super::api::Transport;
 use crate::session::Session;
@@ -35,11 +35,6 @@ pub trait Provider {
 
     /// The variable by which users list the paths that it may take.
     fn path_list(&self) -> Option<PathList> {
-        None
-    }
-
-    /// A warning about a `point` that it has carried. Asked on rank 0.
-    fn caution(&self, _session: &Session, _point: &Point) -> Option<String> {
         None
     }
 }

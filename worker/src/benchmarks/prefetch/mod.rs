@@ -115,6 +115,6 @@ fn can_map(gpus: &Gpus, reader: Location, home: Location) -> bool {
         (Location::Host, Location::Gpu(home)) => {
             device(home).has(CU_DEVICE_ATTRIBUTE_DIRECT_MANAGED_MEM_ACCESS_FROM_HOST)
         }
-        (Location::Gpu(reader), Location::Gpu(home)) => device(reader).reaches(device(home)),
+        (Location::Gpu(reader), Location::Gpu(home)) => gpus.reaches(reader, home),
     }
 }

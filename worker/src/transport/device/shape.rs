@@ -49,8 +49,8 @@ pub struct Shape {
 ///
 /// A large GPU's L2 has two halves, and a word in the far one takes almost twice as long. Which is near
 /// depends on the multiprocessor, so without a choice the figure would be a coin toss.
-pub fn serial(batch: &impl Divisible) -> Vec<Shape> {
-    let threads = batch.serial_threads();
+pub fn serial(batch: &impl Divisible, max_threads: u32) -> Vec<Shape> {
+    let threads = batch.serial_threads().min(max_threads);
     let choices = if batch.bytes_per_round() < IN_BOTH_HALVES { 16 } else { 1 };
     // Multiprocessors come in pairs, and consecutive pairs lie in different clusters.
     let on_pair = |pair: u32| Shape {
@@ -68,13 +68,14 @@ pub fn candidates<B: Divisible>(
     batch: &B,
     asked: Asked,
     multiprocessors: u32,
+    max_threads: u32,
     resident: impl Fn(u32) -> Result<u32>,
 ) -> Result<Vec<Vec<Shape>>> {
     let mut groups: Vec<Vec<Shape>> = Vec::new();
     for most in [u32::MAX, 4 * multiprocessors, multiprocessors, 32, 4, 1] {
         let mut group = Vec::new();
         // Small blocks spread a small buffer over more multiprocessors.
-        for threads in asked.threads.map_or(vec![256, 64, 1024], |threads| vec![threads]) {
+        for threads in asked.threads.map_or(vec![256, 64, max_threads], |threads| vec![threads]) {
             let fit = resident(threads)?.max(1);
             let blocks = u64::from(asked.blocks.unwrap_or(most.min(fit)));
             for (piece, useful) in batch.divisions(blocks, threads) {
@@ -141,9 +142,13 @@ mod tests {
 
     fn on_hopper(ops_per_round: u64, asked: Asked) -> Vec<Vec<Shape>> {
         let model = AtomicModel::sweep(Op::Add, Width::Bits64, 0, ops_per_round, 1);
-        candidates(&AtomicRounds { model, rounds: 0..1, window: None }, asked, 132, |threads| {
-            Ok(132 * (2048 / threads))
-        })
+        candidates(
+            &AtomicRounds { model, rounds: 0..1, window: None },
+            asked,
+            132,
+            1024,
+            |threads| Ok(132 * (2048 / threads)),
+        )
         .unwrap()
     }
 

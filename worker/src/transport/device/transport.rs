@@ -88,12 +88,13 @@ impl<R: DeviceRma + 'static> DeviceTransport<R> {
 
 impl<R: DeviceRma> DeviceTransport<R> {
     fn candidates(&self, batch: &impl KernelBatch, mode: IssueMode) -> Result<Vec<Vec<Shape>>> {
-        if mode != IssueMode::Stream {
-            return Ok(vec![shape::serial(batch)]);
-        }
         let kernel = self.programs.kernel(batch, mode)?;
+        let max_threads = kernel.max_threads()?;
+        if mode != IssueMode::Stream {
+            return Ok(vec![shape::serial(batch, max_threads)]);
+        }
         let resident = |threads| kernel.resident_blocks(threads, 0);
-        shape::candidates(batch, self.asked, self.programs.multiprocessors(), resident)
+        shape::candidates(batch, self.asked, self.programs.multiprocessors(), max_threads, resident)
     }
 
     fn launch(&self, batch: &impl KernelBatch, mode: IssueMode, shape: Shape) -> Result<Timing> {

@@ -1,0 +1,10 @@
+//! A kernel that calls NVSHMEM's device API on the symmetric heap.
+
+mod network;
+mod open;
+mod proxy;
+mod rma;
+mod settings;
+mod start;
+
+pub use self::open::NvshmemProvider;
