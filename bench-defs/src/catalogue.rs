@@ -1,9 +1,14 @@
 //! What a worker's benchmarks and transports declare, and the launcher learns from it.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::named::named;
 use crate::request::Memory;
+
+/// That of most benchmarks.
+pub const BUDGET: Duration = Duration::from_millis(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -39,6 +44,8 @@ pub struct Spec {
     pub flags: Vec<Flag>,
     /// It has a suite of the same name for `linkgauge check`.
     pub has_checks: bool,
+    /// How long one point may go on sampling, unless the user says.
+    pub budget: Duration,
 }
 
 impl Spec {
@@ -54,6 +61,7 @@ impl Spec {
             params: Vec::new(),
             flags: Vec::new(),
             has_checks: false,
+            budget: BUDGET,
         }
     }
 }

@@ -73,7 +73,7 @@ pub struct Request {
     pub iters: Option<u64>,
     pub warmup_iters: Option<u64>,
     /// How long one point may go on sampling.
-    pub budget: Duration,
+    pub budget: Option<Duration>,
     pub ctas: Option<u32>,
     pub threads_per_cta: Option<u32>,
     pub round_barrier: bool,
@@ -109,7 +109,7 @@ impl Default for Request {
             step: 2,
             iters: None,
             warmup_iters: None,
-            budget: Duration::from_millis(60),
+            budget: None,
             ctas: None,
             threads_per_cta: None,
             round_barrier: false,

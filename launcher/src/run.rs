@@ -80,7 +80,7 @@ mod tests {
             step: 4,
             iters: Some(2048),
             warmup_iters: Some(0),
-            budget: Duration::from_millis(500),
+            budget: Some(Duration::from_millis(500)),
             ctas: Some(3),
             threads_per_cta: Some(64),
             round_barrier: true,

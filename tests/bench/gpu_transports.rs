@@ -75,8 +75,9 @@ fn against_yardstick(ratios: &mut Ratios, theirs: &HashMap<String, f64>) {
 
 fn whole_commands(ratios: &mut Ratios) {
     for (arguments, allowed) in [
-        ("run atomic-bw --transport nvshmem", 30.0),
-        ("run atomic-bw --transport cuda-ipc", 30.0),
+        ("run atomic-bw --transport nvshmem", 6.0),
+        ("run atomic-bw --transport cuda-ipc", 6.0),
+        ("run host-copy --np 1", 12.0),
         ("run atomic-bw -a add -e 8 --transport nvshmem", 2.5),
         ("run atomic-bw -a add -e 8 --transport cuda-ipc", 2.5),
         ("check", 30.0),

@@ -68,6 +68,21 @@ fn a_proxy_gets_a_core_of_its_own_under_a_plain_mpirun() {
     assert_eq!(report["warnings"], json!([]));
 }
 
+/// Told not to use GDRCopy, its proxy thread calls `exit` while a kernel waits for it.
+#[test]
+fn an_exit_of_the_proxy_ends_the_job_at_once_with_its_words() {
+    let Some(()) = need_gpu() else { return };
+    let folder = TempDir::new().unwrap();
+    let Some(mut job) = through_the_proxy("put-bw -b 4K -e 4K --timeout 15", &folder) else {
+        return;
+    };
+    let report = report(job.env("NVSHMEM_DISABLE_GDRCOPY", "1"), 1).to_string();
+    assert!(
+        report.contains("end the process, saying: ") && !report.contains("timed out"),
+        "{report}"
+    );
+}
+
 #[test]
 fn a_mapped_heap_in_host_memory_is_not_called_the_gpus() {
     let Some(()) = need_gpu() else { return };

@@ -1,7 +1,10 @@
 //! What a benchmark is to the runner.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use bench_defs::Spec;
+use bench_defs::catalogue::BUDGET;
 use results::{Key, Library, Point};
 
 use crate::context::Context;
@@ -34,6 +37,8 @@ type Prepare = Box<dyn for<'a> Fn(&'a Context<'a>) -> Result<Box<dyn Fixture + '
 /// One point of a benchmark, before it is measured.
 pub struct Config {
     pub(crate) point: Point,
+    /// Its benchmark's, or the user's.
+    pub(crate) budget: Duration,
     pub(crate) area_bytes: u64,
     /// All the origins of a target hit one area, and use none of their own.
     pub(crate) shares_area: bool,
@@ -57,11 +62,15 @@ impl Config {
         point: Point,
         prepare: impl for<'a> Fn(&'a Context<'a>) -> Result<Box<dyn Fixture + 'a>> + 'static,
     ) -> Self {
-        Self { point, area_bytes: 0, shares_area: false, prepare: Ok(Box::new(prepare)) }
+        Self::bare(point, Ok(Box::new(prepare)))
     }
 
     pub(crate) fn skipped(point: Point, skip: Skip) -> Self {
-        Self { point, area_bytes: 0, shares_area: false, prepare: Err(skip) }
+        Self::bare(point, Err(skip))
+    }
+
+    fn bare(point: Point, prepare: Result<Prepare, Skip>) -> Self {
+        Self { point, budget: BUDGET, area_bytes: 0, shares_area: false, prepare }
     }
 
     /// Places it on one of its benchmark's [`Spec::axes`].

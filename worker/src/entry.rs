@@ -5,7 +5,7 @@ use mpi::Threading;
 use results::protocol::{EXIT_REFUSED, Event, Phase};
 
 use crate::comm::Comm;
-use crate::launcher::{self, VERSION};
+use crate::launcher::{self, VERSION, give_up};
 use crate::registry::Registry;
 use crate::session::Session;
 use crate::{heartbeat, inventory, runner, setup};
@@ -26,11 +26,6 @@ pub fn main(registry: Registry) -> ! {
     // Unwinding would run destructors that wait for the other ranks.
     std::panic::set_hook(Box::new(|panic| give_up(format!("a bug in the worker: {panic}"))));
     launcher::exit_now(work(&registry).unwrap_or_else(|error| give_up(format!("{error:#}"))))
-}
-
-fn give_up(text: String) -> ! {
-    launcher::send(Event::Broken { text });
-    launcher::exit_now(1)
 }
 
 fn work(registry: &Registry) -> Result<u8> {

@@ -8,9 +8,6 @@ use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use results::protocol::Event;
-
-use crate::launcher;
 
 /// A failure is passed up through several functions, each of which adds a line.
 const KEPT: usize = 4;
@@ -59,17 +56,6 @@ pub fn quote(what: &str) -> String {
     let lines =
         Vec::from(std::mem::take(&mut *LINES.lock().unwrap_or_else(PoisonError::into_inner)));
     if lines.is_empty() { what.into() } else { format!("{what}, saying: {}", lines.join("; ")) }
-}
-
-/// Makes a library's `exit` report its last words and end the process at once. The handlers that
-/// were registered before this one may wait for a kernel that never ends.
-pub fn report_exit() {
-    extern "C" fn report() {
-        launcher::send(Event::Broken { text: quote("a library ended the process") });
-        launcher::exit_now(1);
-    }
-    // SAFETY: the handler is never unloaded.
-    unsafe { libc::atexit(report) };
 }
 
 #[cfg(test)]

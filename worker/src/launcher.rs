@@ -58,6 +58,12 @@ pub fn write(message: &impl Serialize) {
     }
 }
 
+/// Ends the process with a fault that it cannot go on from.
+pub fn give_up(text: String) -> ! {
+    send(Event::Broken { text });
+    exit_now(1)
+}
+
 /// Ends the process without the libraries' exit handlers, some of which wait for other ranks.
 pub fn exit_now(code: u8) -> ! {
     // SAFETY: `_exit` may be called from any thread at any time.

@@ -1,6 +1,10 @@
 //! The data that buffers are filled with, and the report of where they differ from it.
 
+use std::array::from_fn;
 use std::fmt;
+
+/// The words after which a walking bit is back where it began.
+const RUN: usize = 32;
 
 /// A sequence of little-endian 32-bit words. The kernels' `Pattern` has the same layout and formula.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,10 +50,32 @@ impl Pattern {
             ^ self.flip
     }
 
+    /// Its words from `first` on, in runs that a compiler can make with vector instructions.
+    fn runs(self, first: u64) -> impl Iterator<Item = [u32; RUN]> {
+        let masks: [u32; RUN] = from_fn(|i| self.walk << ((first + i as u64) % 32) ^ self.flip);
+        let steps: [u32; RUN] = from_fn(|i| self.step.wrapping_mul(i as u32));
+        (first..).step_by(RUN).map(move |index| {
+            let base = self.base.wrapping_add(self.step.wrapping_mul(index as u32));
+            from_fn(|i| base.wrapping_add(steps[i]) ^ masks[i])
+        })
+    }
+
     pub fn fill(self, words: &mut [u32]) {
-        for (index, word) in words.iter_mut().enumerate() {
-            *word = self.word(index as u64);
-        }
+        let (whole, rest) = words.as_chunks_mut();
+        let mut runs = self.runs(0);
+        whole.iter_mut().zip(&mut runs).for_each(|(words, run)| *words = run);
+        rest.iter_mut().zip(runs.flatten()).for_each(|(word, value)| *word = value);
+    }
+
+    /// Whether `words` are its own from `first` on.
+    pub fn matches(self, first: u64, words: &[u32]) -> bool {
+        let (whole, rest) = words.as_chunks::<RUN>();
+        let mut runs = self.runs(first);
+        let wrong_bits = |(words, run): (&[u32; RUN], [u32; RUN])| {
+            (0..RUN).fold(0, |bits, i| bits | words[i] ^ run[i])
+        };
+        whole.iter().zip(&mut runs).all(|pair| wrong_bits(pair) == 0)
+            && rest.iter().copied().eq(runs.flatten().take(rest.len()))
     }
 
     /// Its first `length` bytes.
@@ -141,6 +167,21 @@ mod tests {
         #[test]
         fn no_two_ranks_or_samples_share_a_seed(a in (0..4096u32, 0..1u64 << 20), b in (0..4096u32, 0..4u64)) {
             prop_assert_eq!(seed(a.0, a.1) == seed(b.0, b.1), a == b);
+        }
+    }
+
+    #[test]
+    fn filling_and_matching_agree_with_the_formula_from_any_start() {
+        for pattern in [Pattern::ramp(u32::MAX - 9), Pattern::walking_bit(5).inverse()] {
+            let mut words = vec![0; 150];
+            pattern.fill(&mut words);
+            assert!(words.iter().zip(0..).all(|(&word, index)| word == pattern.word(index)));
+            for (first, wrong) in [(0, 149), (7, 7), (33, 100)] {
+                let mut words = words.clone();
+                assert!(pattern.matches(first as u64, &words[first..]));
+                words[wrong] ^= 1;
+                assert!(!pattern.matches(first as u64, &words[first..]));
+            }
         }
     }
 }

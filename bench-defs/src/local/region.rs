@@ -60,11 +60,10 @@ impl Region {
         // Most blocks of a large buffer lie within one row of the box, and need no division.
         let is_plainly_right = |start: u64, block: &[u32]| {
             let (low, high) = (start * 4, (start + block.len() as u64) * 4 - 1);
-            let wrong_bits = |bits, (i, &word)| bits | word ^ pattern.word(start + i as u64);
             low / self.buffer[0] == high / self.buffer[0]
                 && self.contains(low)
                 && self.contains(high)
-                && block.iter().enumerate().fold(0, wrong_bits) == 0
+                && pattern.matches(start, block)
         };
         let blocks = (first..).step_by(BLOCK).zip(words.chunks(BLOCK));
         let doubtful = blocks.filter(|&(start, block)| !is_plainly_right(start, block));

@@ -86,8 +86,8 @@ pub struct Args {
     warmup_iters: Option<u64>,
     #[arg(long, value_name = "SECONDS", value_parser = seconds(0.001..=3600.0))]
     #[arg(help_heading = METHOD, help = format!(
-        "How long one point may go on sampling [default: {}]",
-        Request::default().budget.as_secs_f64()
+        "How long one point may go on sampling [default: {}, or less on a GPU]",
+        bench_defs::catalogue::BUDGET.as_secs_f64()
     ))]
     budget: Option<Duration>,
     /// The blocks in a GPU transport's grid [default: automatic]
@@ -151,7 +151,7 @@ impl Args {
             step: self.step.unwrap_or(default.step),
             iters: self.iters,
             warmup_iters: self.warmup_iters,
-            budget: self.budget.unwrap_or(default.budget),
+            budget: self.budget,
             ctas: self.ctas,
             threads_per_cta: self.threads_per_cta,
             round_barrier: self.round_barrier,

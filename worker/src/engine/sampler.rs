@@ -9,8 +9,9 @@ use super::fixture::Work;
 
 /// Sampling may stop once the interval of the median is within this fraction of it.
 pub const PRECISION: f64 = 0.01;
-/// Fewer samples than this may agree by luck, so they end a point only when its time is up.
+/// Fewer samples than this may agree by luck, so they must agree four times as closely.
 const ENOUGH_SAMPLES: usize = 10;
+const PRECISION_OF_FEW: f64 = PRECISION / 4.0;
 const MAX_SAMPLES: usize = 1000;
 pub const MAX_SINGLES: u64 = 1000;
 /// The most that one sample grows over the last, which bounds the harm of a misleadingly quick one.
@@ -31,6 +32,8 @@ pub struct Pacing {
     pub latency: bool,
     /// The transport tries out ways to run before the first sample.
     pub tunes: bool,
+    /// How long the point may go on sampling.
+    pub budget: Duration,
     /// How many samples the point's budget should hold. It sizes the sample.
     pub samples_per_budget: u32,
     /// How many windows a sample should have.
@@ -43,10 +46,11 @@ pub struct Pacing {
 
 impl Pacing {
     /// For work that stays on a host.
-    pub fn new(latency: bool) -> Self {
+    pub fn new(latency: bool, budget: Duration) -> Self {
         Self {
             latency,
             tunes: false,
+            budget,
             samples_per_budget: 30,
             windows: 1,
             round_trip: 0.0,
@@ -120,7 +124,7 @@ impl Sampler {
         Self {
             work,
             pacing,
-            budget: request.budget.as_secs_f64(),
+            budget: pacing.budget.as_secs_f64(),
             fixed,
             sized_by_user,
             state,
@@ -144,12 +148,13 @@ impl Sampler {
     }
 
     pub fn wants_more(&self, elapsed: Duration) -> bool {
-        let precise = || self.summary().is_some_and(|summary| summary.is_within(PRECISION));
+        let within = if self.samples.len() < ENOUGH_SAMPLES { PRECISION_OF_FEW } else { PRECISION };
+        let precise = || self.summary().is_some_and(|summary| summary.is_within(within));
         match self.samples.len() {
             ..MIN_SAMPLES => true,
             MAX_SAMPLES.. => false,
             _ if self.partial.own.rounds > 0 => elapsed.as_secs_f64() < self.budget,
-            taken => elapsed.as_secs_f64() < self.budget && !(taken >= ENOUGH_SAMPLES && precise()),
+            _ => elapsed.as_secs_f64() < self.budget && !precise(),
         }
     }
 

@@ -71,9 +71,9 @@ fn audited() -> Work {
     Work { audit_rounds: Some(4), ..Work::new(8) }
 }
 
-/// A budget that real time never reaches, and that makes a sample 2 s, or two million rounds.
-fn patient() -> Request {
-    Request { budget: Duration::from_secs(60), ..Request::default() }
+/// With a budget that real time never reaches, and that makes a sample 2 s, or two million rounds.
+fn patient(latency: bool) -> Pacing {
+    Pacing::new(latency, Duration::from_secs(60))
 }
 
 fn alone() -> Participants<'static> {
@@ -96,7 +96,7 @@ fn outcome(fake: &mut Fake, pacing: Pacing, request: &Request) -> Result<Point, 
 }
 
 fn rate(fake: &mut Fake, request: &Request) -> Point {
-    outcome(fake, Pacing::new(false), request).unwrap()
+    outcome(fake, patient(false), request).unwrap()
 }
 
 fn assert_near(actual: Option<f64>, expected: f64) {
@@ -105,11 +105,13 @@ fn assert_near(actual: Option<f64>, expected: f64) {
 
 #[test]
 fn rates_follow_from_the_declared_work() {
-    let point =
-        rate(&mut fake(Work { operations: Some(512), ..Work::new(4096) }, |_| 0.0), &patient());
+    let point = rate(
+        &mut fake(Work { operations: Some(512), ..Work::new(4096) }, |_| 0.0),
+        &Request::default(),
+    );
     assert_eq!(
         (point.status, point.verified, point.noisy, point.samples.len()),
-        (Status::Ok, true, false, 10)
+        (Status::Ok, true, false, 6)
     );
     assert_near(point.value, 4.096);
     assert_near(point.mops, 512.0);
@@ -117,7 +119,8 @@ fn rates_follow_from_the_declared_work() {
 
 #[test]
 fn a_latency_ends_with_single_rounds() {
-    let point = outcome(&mut fake(Work::new(8), |_| 0.0), Pacing::new(true), &patient()).unwrap();
+    let point =
+        outcome(&mut fake(Work::new(8), |_| 0.0), patient(true), &Request::default()).unwrap();
     assert_eq!(point.unit, Unit::Microseconds);
     assert_near(point.value, 1.0);
     let singles = point.singles.unwrap();
@@ -127,13 +130,13 @@ fn a_latency_ends_with_single_rounds() {
 #[test]
 fn a_slow_first_batch_does_not_leave_the_samples_too_short() {
     let mut slow_start = fake(Work::new(8), |serial| if serial == 1 { 5.0 } else { 0.0 });
-    assert!(rate(&mut slow_start, &patient()).rounds_per_sample.unwrap() > 1_000_000);
+    assert!(rate(&mut slow_start, &Request::default()).rounds_per_sample.unwrap() > 1_000_000);
 }
 
 #[test]
 fn a_round_trip_longer_than_the_budget_does_not_leave_the_window_unfilled() {
     let mut distant = fake(Work { window_rounds: 64, ..Work::new(8) }, |_| 0.007);
-    let pacing = Pacing { round_trip: 0.007, ..Pacing::new(false) };
+    let pacing = Pacing { round_trip: 0.007, ..Pacing::new(false, Duration::from_millis(60)) };
     let point = outcome(&mut distant, pacing, &Request::default()).unwrap();
     assert_eq!(point.rounds_per_sample, Some(64));
 }
@@ -141,34 +144,41 @@ fn a_round_trip_longer_than_the_budget_does_not_leave_the_window_unfilled() {
 #[test]
 fn no_batch_has_more_rounds_than_a_reset_prepares() {
     let mut used_up = fake(Work { rounds_per_reset: Some(16), ..Work::new(8) }, |_| 0.0);
-    let request = Request { iters: Some(40), warmup_iters: Some(0), ..patient() };
+    let request = Request { iters: Some(40), warmup_iters: Some(0), ..Request::default() };
     assert_eq!(rate(&mut used_up, &request).rounds_per_sample, Some(40));
-    assert_eq!(used_up.ran, [16, 16, 8].repeat(10));
+    assert_eq!(used_up.ran, [16, 16, 8].repeat(6));
+}
+
+#[test]
+fn samples_that_agree_only_roughly_must_be_ten() {
+    let mut rough = fake(Work::new(8), |serial| (serial % 2) as f64 * 0.02);
+    assert_eq!(rate(&mut rough, &Request::default()).samples.len(), 10);
 }
 
 #[test]
 fn noise_is_kept_and_marked() {
-    let point = rate(&mut fake(Work::new(8), |serial| (serial % 2) as f64 * 0.3), &patient());
+    let point =
+        rate(&mut fake(Work::new(8), |serial| (serial % 2) as f64 * 0.3), &Request::default());
     assert_eq!((point.noisy, point.samples.len()), (true, 1000));
 }
 
 #[test]
 fn the_users_counts_are_followed_and_every_batch_is_verified() {
     let mut fixture = fake(audited(), |_| 0.0);
-    rate(&mut fixture, &Request { iters: Some(200), warmup_iters: Some(5), ..patient() });
+    rate(&mut fixture, &Request { iters: Some(200), warmup_iters: Some(5), ..Request::default() });
     assert_eq!(
         fixture.verified,
-        [&[(Pass::Audit, 4), (Pass::Timed, 5)][..], &[(Pass::Timed, 200); 10]].concat()
+        [&[(Pass::Audit, 4), (Pass::Timed, 5)][..], &[(Pass::Timed, 200); 6]].concat()
     );
 }
 
 #[test]
 fn a_wrong_batch_fails_the_point_even_if_it_is_the_last() {
     let mut good = fake(audited(), |_| 0.0);
-    outcome(&mut good, Pacing::new(true), &patient()).unwrap();
+    outcome(&mut good, patient(true), &Request::default()).unwrap();
     for wrong_batch in 1..=good.verified.len() as u64 {
         let mut bad = Fake { wrong_batch, ..fake(audited(), |_| 0.0) };
-        let fault = outcome(&mut bad, Pacing::new(true), &patient()).unwrap_err();
+        let fault = outcome(&mut bad, patient(true), &Request::default()).unwrap_err();
         assert_eq!(fault, Skip::wrong_data(format!("batch {wrong_batch}")));
     }
 }

@@ -4,6 +4,7 @@ mod call;
 mod choice;
 mod context;
 mod device;
+pub mod gdrcopy;
 mod links;
 mod memory;
 mod module;

@@ -1,6 +1,8 @@
 //! Every kind of memory that the benchmarks within one PE use, behind one owning type.
 
+use std::cell::OnceCell;
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 use bench_defs::local::host_copy::GPU_PAGE;
@@ -175,6 +177,30 @@ impl Allocation {
         Ok(unsafe {
             std::slice::from_raw_parts_mut(self.at(0, bytes)? as *mut u32, bytes as usize / 4)
         })
+    }
+}
+
+/// Pinning takes a millisecond a megabyte, so the points of a sweep share one allocation.
+pub struct PinnedPool {
+    bytes: u64,
+    shared: OnceCell<Option<Rc<Allocation>>>,
+}
+
+impl PinnedPool {
+    /// It allocates `bytes` on first use, and holds them until it is dropped.
+    pub fn new(bytes: u64) -> Self {
+        Self { bytes, shared: OnceCell::new() }
+    }
+
+    /// The start of the pool, or else memory of its own.
+    pub fn take(&self, context: CudaContext, bytes: u64) -> Result<Allocation> {
+        let allocate = || Allocation::pinned(context, self.bytes).ok().map(Rc::new);
+        let shared =
+            (bytes <= self.bytes).then(|| self.shared.get_or_init(allocate).as_ref()).flatten();
+        match shared.filter(|shared| Rc::strong_count(shared) == 1) {
+            Some(shared) => Ok(Allocation::owning(shared.address, bytes, true, shared.clone())),
+            None => Allocation::pinned(context, bytes),
+        }
     }
 }
 

@@ -33,8 +33,8 @@ struct DeviceList {
 }
 
 /// Only rank 0's has anything in it.
-pub struct Cautions<'a> {
-    provider: &'a dyn Provider,
+pub struct Cautions {
+    on_gpu: bool,
     /// By rank.
     wishes: Vec<Wishes>,
     /// What bears on every point of the set in hand.
@@ -42,9 +42,9 @@ pub struct Cautions<'a> {
     told: HashSet<String>,
 }
 
-impl<'a> Cautions<'a> {
+impl Cautions {
     /// Collective. It also tells of the flags that mean nothing to the transport.
-    pub fn gather(session: &Session, providers: &'a [Box<dyn Provider>], open: &Open) -> Self {
+    pub fn gather(session: &Session, providers: &[Box<dyn Provider>], open: &Open) -> Self {
         idle_flags(session, open).into_iter().for_each(|note| session.tell(Event::Note(note)));
         let variable = |name: &str| session.run.environment.get(name);
         let mut mine = Wishes::default();
@@ -57,13 +57,12 @@ impl<'a> Cautions<'a> {
                 format!("{name}={value} had no effect on what was measured, which went through shared memory; {remedy}")
             }));
         }
-        let provider = providers[open.provider].as_ref();
-        for name in provider.device_lists() {
+        for name in providers[open.provider].device_lists() {
             let list = |value: &String| DeviceList::read(name, value, &path::devices());
             mine.device_lists.extend(variable(name).and_then(list));
         }
         Self {
-            provider,
+            on_gpu: open.spec.runs_on_gpu,
             wishes: session.world.gather(&mine),
             of_set: Vec::new(),
             told: HashSet::new(),
@@ -75,16 +74,15 @@ impl<'a> Cautions<'a> {
         if session.rank() != 0 {
             return;
         }
-        let on_gpu = self.provider.spec().runs_on_gpu;
         let members: Vec<&Placement> =
             set.members.iter().map(|&rank| session.placement(rank)).collect();
-        if let Some(short) = setup::short_of_cores(&members).filter(|_| !on_gpu) {
+        if let Some(short) = setup::short_of_cores(&members).filter(|_| !self.on_gpu) {
             self.of_set.push(format!(
                 "PEs on {} share a core, so this measures the scheduler as much as the path; give each a core of its own",
                 short.pe.host
             ));
         }
-        if on_gpu && set.take_turns {
+        if self.on_gpu && set.take_turns {
             self.of_set.push("origins share a GPU and take turns on it, so the time until all are done is what counts".into());
         }
     }

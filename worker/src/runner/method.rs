@@ -14,6 +14,8 @@ use crate::skip::Skip;
 
 /// Fewer and longer than elsewhere, since a network's rate varies from moment to moment.
 const NETWORK_SAMPLES_PER_BUDGET: u32 = 10;
+/// More and shorter than elsewhere, since a kernel is timed by the GPU and runs very evenly.
+const GPU_SAMPLES_PER_BUDGET: u32 = 75;
 /// Flows that share a link get uneven parts of it within a window, which even out over several.
 const WINDOWS_TOGETHER: u64 = 6;
 const WINDOWS_BALANCED: u64 = 3;
@@ -127,11 +129,14 @@ impl Measuring<'_> {
     }
 
     fn pacing(&self, cx: &Context, participants: &Participants, work: &mut Work) -> Pacing {
-        let mut pacing = Pacing::new(cx.latency);
+        let mut pacing = Pacing::new(cx.latency, self.config.budget);
         let Some(survey) = self.paths else { return pacing };
         pacing.tunes = survey.open.spec.runs_on_gpu;
         pacing.round_trip = survey.round_trip(self.session.rank());
         if !cx.method.on_network.contains(&self.session.rank()) {
+            if survey.open.spec.runs_on_gpu {
+                pacing.samples_per_budget = GPU_SAMPLES_PER_BUDGET;
+            }
             return pacing;
         }
         if fills_a_link(*work) {

@@ -27,7 +27,8 @@ pub fn run(session: &mut Session, registry: &Registry) -> Result<(), Skip> {
     let mut points = Vec::new();
     for benchmark in &benchmarks {
         let spec = benchmark.spec();
-        let configs = benchmark.points(session).and_then(|configs| labelled(&spec, configs));
+        let configs =
+            benchmark.points(session).and_then(|configs| labelled(session, &spec, configs));
         if spec.scope == Scope::Pe {
             points.push(solo::points(session, &spec, configs)?);
         } else {
@@ -62,11 +63,12 @@ pub fn run(session: &mut Session, registry: &Registry) -> Result<(), Skip> {
     Ok(())
 }
 
-/// Gives each point its benchmark's name and unit, and holds it to what was declared.
-fn labelled(spec: &Spec, mut configs: Vec<Config>) -> Result<Vec<Config>, Skip> {
+/// Gives each point its benchmark's name, unit and budget, and holds it to what was declared.
+fn labelled(session: &Session, spec: &Spec, mut configs: Vec<Config>) -> Result<Vec<Config>, Skip> {
     let fault = |what: String| Err(Skip::refused(format!("a bug in {}: {what}", spec.name)));
     let mut seen = HashSet::new();
-    for Config { point: Point { key, unit, .. }, .. } in &mut configs {
+    for Config { point: Point { key, unit, .. }, budget, .. } in &mut configs {
+        *budget = session.request.budget.unwrap_or(spec.budget);
         key.benchmark.clone_from(&spec.name);
         if spec.latency {
             *unit = Unit::Microseconds;

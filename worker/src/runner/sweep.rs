@@ -148,11 +148,11 @@ impl Sweeps {
                 let round = measure(session, set, survey, cautions, config, own);
 
                 let rest = &sweep[index + 1..];
-                let slow = round > session.request.budget.as_secs_f64();
+                let slow = round > config.budget.as_secs_f64();
                 if session.request.may_stop_early() && !rest.is_empty() && session.world.any(slow) {
                     let dropped = rest.iter().flat_map(all_due).map(|point| point.key);
                     session.tell(Event::Dropped(dropped.collect()));
-                    session.tell(Event::Note(stop_note(session, &config.point.key)));
+                    session.tell(Event::Note(stop_note(config)));
                     break;
                 }
             }
@@ -189,12 +189,13 @@ fn measure(
     round
 }
 
-fn stop_note(session: &Session, reached: &Key) -> String {
+fn stop_note(config: &Config) -> String {
+    let reached = &config.point.key;
     format!(
         "{} {} stops at {}, where one round outlasts the budget of {} ms; --max-size runs larger sizes",
         reached.benchmark,
         reached.op,
         size::format(reached.size_bytes),
-        session.request.budget.as_millis(),
+        config.budget.as_millis(),
     )
 }

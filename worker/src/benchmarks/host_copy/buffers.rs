@@ -3,10 +3,10 @@
 use anyhow::Result;
 use bench_defs::local::host_copy::{Allocator, Direction, Method, Way};
 
-use super::gdrcopy::{self, Session};
+use crate::gpu::gdrcopy::{self, Mapping};
 use crate::gpu::sys::CUdevice_attribute::*;
 use crate::gpu::{Device, Kernel, cu};
-use crate::local::allocation::Allocation;
+use crate::local::allocation::{Allocation, PinnedPool};
 use crate::local::harness::{Accessor, GpuHarness};
 
 /// Why `way` cannot work on `device`, if it cannot.
@@ -37,7 +37,7 @@ enum Mover {
     Blocking,
     Queued,
     Kernel(Kernel),
-    Mapping(Session),
+    Mapping(Mapping),
 }
 
 pub struct CopyBuffers<'a> {
@@ -50,10 +50,10 @@ pub struct CopyBuffers<'a> {
 }
 
 impl<'a> CopyBuffers<'a> {
-    pub fn new(harness: &'a GpuHarness, way: Way, bytes: u64) -> Result<Self> {
+    pub fn new(harness: &'a GpuHarness, way: Way, bytes: u64, pool: &PinnedPool) -> Result<Self> {
         let gpu = gpu_buffer(harness, way.allocator, bytes)?;
         let host = match way.method {
-            Method::Pinned | Method::Kernel => Allocation::pinned(harness.context, bytes)?,
+            Method::Pinned | Method::Kernel => pool.take(harness.context, bytes)?,
             Method::Pageable | Method::Gdrcopy => Allocation::pageable(bytes)?,
         };
         let mover = match way.method {
@@ -61,11 +61,11 @@ impl<'a> CopyBuffers<'a> {
             Method::Pinned => Mover::Queued,
             Method::Kernel => Mover::Kernel(harness.buffers.kernel("copy")?),
             Method::Gdrcopy => {
-                let mut session = gdrcopy::open().map_err(anyhow::Error::msg)?;
-                // SAFETY: the session is dropped before `gpu`.
-                unsafe { session.pin(gpu.address(), gpu.bytes()) }?;
-                session.map()?;
-                Mover::Mapping(session)
+                let mut mapping = gdrcopy::open().map_err(anyhow::Error::msg)?;
+                // SAFETY: the mapping is dropped before `gpu`.
+                unsafe { mapping.pin(gpu.address(), gpu.bytes()) }?;
+                mapping.map()?;
+                Mover::Mapping(mapping)
             }
         };
         Ok(Self { harness, direction: way.direction, mover, host, gpu })
@@ -102,11 +102,11 @@ impl<'a> CopyBuffers<'a> {
                     self.harness.grid(size / 16),
                     &[&destination, &source, &size],
                 ),
-                (Mover::Mapping(session), Direction::ToGpu) => {
-                    session.write(to, std::slice::from_raw_parts(source as _, length))
+                (Mover::Mapping(mapping), Direction::ToGpu) => {
+                    mapping.write(to, std::slice::from_raw_parts(source as _, length))
                 }
-                (Mover::Mapping(session), Direction::ToHost) => {
-                    session.read(from, std::slice::from_raw_parts_mut(destination as _, length))
+                (Mover::Mapping(mapping), Direction::ToHost) => {
+                    mapping.read(from, std::slice::from_raw_parts_mut(destination as _, length))
                 }
             }
         }
@@ -116,7 +116,7 @@ impl<'a> CopyBuffers<'a> {
     pub fn complete(&self) -> Result<()> {
         match (&self.mover, self.direction) {
             (Mover::Queued | Mover::Kernel(_), _) => Ok(self.harness.stream.synchronize()?),
-            (Mover::Mapping(session), Direction::ToGpu) => session.flush(),
+            (Mover::Mapping(mapping), Direction::ToGpu) => mapping.flush(),
             // The GPU's buffer has synchronous memory operations set.
             (Mover::Blocking, _) | (Mover::Mapping(_), Direction::ToHost) => Ok(()),
         }

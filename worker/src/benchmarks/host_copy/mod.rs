@@ -1,8 +1,10 @@
 //! `host-copy`: copies between the CPU and the GPU, as a benchmark and as checks.
 
 mod buffers;
-mod gdrcopy;
 mod steps;
+
+use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use bench_defs::catalogue::Flag;
@@ -10,6 +12,7 @@ use bench_defs::local::host_copy::{Data, GPU_PAGE, SIZES, SmallCopy, Way};
 use bench_defs::local::pattern::{self, Pattern};
 use bench_defs::local::prefetch::Location;
 use bench_defs::local::region::Region;
+use bench_defs::size::MIB;
 use bench_defs::{Scope, Spec};
 use results::{Library, Point, Unit};
 use strum::VariantArray;
@@ -18,23 +21,32 @@ use self::buffers::{CopyBuffers, waiver};
 use crate::benchmark::{Benchmark, Check, Config};
 use crate::context::Context;
 use crate::engine::{Batch, Fixture, Timing, Work};
+use crate::gpu::gdrcopy;
+use crate::local::allocation::PinnedPool;
 use crate::local::gpus::Gpus;
 use crate::local::harness::{AUDIT_ROUNDS, time_on_cpu};
 use crate::session::Session;
 use crate::skip::Skip;
+
+/// The largest copy whose pinned memory is kept for the next point.
+const POOLED: u64 = 256 * MIB;
+/// It has some 300 points, and a small copy takes microseconds.
+const BUDGET: Duration = Duration::from_millis(20);
 
 pub struct HostCopy;
 
 impl Benchmark for HostCopy {
     fn spec(&self) -> Spec {
         let spec = Spec::new("host-copy", "copies between CPU and GPU", Scope::Pe, SIZES);
-        Spec { flags: vec![Flag::AlignGpuPages], has_checks: true, ..spec }
+        Spec { flags: vec![Flag::AlignGpuPages], has_checks: true, budget: BUDGET, ..spec }
     }
 
     fn points(&self, session: &Session) -> Result<Vec<Config>, Skip> {
         let gpus = session.gpus()?;
         let gpu = Location::Gpu(gpus.device.gpu.ordinal);
         let (path, path_detail) = gpus.path(Location::Host, gpu);
+        let largest = session.request.sizes(SIZES).last().map_or(0, |&size| size.min(POOLED));
+        let pool = Rc::new(PinnedPool::new(Region::span(GPU_PAGE, largest).buffer_bytes()));
         let mut configs = Vec::new();
         for way in Way::all() {
             let mut series =
@@ -53,8 +65,10 @@ impl Benchmark for HostCopy {
                     point.key.variant = Some("latency".into());
                     point.unit = Unit::Microseconds;
                 }
-                configs
-                    .push(Config::of(point, move |cx| Ok(Box::new(Copying::new(cx, way, size)?))));
+                let pool = pool.clone();
+                configs.push(Config::of(point, move |cx| {
+                    Ok(Box::new(Copying::new(cx, way, size, &pool)?))
+                }));
             }
             configs.extend(steps::configs(&session.request, way, &series));
         }
@@ -88,12 +102,12 @@ struct Copying<'a> {
 }
 
 impl<'a> Copying<'a> {
-    fn new(cx: &Context<'a>, way: Way, size: u64) -> Result<Self> {
+    fn new(cx: &Context<'a>, way: Way, size: u64, pool: &PinnedPool) -> Result<Self> {
         // What comes before the data is its guard, and a buffer starts on a GPU page.
         let start = if cx.session.request.align_gpu_pages { GPU_PAGE } else { 4096 };
         let region = Region::span(start, size);
         let gpus = cx.session.gpus()?;
-        let buffers = CopyBuffers::new(gpus.harness()?, way, region.buffer_bytes())?;
+        let buffers = CopyBuffers::new(gpus.harness()?, way, region.buffer_bytes(), pool)?;
         Ok(Self { gpus, buffers, region, latency: cx.latency })
     }
 
@@ -132,7 +146,8 @@ impl Fixture for Copying<'_> {
 }
 
 fn small_copies(gpus: &Gpus, way: Way, data: Data) -> Result<()> {
-    let mut buffers = CopyBuffers::new(gpus.harness()?, way, SmallCopy::BUFFER as u64)?;
+    let mut buffers =
+        CopyBuffers::new(gpus.harness()?, way, SmallCopy::BUFFER as u64, &PinnedPool::new(0))?;
     for (copy, serial) in SmallCopy::all().zip(0..) {
         let (SmallCopy { from, to, size }, pattern) =
             (copy, data.pattern(pattern::seed(gpus.rank, serial)));

@@ -11,9 +11,9 @@ use results::{Key, Point, Unit};
 use strum::VariantArray;
 
 use super::buffers::gpu_buffer;
-use super::gdrcopy;
 use crate::benchmark::Config;
 use crate::engine::{Batch, Fixture, Timing, Work};
+use crate::gpu::gdrcopy;
 use crate::local::allocation::Allocation;
 use crate::local::gpus::Gpus;
 
@@ -69,20 +69,20 @@ impl Cycle<'_> {
             }
             last = Instant::now();
         };
-        let mut session = gdrcopy::open().map_err(|why| anyhow!(why))?;
+        let mut mapping = gdrcopy::open().map_err(|why| anyhow!(why))?;
         done(Some(Step::Open));
-        // SAFETY: the buffer outlives the session.
-        unsafe { session.pin(self.buffer.address(), self.region.buffer_bytes()) }?;
+        // SAFETY: the buffer outlives the mapping.
+        unsafe { mapping.pin(self.buffer.address(), self.region.buffer_bytes()) }?;
         done(Some(Step::Pin));
-        session.map()?;
+        mapping.map()?;
         done(Some(Step::Map));
-        session.write(0, &word.to_le_bytes()).and_then(|()| session.flush())?;
+        mapping.write(0, &word.to_le_bytes()).and_then(|()| mapping.flush())?;
         done(None);
-        session.unmap()?;
+        mapping.unmap()?;
         done(Some(Step::Unmap));
-        session.unpin()?;
+        mapping.unpin()?;
         done(Some(Step::Unpin));
-        drop(session);
+        drop(mapping);
         done(Some(Step::Close));
         crate::heartbeat::tick();
         Ok(seconds)

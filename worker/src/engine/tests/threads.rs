@@ -71,7 +71,7 @@ fn in_pairs(
         let fixture = fixture.as_mut().map(|fake| fake as _).map_err(|skip| skip.clone());
         let carrier = carriers.get(own).map_or(&() as _, |&carrier| carrier as _);
         let measured =
-            measure(&participants, carrier, fixture, work, Pacing::new(false), &patient())?;
+            measure(&participants, carrier, fixture, work, patient(false), &Request::default())?;
         Ok(measured.map(|measurement| measurement.describe(Point::default())))
     };
     std::thread::scope(|scope| {

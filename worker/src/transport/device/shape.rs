@@ -8,7 +8,7 @@ const CLEAR_GAIN: f64 = 1.02;
 /// Once a grid is this much slower than the best, smaller ones will be too.
 const HOPELESS: f64 = 1.15;
 /// How long a candidate is tried, and the round that is too long to try several.
-const TRIAL_SECONDS: f64 = 400e-6;
+const TRIAL_SECONDS: f64 = 250e-6;
 const SLOW_ROUND_SECONDS: f64 = 0.1;
 /// So many bytes are spread over the whole L2, and no multiprocessor is nearer to them than another.
 const IN_BOTH_HALVES: u64 = 256 * KIB;

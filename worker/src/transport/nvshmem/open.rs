@@ -14,7 +14,7 @@ use super::network::{self, Started};
 use super::rma::{AtomicPath, Nvshmem};
 use super::settings::{self, Network};
 use super::{proxy, start};
-use crate::gpu::{self, CudaContext, DeviceMemory, Grid, Stream};
+use crate::gpu::{self, CudaContext, DeviceMemory, Grid, Stream, gdrcopy};
 use crate::heartbeat;
 use crate::memory::{Buffer, GpuBuffer};
 use crate::session::Session;
@@ -63,8 +63,7 @@ impl Provider for NvshmemProvider {
         };
         let (buffer, (atomics, ibgda)) = world.agree(ready().map_err(Skip::failed))?;
         let networks = world.share(&Started::find(&found.version, ibgda, had_gdrcopy));
-        if env::var("NVSHMEM_IB_ENABLE_IBGDA").is_ok_and(|value| is_on(&value)) && world.any(!ibgda)
-        {
+        if is_set("NVSHMEM_IB_ENABLE_IBGDA") && world.any(!ibgda) {
             session.tell(Event::Warning(
                 "NVSHMEM_IB_ENABLE_IBGDA had no effect: IBGDA did not start".into(),
             ));
@@ -102,14 +101,20 @@ fn describe(found: kernels::Nvshmem) -> Library {
 }
 
 /// As NVSHMEM reads a yes-or-no variable.
-fn is_on(value: &str) -> bool {
-    !value.starts_with(['0', 'n', 'N', 'f', 'F'])
+fn is_set(name: &str) -> bool {
+    env::var(name).is_ok_and(|value| !value.starts_with(['0', 'n', 'N', 'f', 'F']))
 }
 
 /// Collective: sets the variables that the user has left alone, and says whether a network is to start.
 fn configure(session: &mut Session, context: CudaContext, bytes: u64) -> Result<bool, Skip> {
     const TRANSPORT: &str = "NVSHMEM_REMOTE_TRANSPORT";
     let mut all = settings::general(bytes);
+    let over_ucx = env::var(TRANSPORT).is_ok_and(|name| name.eq_ignore_ascii_case("ucx"));
+    let needs_it = over_ucx && (!session.on_one_host() || is_set("NVSHMEM_DISABLE_P2P"));
+    let lack = needs_it.then(gdrcopy::library).and_then(Result::err);
+    let lack =
+        lack.map(|why| Skip::waived(format!("NVSHMEM over ucx ends the process with {why}")));
+    session.world.agree(lack.map_or(Ok(()), Err))?;
     if !session.world.any(env::var_os(TRANSPORT).is_some()) {
         all.extend(settings::for_network(network_to_start(session, context)?));
     }
@@ -127,7 +132,7 @@ fn configure(session: &mut Session, context: CudaContext, bytes: u64) -> Result<
 fn network_to_start(session: &Session, context: CudaContext) -> Result<Option<Network>, Skip> {
     let peers = session.on_this_host().filter_map(|place| place.pe.gpu.as_ref());
     let access: Vec<_> = peers.map(|peer| gpu::peer_access(context.device, peer)).collect();
-    let is_forbidden = env::var("NVSHMEM_DISABLE_P2P").is_ok_and(|value| is_on(&value));
+    let is_forbidden = is_set("NVSHMEM_DISABLE_P2P");
     let some_unmapped = session.world.any(is_forbidden || access.iter().any(|peer| !peer.mapped));
     let lacks_atomics = session.needs(Capability::Atomics)
         && session.world.any(access.iter().any(|peer| !peer.atomics));
@@ -185,7 +190,7 @@ fn start(
     let device = context.device;
     let rank = world.rank();
     let ranks = world.size();
-    start::guarded(world, move || {
+    start::guarded(world, device, move || {
         proxy_core.into_iter().for_each(proxy::move_to);
         CudaContext::of(device)?;
         // SAFETY: the id is PE 0's, and the ranks are those of the job.

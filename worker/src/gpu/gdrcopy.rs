@@ -40,7 +40,7 @@ impl Api {
         results::Library { name: "GDRCopy".into(), version: format!("{major}.{minor}"), path }
     }
 
-    fn open(&'static self) -> Result<Session, String> {
+    fn open(&'static self) -> Result<Mapping, String> {
         // SAFETY: the call has no preconditions.
         let connection = unsafe { (self.gdr_open)() };
         if connection.is_null() {
@@ -48,7 +48,7 @@ impl Api {
                  accessible, or use GDRCopy 2.6 with a CUDA 13.3 driver"
                 .into());
         }
-        Ok(Session { api: self, connection, pinned: None, mapped: None })
+        Ok(Mapping { api: self, connection, pinned: None, mapped: None })
     }
 }
 
@@ -58,7 +58,7 @@ pub fn library() -> Result<results::Library, String> {
 }
 
 /// Connects to the driver, or says whether the library or the driver is missing.
-pub fn open() -> Result<Session, String> {
+pub fn open() -> Result<Mapping, String> {
     Api::installed()?.open()
 }
 
@@ -68,15 +68,15 @@ fn no_library(why: &dylib::Error) -> String {
 
 /// As `dylib::call!`, for this library, whose status is an `errno`.
 macro_rules! gdr {
-    ($session:expr, $($call:tt)*) => {
-        dylib::call!($session.api, $($call)*).map_err(|dylib::Failed { call, status }| {
+    ($mapping:expr, $($call:tt)*) => {
+        dylib::call!($mapping.api, $($call)*).map_err(|dylib::Failed { call, status }| {
             anyhow!("{call}: {}", io::Error::from_raw_os_error(status))
         })
     };
 }
 
 /// A connection to the driver, with at most one buffer. Dropping it undoes whatever is left.
-pub struct Session {
+pub struct Mapping {
     api: &'static Api,
     connection: Connection,
     /// With its length in bytes.
@@ -84,7 +84,7 @@ pub struct Session {
     mapped: Option<*mut u8>,
 }
 
-impl Session {
+impl Mapping {
     /// Takes whole pages, so that the mapping starts exactly at `address`.
     ///
     /// # Safety
@@ -153,7 +153,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Mapping {
     fn drop(&mut self) {
         let _ = self.unpin();
         // SAFETY: the connection is open, and is not used again.
