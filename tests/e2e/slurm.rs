@@ -25,7 +25,7 @@ fn is_one_job_of_two_pes(ended: Finished) {
         (points(&report, "ok").len(), report["run"]["pes"].as_array().unwrap().len()),
         (1, 2)
     );
-    assert_eq!(report["run"]["slurm"]["nodes"], "node1");
+    assert_eq!(report["run"]["slurm"]["nodes"], "host1");
 }
 
 /// Has the command `end` cut a batch job short, with and without `srun`. Slurm then logs `notice`.
@@ -93,16 +93,9 @@ fn a_late_rank_0_has_its_say_although_a_bad_exit_kills_the_step() {
 #[test]
 fn the_shipped_scripts_run() {
     let Some(slurm) = Slurm::new() else { return };
-    for (script, nodes) in [("one-node", "node1"), ("two-nodes", "node[1-2]")] {
+    for (script, nodes) in [("one-node", "host1"), ("two-nodes", "host[1-2]")] {
         let mut batch = slurm.command("sbatch --wait --parsable --output=job.log");
         batch.arg(repository().join(format!("docs/examples/{script}.sbatch")));
-        // The two nodes share this machine's name and memory, which only TCP does not mind.
-        batch.envs([
-            ("OMPI_MCA_pml", "ob1"),
-            ("OMPI_MCA_btl", "self,tcp"),
-            ("OMPI_MCA_osc", "pt2pt"),
-        ]);
-        batch.envs([("OMPI_MCA_btl_tcp_if_include", "lo"), ("UCX_TLS", "self,tcp")]);
         let ended = batch.args(["-a", "add", "-e", "8", "--budget", "0.005"]).finish();
         let log = fs::read_to_string(slurm.folder().join("job.log")).unwrap_or_default();
         assert!(ended.status.success(), "{ended}\n{log}");

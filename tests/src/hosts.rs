@@ -13,11 +13,11 @@ use crate::process::run;
 use crate::{Mpi, command, launcher_path, need_program, need_root, skip, wait_until};
 
 /// A network namespace with its loopback device up. It is displayed as its name.
-pub(crate) struct Namespace(String);
+struct Namespace(String);
 
 impl Namespace {
     /// The folder lends it a name that nothing else has.
-    pub(crate) fn new(folder: &TempDir, suffix: &str) -> Option<Self> {
+    fn new(folder: &TempDir, suffix: &str) -> Option<Self> {
         need_root()?;
         need_program("ip")?;
         let name = format!("{}-{suffix}", folder.path().file_name().unwrap().display());
@@ -62,8 +62,8 @@ impl Drop for Namespace {
     }
 }
 
-/// Hosts `host1` (10.77.0.1), `host2` (10.77.0.2) and so on, each with `eth0` and its own `/dev/shm`.
-/// Methods take a host by that number.
+/// Hosts `host1` (10.77.0.1), `host2` (10.77.0.2) and so on, each with `eth0`, its own `/dev/shm`, and
+/// the others' names. Methods take a host by that number.
 pub struct Hosts {
     delay_lines: Vec<DelayLine>,
     hosts: Vec<Namespace>,
@@ -82,19 +82,62 @@ impl Hosts {
         let mut bed = Self { delay_lines: Vec::new(), hosts, switch, rails: 0, folder };
         bed.add_rail();
 
-        // Stands in for ssh: `remote-shell ADDRESS WORDS...`.
         let stem = bed.hosts[0].0.strip_suffix('1').unwrap();
-        let script = format!(
-            "#!/bin/sh\nn=${{1##*.}}\nshift\nexec ip netns exec {stem}$n unshare --uts \
-             sh -c \"hostname host$n && mount -t tmpfs tmpfs /dev/shm || exit; $*\"\n"
-        );
-        fs::write(bed.remote_shell(), script).unwrap();
-        fs::set_permissions(bed.remote_shell(), fs::Permissions::from_mode(0o755)).unwrap();
+        let home = bed.folder.path();
+        let script = include_str!("on-host.sh").replace("STEM", stem);
+        bed.install("on-host", &script.replace("FOLDER", home.to_str().unwrap()));
+        // Stands in for ssh: `remote-shell HOST WORDS...`, where the name or address ends in the number.
+        let ssh = r#"n=${1##*[!0-9]}; shift; exec "${0%/*}/on-host" "$n" sh -c "$*""#;
+        bed.install("remote-shell", &format!("#!/bin/sh\n{ssh}\n"));
+        let mut names = String::from("127.0.0.1 localhost\n");
+        for number in 1..=count {
+            names += &format!("10.77.0.{number} host{number}\n");
+            let boot_id = format!("{number:08}-0000-4000-8000-{number:012}\n");
+            fs::write(home.join(format!("boot-id-{number}")), boot_id).unwrap();
+        }
+        fs::write(home.join("hosts"), names).unwrap();
         Some(bed)
     }
 
-    fn remote_shell(&self) -> PathBuf {
+    fn install(&self, name: &str, script: &str) {
+        let file = self.folder.path().join(name);
+        fs::write(&file, script).unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Takes the place of `ssh`.
+    pub fn remote_shell(&self) -> PathBuf {
         self.folder.path().join("remote-shell")
+    }
+
+    pub fn count(&self) -> usize {
+        self.hosts.len()
+    }
+
+    /// A command line on one host, with `linkgauge` on its path.
+    pub fn command(&self, number: usize, words: &str) -> Command {
+        let mut command = command(self.folder.path().join("on-host"), &format!("{number} {words}"));
+        let programs = launcher_path().parent().unwrap().display().to_string();
+        command.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()));
+        command.envs(self.are_crowded().then_some(("OMPI_MCA_mpi_yield_when_idle", "1")));
+        command
+    }
+
+    /// The hosts do not know that they share this machine's cores.
+    fn are_crowded(&self) -> bool {
+        self.count() > std::thread::available_parallelism().unwrap().get()
+    }
+
+    /// Kills whatever runs on them.
+    pub(crate) fn power_off(&self) {
+        for host in &self.hosts {
+            let left = command("ip", &format!("netns pids {host}")).output();
+            let left = String::from_utf8(left.map(|out| out.stdout).unwrap_or_default());
+            for pid in left.unwrap_or_default().lines().flat_map(str::parse) {
+                // SAFETY: kill touches no memory.
+                unsafe { libc::kill(pid, libc::SIGKILL) };
+            }
+        }
     }
 
     fn numbered(&self) -> impl Iterator<Item = (usize, &Namespace)> {
@@ -172,7 +215,7 @@ impl Hosts {
     }
 
     /// The words of an `mpirun` that starts one rank on each host, with MPI's traffic on TCP.
-    /// `flags` are added to it. Open MPI's windows need `--mca osc pt2pt` there.
+    /// `flags` are added to it.
     pub fn launcher(&self, mpi: &Mpi, flags: &str) -> Vec<String> {
         let shell = self.remote_shell().display().to_string();
         let own = if mpi.is_open_mpi() {
@@ -183,20 +226,13 @@ impl Hosts {
         } else {
             format!("-launcher rsh -launcher-exec {shell} -iface eth0")
         };
-        // The hosts do not know that they share this machine's cores.
-        let crowded = self.hosts.len() > std::thread::available_parallelism().unwrap().get();
-        let yielding =
-            if crowded && mpi.is_open_mpi() { "--mca mpi_yield_when_idle 1" } else { "" };
+        let yields = self.are_crowded() && mpi.is_open_mpi();
+        let yielding = if yields { "--mca mpi_yield_when_idle 1" } else { "" };
         let addresses: Vec<_> = self.numbered().map(|(n, _)| format!("10.77.0.{n}")).collect();
         let placement = format!("-np {} -host {}", addresses.len(), addresses.join(","));
         let mpirun = mpi.bare_mpirun(&format!("{placement} {own} {yielding} {flags}"));
-        // UCX sees through the namespaces, and would use shared memory between them.
-        let enter = format!(
-            "ip netns exec {} unshare --uts sh -c \
-             'hostname host1 && mount -t tmpfs tmpfs /dev/shm && exec \"$@\"' sh env UCX_TLS=tcp,self",
-            self.hosts[0]
-        );
-        let mut words = shell_words::split(&enter).unwrap();
+        let on_host = self.folder.path().join("on-host").display().to_string();
+        let mut words = [&on_host, "1", "env", "UCX_TLS=tcp,self"].map(String::from).to_vec();
         words.push(mpi.mpirun.display().to_string());
         words.extend(mpirun.get_args().map(|word| word.display().to_string()));
         if mpi.is_open_mpi() {
@@ -211,5 +247,26 @@ impl Hosts {
         let mut mpirun = Command::new(&words[0]);
         mpirun.args(&words[1..]).arg(launcher_path()).args(mpi.alone(arguments).get_args());
         mpirun
+    }
+
+    /// `mpirun PLACEMENT linkgauge ARGUMENTS` on `host1`, with the system's own settings of MPI and UCX.
+    pub fn stock_mpirun(&self, mpi: &Mpi, placement: &str, arguments: &str) -> Command {
+        let mut mpirun = self.login(mpi.mpirun.to_str().unwrap());
+        mpirun
+            .args(placement.split(' '))
+            .arg(launcher_path())
+            .args(mpi.alone(arguments).get_args());
+        mpirun
+    }
+
+    /// A command line on `host1`, from where either MPI's `mpirun` reaches the others.
+    pub fn login(&self, words: &str) -> Command {
+        let mut command = self.command(1, words);
+        command.env("OMPI_MCA_plm_rsh_agent", self.remote_shell());
+        command.env("HYDRA_LAUNCHER", "rsh").env("HYDRA_LAUNCHER_EXEC", self.remote_shell());
+        command.env("OMPI_ALLOW_RUN_AS_ROOT", "1").env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
+        // Otherwise the first rank of every host would get the same core of this machine.
+        command.env("OMPI_MCA_hwloc_base_binding_policy", "none");
+        command
     }
 }

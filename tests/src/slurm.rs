@@ -1,4 +1,4 @@
-//! A real Slurm of two nodes, confined to a network namespace and a temporary folder.
+//! A real Slurm on [`Hosts`], confined to them and to a temporary folder.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,67 +7,67 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::hosts::Namespace;
 use crate::process::run;
-use crate::{command, launcher_path, need_program, wait_until};
+use crate::{Hosts, need_program, wait_until};
 
-/// Nodes `node1` and `node2`, each said to have four CPUs. Both are this machine.
+/// Each host is a node with a `slurmd` of its own, and is said to have four CPUs. `host1` is also the
+/// controller and the login node.
 pub struct Slurm {
     daemons: Vec<Child>,
-    namespace: Namespace,
+    /// Their cables can be shaped or cut while Slurm runs. Its own messages take `eth0`.
+    pub hosts: Hosts,
     folder: TempDir,
 }
 
 impl Slurm {
+    /// Two nodes.
     pub fn new() -> Option<Self> {
+        Self::on(Hosts::new(2)?, "")
+    }
+
+    /// `settings` are further lines of `slurm.conf`.
+    pub fn on(hosts: Hosts, settings: &str) -> Option<Self> {
         for program in ["munged", "mungekey", "slurmctld", "slurmd", "sbatch"] {
             need_program(program)?;
         }
         let folder = TempDir::with_prefix("linkgauge-").unwrap();
-        let namespace = Namespace::new(&folder, "slurm")?;
-        // With only loopback, the resolver holds that there is no IPv4, and Open MPI no network.
-        for step in ["link add eth0 type veth peer name eth1", "address add 10.77.1.1/24 dev eth0"]
-        {
-            run("ip", &format!("-n {namespace} {step}"));
-        }
-        for device in ["eth0", "eth1"] {
-            run("ip", &format!("-n {namespace} link set {device} addrgenmode none up"));
-        }
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
         let home = folder.path().display().to_string();
-        let settings = include_str!("slurm.conf").replace("HOME", &home);
-        fs::write(folder.path().join("slurm.conf"), settings).unwrap();
+        let count = hosts.count();
+        let conf = include_str!("slurm.conf").replace("COUNT", &count.to_string());
+        let conf = conf.replace("SETTINGS", settings).replace("HOME", &home);
+        fs::write(folder.path().join("slurm.conf"), conf).unwrap();
         fs::write(folder.path().join("cgroup.conf"), "CgroupPlugin=cgroup/v1\n").unwrap();
         run("mungekey", &format!("--create --keyfile={home}/key"));
 
-        let mut slurm = Self { daemons: Vec::new(), namespace, folder };
+        let mut slurm = Self { daemons: Vec::new(), hosts, folder };
         let files = ["key", "pid", "seed"].map(|file| format!("--{file}-file={home}/{file}"));
-        slurm.serve(&format!(
-            "munged --foreground --force --socket={home}/munge {}",
-            files.join(" ")
-        ));
+        let files = files.join(" ");
+        slurm.serve(1, &format!("munged --foreground --force --socket={home}/munge {files}"));
         wait_until("munged", || slurm.folder().join("munge").exists().then_some(()));
-        slurm.serve("slurmctld -D");
-        // MPI names its files there after the job's id, and every one of these clusters has a job 1.
-        let own_shm = "mount -t tmpfs tmpfs /dev/shm";
-        for node in ["node1", "node2"] {
-            slurm.serve(&format!("sh -c '{own_shm} && exec slurmd -D -N {node}'"));
-        }
-        wait_until("idle nodes", || {
-            for daemon in &mut slurm.daemons {
-                let log = || fs::read_to_string(slurm.folder.path().join("log")).unwrap();
-                assert!(daemon.try_wait().unwrap().is_none(), "a daemon has exited:\n{}", log());
-            }
-            (slurm.ask("sinfo --noheader --format=%T,%D") == "idle,2").then_some(())
-        });
+        slurm.serve(1, "slurmctld -D");
+        // A slurmd that finds no controller tries again only after a second or more.
+        slurm.wait_for("scontrol ping", "is UP");
+        (1..=count).for_each(|number| slurm.serve(number, &format!("slurmd -D -N host{number}")));
+        slurm.wait_for("sinfo --noheader --format=%T,%D", &format!("idle,{count}"));
         Some(slurm)
     }
 
-    fn serve(&mut self, words: &str) {
+    fn serve(&mut self, host: usize, words: &str) {
         let log = fs::File::options().create(true).append(true).open(self.folder().join("log"));
-        let mut daemon = self.command(words);
+        let mut daemon = self.command_on(host, words);
         daemon.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.unwrap());
         self.daemons.push(daemon.spawn().unwrap());
+    }
+
+    fn wait_for(&mut self, question: &str, answer: &str) {
+        wait_until(answer, || {
+            for daemon in &mut self.daemons {
+                let log = || fs::read_to_string(self.folder.path().join("log")).unwrap();
+                assert!(daemon.try_wait().unwrap().is_none(), "a daemon has exited:\n{}", log());
+            }
+            self.ask(question).contains(answer).then_some(())
+        });
     }
 
     /// Where commands run, and so where jobs leave their files.
@@ -75,11 +75,13 @@ impl Slurm {
         self.folder.path()
     }
 
-    /// A command line on the cluster's login node, with `linkgauge` on its path.
+    /// A command line on the login node, with `linkgauge` on its path.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = command("ip", &format!("netns exec {} {words}", self.namespace));
-        let programs = launcher_path().parent().unwrap().display().to_string();
-        command.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()));
+        self.command_on(1, words)
+    }
+
+    fn command_on(&self, host: usize, words: &str) -> Command {
+        let mut command = self.hosts.command(host, words);
         command.env("SLURM_CONF", self.folder().join("slurm.conf")).current_dir(self.folder());
         command
     }
@@ -97,11 +99,6 @@ impl Drop for Slurm {
             let _ = daemon.wait();
         }
         // A step's daemon would go on trying to report to the controller.
-        let left = command("ip", &format!("netns pids {}", self.namespace)).output();
-        let left = String::from_utf8(left.map(|out| out.stdout).unwrap_or_default());
-        for pid in left.unwrap_or_default().lines().flat_map(str::parse) {
-            // SAFETY: kill touches no memory.
-            unsafe { libc::kill(pid, libc::SIGKILL) };
-        }
+        self.hosts.power_off();
     }
 }
