@@ -15,4 +15,4 @@
 #SBATCH --time=20
 
 exec linkgauge run atomic-bw atomic-lat put-bw --pairs all \
-    --np "$SLURM_NTASKS" --output "linkgauge-$SLURM_JOB_ID.jsonl" "$@"
+    --output "linkgauge-$SLURM_JOB_ID.jsonl" "$@"

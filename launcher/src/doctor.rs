@@ -11,10 +11,10 @@ use results::text::terminal;
 use results::{Library, Status};
 
 use crate::exit::Exit;
-use crate::job::{DEFAULT_PES, Launch, srun_has};
-use crate::output;
+use crate::job::Launch;
 use crate::rank_env::{self, RankEnv};
 use crate::worker::{self, Detail, PATIENCE};
+use crate::{output, srun};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -147,7 +147,7 @@ fn nics(nics: &[Nic]) -> Section {
 
 fn launchers(mpi: &Mpi) -> Section {
     let family = mpi.family;
-    let plugin = worker::srun_plugin(family);
+    let plugin = srun::suitable_plugins(mpi)[0];
     let same_file = |a: &Path, b: &Path| a.canonicalize().ok() == b.canonicalize().ok();
     let mpirun = match (&mpi.mpirun, which::which("mpirun")) {
         (None, _) => {
@@ -162,7 +162,7 @@ fn launchers(mpi: &Mpi) -> Section {
     };
     let srun = match which::which("srun") {
         Err(_) => Finding::Absent("no Slurm here, so jobs start with mpirun".into()),
-        Ok(srun) if srun_has(plugin) => {
+        Ok(srun) if srun::Site::ask().plugin(mpi).is_some() => {
             Finding::Found(format!("{} --mpi={plugin}", srun.display()))
         }
         Ok(_) => Finding::Absent(format!(
@@ -194,7 +194,6 @@ fn trial(worker: PathBuf, inventory: Inventory) -> Finding {
     };
     let launch = Launch {
         request,
-        pes: DEFAULT_PES,
         timeout: PATIENCE,
         worker: Some(worker),
         inventory: Some(inventory),

@@ -10,6 +10,7 @@
 
 mod attempt;
 mod collector;
+mod coverage;
 mod launch;
 mod progress;
 mod restarts;
@@ -20,10 +21,9 @@ use anyhow::Result;
 use results::protocol::Done;
 
 use self::collector::Collector;
-pub use self::launch::{DEFAULT_PES, Launch, Outcome};
+pub use self::launch::{Launch, Outcome};
 use self::restarts::Restarts;
 use self::starter::Starter;
-pub use self::starter::srun_has;
 use crate::exit::{self, Exit};
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;

@@ -1,11 +1,11 @@
 //! The `linkgauge` command. It links no MPI: measuring is left to `linkgauge-worker`.
 
+pub mod allocation;
 mod campaign;
 mod check;
 pub mod cli;
 mod clock;
 mod compare;
-mod cores;
 mod doctor;
 pub mod exit;
 pub mod job;
@@ -23,6 +23,7 @@ pub mod run;
 mod session;
 mod show;
 pub mod signals;
+mod srun;
 pub mod values;
 mod verdicts;
 pub mod worker;

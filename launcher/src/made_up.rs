@@ -1,10 +1,10 @@
-//! A worker's description, for tests that have no worker.
+//! A worker's description and an environment, for tests that have no worker and no job.
 
 use bench_defs::catalogue::{Flag, Param, ParamKind};
 use bench_defs::request::Memory;
 use bench_defs::size::MIB;
 use bench_defs::{Capability, Catalogue, Scope, Sizes, Spec, TransportSpec};
-use results::protocol::{Inventory, Mpi, MpiFamily};
+use results::protocol::{Inventory, Mpi, MpiFamily, Pmi};
 
 fn benchmarks() -> Vec<Spec> {
     let spec = |name, scope, sizes| Spec::new(name, &format!("about {name}"), scope, sizes);
@@ -46,11 +46,24 @@ fn transports() -> Vec<TransportSpec> {
 pub fn inventory() -> Inventory {
     Inventory {
         version: String::new(),
-        mpi: Mpi { family: MpiFamily::OpenMpi, library: Default::default(), mpirun: None },
+        mpi: Mpi {
+            family: MpiFamily::OpenMpi,
+            library: Default::default(),
+            mpirun: None,
+            pmi: Pmi::Pmix,
+        },
         catalogue: Catalogue { benchmarks: benchmarks(), transports: transports() },
         libraries: Vec::new(),
         gpus: Err("no GPU".into()),
         nics: Vec::new(),
         transports: vec![("nvshmem".into(), Some("no NVSHMEM".into())), ("shm".into(), None)],
+    }
+}
+
+/// Looks a variable up in a text such as `A=1 B=2`.
+pub fn environment(variables: &str) -> impl Fn(&str) -> Option<String> {
+    move |name| {
+        let mut pairs = variables.split_whitespace().filter_map(|pair| pair.split_once('='));
+        Some(pairs.find(|pair| pair.0 == name)?.1.to_owned())
     }
 }

@@ -25,7 +25,7 @@ use crate::job_event::{Ending, JobEvent};
 use crate::job_spec::{JobSpec, VARIABLES};
 use crate::output::{self, say};
 use crate::rank_env::RankEnv;
-use crate::{cores, process, signals};
+use crate::{process, signals};
 
 /// The hidden subcommand, named so that no slip of the fingers gets it suggested.
 pub const COMMAND: &str = "be-a-rank-of-a-job";
@@ -54,15 +54,12 @@ pub fn execute(args: &Args) -> Result<Exit> {
         let lost = || format!("the launcher must pass {VARIABLES} to every rank, and did not");
         spec.env = serde_json::from_str(&env::var(VARIABLES).with_context(lost)?)?;
     }
-    let rank_env =
-        RankEnv::here().context("the launcher is not an mpirun or srun that linkgauge knows")?;
+    let rank_env = RankEnv::here().context("the launcher is not one that linkgauge knows")?;
+    rank_env.can_join().map_err(anyhow::Error::msg)?;
     signals::catch();
     // If the listener has gone, mpirun is about to end this process.
     let relay = |job_event: JobEvent| drop(output::print(&job_event.to_line()));
 
-    if spec.bind && rank_env.one_host {
-        cores::bind(rank_env.rank, rank_env.ranks).context("cannot bind this rank to its cores")?;
-    }
     if rank_env.rank != 0 {
         return follow(rank_env, &spec, |ending| relay(JobEvent::Ended(ending)));
     }

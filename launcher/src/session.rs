@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use bench_defs::Request;
 use results::render::{self, Format, Options};
 use results::{Report, Status};
 
+use crate::allocation::Extent;
 use crate::exit::{Exit, Usage};
-use crate::job::{DEFAULT_PES, Launch, Outcome};
+use crate::job::{Launch, Outcome};
 use crate::output::{self, say};
 use crate::rank_env::RankEnv;
 use crate::values::seconds;
@@ -24,7 +25,7 @@ const REASONS_SHOWN: usize = 10;
 #[derive(Debug, clap::Args)]
 #[group(id = "session")]
 pub struct Flags {
-    /// The PEs to start, unless mpirun or srun has started them [default: 2]
+    /// The PEs to start, unless mpirun or srun has started them [default: 2, or for work on many PEs the whole allocation]
     #[arg(long, value_name = "N", help_heading = JOB)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=65_536))]
     np: Option<u32>,
@@ -60,19 +61,11 @@ pub struct Flags {
 impl Flags {
     /// Refuses what no worker could do. The rest needs [`Launch::ask_worker`].
     pub fn launch(&self, request: Request) -> Result<Launch> {
-        let started = RankEnv::here().map(|rank_env| rank_env.ranks);
-        if let (Some(asked), Some(started)) = (self.np, started)
-            && asked != started
-        {
-            bail!(Usage(format!(
-                "--np asks for {asked} PEs, but this job was started with {started}"
-            )));
-        }
-        let pes = started.or(self.np).unwrap_or(DEFAULT_PES);
+        RankEnv::here().map_or(Ok(()), |rank_env| self.fits(rank_env)).map_err(Usage)?;
         request.validate_numbers().map_err(|invalid| Usage(invalid.to_string()))?;
         Ok(Launch {
             request: Request { gpus: self.gpus.clone(), ..request },
-            pes,
+            extent: self.np.map(Extent::Pes),
             timeout: self.timeout,
             strict: self.strict,
             label: self.label.clone().unwrap_or_default(),
@@ -83,6 +76,19 @@ impl Flags {
             progress: true,
             ..Launch::default()
         })
+    }
+
+    fn fits(&self, rank_env: RankEnv) -> Result<(), String> {
+        rank_env.can_join()?;
+        match (self.np, rank_env.ranks) {
+            (Some(asked), Some(started)) if asked != started => {
+                Err(format!("--np asks for {asked} PEs, but this job was started with {started}"))
+            }
+            (Some(_), None) => {
+                Err(format!("leave out --np: {} has started this job's PEs", rank_env.starter))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Joins the job that this process is part of, or starts one, and prints the result.

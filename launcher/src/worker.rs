@@ -9,7 +9,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use bench_defs::Catalogue;
-use results::protocol::{Inventory, MpiFamily};
+use results::protocol::Inventory;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -77,12 +77,4 @@ pub fn describe(mut worker: Command, detail: Detail, timeout: Duration) -> Resul
 /// The names that `linkgauge check` takes.
 pub fn suites(catalogue: &Catalogue) -> impl Iterator<Item = String> {
     catalogue.benchmarks.iter().filter(|spec| spec.has_checks).map(|spec| spec.name.clone())
-}
-
-/// The value of `srun --mpi` through which an MPI finds its ranks.
-pub fn srun_plugin(family: MpiFamily) -> &'static str {
-    match family {
-        MpiFamily::OpenMpi => "pmix",
-        MpiFamily::Mpich => "pmi2",
-    }
 }

@@ -24,9 +24,14 @@ pub struct Job {
     /// The launcher's version. All launchers and workers must agree on it and on `request`.
     pub version: String,
     pub request: Request,
-    /// The number of ranks that `mpirun` or `srun` says it started. If MPI finds another number,
+    /// This rank and the number of ranks, as `mpirun` or its like gives them. If MPI finds others,
     /// the worker answers [`Event::WrongLauncher`].
+    pub rank: u32,
     pub ranks: Option<u32>,
+    /// All ranks are known to be on this host.
+    pub one_host: bool,
+    /// The PEs of a host are to divide the CPUs that they inherit among themselves.
+    pub bind: bool,
     /// Rank 0's is handed to every launcher in [`Event::Joined`], so that they can reach it.
     pub contact: String,
     /// What an earlier start of this job has dealt with. Only rank 0's is read.
@@ -80,7 +85,7 @@ pub enum Event {
         contact: String,
     },
     Beat(Beat),
-    /// MPI put this worker in a job of `ranks` ranks, which is not what [`Job::ranks`] says. It exits.
+    /// MPI put this worker in a job of `ranks` ranks, which is not what its [`Job`] says. It exits.
     WrongLauncher {
         ranks: u32,
         mpi: Mpi,
@@ -129,10 +134,20 @@ pub enum MpiFamily {
     Mpich,
 }
 
+/// The interface through which an MPI learns of its ranks from a scheduler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pmi {
+    Pmix,
+    /// PMI-1 or PMI-2.
+    Pmi2,
+    Cray,
+}
+
 /// The MPI that a worker was built with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mpi {
     pub family: MpiFamily,
+    pub pmi: Pmi,
     pub library: Library,
     /// The `mpirun` that belongs to it, if one was found.
     pub mpirun: Option<PathBuf>,

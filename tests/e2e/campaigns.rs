@@ -246,7 +246,7 @@ fn in_an_allocation_each_launch_is_a_job_step() {
     slurm.command(&format!("salloc -N 1 -n 2 {campaign}")).finish().exits(0);
     let variables = desk.seen().into_iter().map(|line| line.split_once('|').unwrap().1.to_owned());
     assert_eq!(Vec::from_iter(variables), ["x|", "x|", "|x", "|x"]);
-    assert_eq!(desk.launch("2-two/launch-001.jsonl")["run"]["slurm"]["nodes"], "node1");
+    assert_eq!(desk.launch("2-two/launch-001.jsonl")["run"]["slurm"]["nodes"], "host1");
     let refused = slurm.command(&format!("srun -n 2 {campaign}")).finish().exits(64);
     assert_eq!(refused.stderr.matches("starts its own jobs").count(), 1);
 }

@@ -40,6 +40,20 @@ on_both_mpis! {
 }
 
 #[test]
+fn other_libraries_settings_are_recorded_without_their_launchers_plumbing() {
+    let settings = "I_MPI_FABRICS I_MPI_PIN_DOMAIN MV2_USE_CUDA MVP_IBA_HCA NCCL_ALGO PRTE_MCA_hwloc_x PSM2_DEVICES PSM3_NIC";
+    let plumbing = "I_MPI_HYDRA_UUID I_MPI_INFO_SERIAL I_MPI_PIN_DOM I_MPI_PIN_INFO I_MPI_PIN_MAPPING \
+                    MV2_COMM_WORLD_RANK NCCL_COMM_ID PRTE_MCA_plm_slurm_args PSM3_UUID";
+    let mut job = linkgauge(QUICK);
+    job.envs(settings.split(' ').chain(plumbing.split(' ')).map(|name| (name, "1")));
+    let report = job.env("NCCL_API_TOKEN", "hunter2").finish().exits(0).json();
+    let recorded = &report["run"]["environment"];
+    assert!(settings.split(' ').all(|name| recorded[name] == "1"), "{recorded}");
+    assert!(plumbing.split(' ').all(|name| recorded[name].is_null()), "{recorded}");
+    assert_eq!(recorded["NCCL_API_TOKEN"], "(withheld)");
+}
+
+#[test]
 fn a_campaign_stores_and_shows_no_secret() {
     let folder = TempDir::new().unwrap();
     let file = r#"launches = 1

@@ -3,7 +3,7 @@
 use std::fs;
 
 use linkgauge_tests::{
-    Execute, Hosts, command, launcher_path, linkgauge, need_program, on_both_mpis,
+    Execute, Hosts, Mpi, command, launcher_path, linkgauge, need_program, on_both_mpis,
 };
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::faults::{Saved, points};
 
 const QUICK: &str = "run atomic-bw -a add -e 16 --budget 0.005";
 
-fn cpus(report: &Value) -> Vec<&str> {
+pub fn cpus(report: &Value) -> Vec<&str> {
     report["run"]["pes"].as_array().unwrap().iter().map(|pe| pe["cpus"].as_str().unwrap()).collect()
 }
 
@@ -88,6 +88,40 @@ fn pes_get_cores_of_their_own() {
     let report = linkgauge(QUICK).arg("--format=json").finish().exits(0).json();
     let several = std::thread::available_parallelism().unwrap().get() > 1;
     assert!(!several || cpus(&report)[0] != cpus(&report)[1], "{:?}", cpus(&report));
+}
+
+#[test]
+fn every_thread_of_a_pe_is_bound_unless_the_user_binds() {
+    let Some(mpi) = Mpi::open_mpi() else { return };
+    let allowed = |status: &std::path::Path| {
+        let status = fs::read_to_string(status).unwrap();
+        let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+        list.unwrap().trim().to_owned()
+    };
+    let saved = Saved::new();
+    let job = mpi.alone(&format!("run atomic-bw {}", saved.flag())).start();
+    saved.under_way(&job);
+    let pe = saved.records("run").pop().unwrap()["pes"][1].clone();
+    let threads = fs::read_dir(format!("/proc/{}/task", pe["pid"])).unwrap();
+    let lists =
+        Vec::from_iter(threads.map(|thread| allowed(&thread.unwrap().path().join("status"))));
+    assert!(lists.len() > 1 && lists.iter().all(|list| pe["cpus"] == **list), "{lists:?} {pe}");
+    job.signal(job.pid(), libc::SIGTERM);
+    job.finish();
+
+    let mut unbound = mpi.alone(&format!("{QUICK} --format json"));
+    let report = unbound.env("OMPI_MCA_hwloc_base_binding_policy", "none").finish().exits(0).json();
+    assert_eq!(cpus(&report), [&allowed("/proc/self/status".as_ref()); 2]);
+}
+
+#[test]
+fn a_changed_mpicc_stops_the_build_with_the_remedy() {
+    let (Some(open_mpi), Some(mpich)) = (Mpi::open_mpi(), Mpi::mpich()) else { return };
+    let mut cargo = mpich.rebuild_with(open_mpi).or(open_mpi.rebuild_with(mpich)).unwrap();
+    // Not under the tests' time-out: another build may hold cargo's lock.
+    let built = cargo.output().unwrap();
+    let said = String::from_utf8_lossy(&built.stderr);
+    assert!(!built.status.success() && said.contains("cargo clean -p mpi-sys"), "{said}");
 }
 
 #[test]

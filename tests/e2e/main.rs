@@ -1,5 +1,6 @@
 //! End-to-end tests, a module for each topic. They share one program, which links only once.
 
+mod auto;
 mod bad_input;
 mod cache;
 mod campaigns;
@@ -9,6 +10,7 @@ mod environment;
 mod faults;
 mod findings;
 mod framework;
+mod launchers;
 mod launching;
 mod libraries;
 mod no_gpu;

@@ -40,12 +40,12 @@ on_both_mpis! {
     fn between_hosts_the_interface_is_named(mpi) {
         let Some(hosts) = Hosts::new(2) else { return };
         let flags = if mpi.is_open_mpi() { "--mca osc pt2pt" } else { "" };
-        for transport in ["auto", "ucx"] {
+        for transport in ["mpi", "ucx"] {
             let report = hosts.mpirun(mpi, flags, &format!("{BOTH_KINDS} --transport {transport} {QUICKLY}")).finish().exits(0).json();
             assert_measured(&report, 2, "network");
             assert!(points(&report).iter().all(|point| text(point, "path_detail").starts_with("TCP over eth0")), "{report}");
             assert_eq!(report["run"]["pes"][1]["host"], "host2");
-            assert_eq!(report["run"]["transport"], if transport == "auto" { "mpi" } else { "ucx" });
+            assert_eq!(report["run"]["transport"], transport);
         }
     }
 }
@@ -55,7 +55,11 @@ fn what_cannot_cross_hosts_is_waived_with_the_remedy() {
     let (Some(mpi), Some(hosts)) = (Mpi::open_mpi(), Hosts::new(2)) else { return };
     let run = |transport| {
         hosts
-            .mpirun(mpi, "", &format!("{BOTH_KINDS} --transport {transport} {QUICKLY}"))
+            .mpirun(
+                mpi,
+                "--mca osc ^ucx,pt2pt",
+                &format!("{BOTH_KINDS} --transport {transport} {QUICKLY}"),
+            )
             .finish()
             .exits(2)
     };

@@ -211,7 +211,12 @@ impl Hosts {
 
     /// Drops every packet from now on, and tells no host.
     pub fn cut(&self) {
-        self.switch.ip("link set rail0 down");
+        self.cut_rail(0);
+    }
+
+    /// As [`Self::cut`], for one rail.
+    pub fn cut_rail(&self, rail: usize) {
+        self.switch.ip(&format!("link set rail{rail} down"));
     }
 
     /// The words of an `mpirun` that starts one rank on each host, with MPI's traffic on TCP.
@@ -249,11 +254,11 @@ impl Hosts {
         mpirun
     }
 
-    /// `mpirun PLACEMENT linkgauge ARGUMENTS` on `host1`, with the system's own settings of MPI and UCX.
-    pub fn stock_mpirun(&self, mpi: &Mpi, placement: &str, arguments: &str) -> Command {
+    /// `mpirun FLAGS linkgauge ARGUMENTS` on `host1`, with the system's own settings of MPI and UCX.
+    pub fn stock_mpirun(&self, mpi: &Mpi, flags: &str, arguments: &str) -> Command {
         let mut mpirun = self.login(mpi.mpirun.to_str().unwrap());
         mpirun
-            .args(placement.split(' '))
+            .args(shell_words::split(flags).unwrap())
             .arg(launcher_path())
             .args(mpi.alone(arguments).get_args());
         mpirun

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::programs::{build, target};
+use crate::programs::{build, cargo_build, target};
 use crate::{Execute, command, launcher_path, linkgauge, need_program, repository, worker_path};
 
 /// Defines the tests `NAME::open_mpi` and `NAME::mpich`.
@@ -78,6 +78,17 @@ impl Mpi {
             }
             Self { name, worker, mpirun, mpicc }
         }))
+    }
+
+    /// `cargo build` of the worker with the `mpicc` of `other`, in the folder that this one's worker
+    /// has to itself. `None` for the machine's default MPI, which has no such folder.
+    pub fn rebuild_with(&self, other: &Self) -> Option<Command> {
+        let folder = target().join(self.name);
+        self.worker.starts_with(&folder).then(|| {
+            let mut cargo = cargo_build(&folder);
+            cargo.args(["--package", "linkgauge-worker"]).env("MPICC", &other.mpicc);
+            cargo
+        })
     }
 
     pub fn is_open_mpi(&self) -> bool {

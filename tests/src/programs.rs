@@ -17,15 +17,21 @@ pub(crate) fn target() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned()
 }
 
-/// Runs `cargo build` into `target`, and gives the folder that holds the programs.
-pub(crate) fn build(target: &Path, configure: impl FnOnce(&mut Command)) -> PathBuf {
+const PROFILE: &str = if cfg!(debug_assertions) { "debug" } else { "release" };
+
+pub(crate) fn cargo_build(target: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository()).args(["build", "--quiet", "--target-dir"]).arg(target);
-    let profile = if cfg!(debug_assertions) { "debug" } else { "release" };
-    cargo.args((profile == "release").then_some("--release"));
+    cargo.args((PROFILE == "release").then_some("--release"));
+    cargo
+}
+
+/// Runs `cargo build` into `target`, and gives the folder that holds the programs.
+pub(crate) fn build(target: &Path, configure: impl FnOnce(&mut Command)) -> PathBuf {
+    let mut cargo = cargo_build(target);
     configure(&mut cargo);
     assert!(cargo.status().unwrap().success(), "{cargo:?} failed");
-    target.join(profile)
+    target.join(PROFILE)
 }
 
 // `cargo test` does not build the programs of other packages, and stale ones would be tested.

@@ -8,7 +8,7 @@ use crate::comm::Comm;
 use crate::launcher::{self, VERSION, give_up};
 use crate::registry::Registry;
 use crate::session::Session;
-use crate::{heartbeat, inventory, runner, setup};
+use crate::{heartbeat, inventory, runner, setup, transport};
 
 /// Runs this process as a worker that has the benchmarks and transports of `registry`.
 pub fn main(registry: Registry) -> ! {
@@ -32,12 +32,13 @@ fn work(registry: &Registry) -> Result<u8> {
     let job = launcher::receive_job()?;
     let environment = setup::environment::Environment::read();
     heartbeat::start();
+    transport::mpi::osc::prepare(&job);
 
     // Asking for more than FUNNELED breaks or slows Open MPI's windows.
     let init = || mpi::initialize_with_threading(Threading::Funneled);
     let (universe, _) = heartbeat::waiting(init).context("MPI was already initialised")?;
     let world = Comm::new(universe.world());
-    if job.ranks.is_some_and(|ranks| ranks != world.size()) {
+    if job.rank >= world.size() || job.ranks.is_some_and(|ranks| ranks != world.size()) {
         launcher::send(Event::WrongLauncher { ranks: world.size(), mpi: setup::mpi::describe() });
         launcher::exit_now(1);
     }

@@ -31,8 +31,8 @@ impl Registry {
             .with_transport(nvshmem::NvshmemProvider)
             .with_transport(cuda_ipc::CudaIpcProvider)
             .with_transport(shm::ShmProvider)
-            .with_transport(mpi::MpiProvider)
             .with_transport(ucx::UcxProvider)
+            .with_transport(mpi::MpiProvider)
     }
 
     /// Adds a benchmark.

@@ -14,7 +14,7 @@ use crate::idle;
 use crate::launcher::{self, VERSION};
 use crate::local::gpus::Gpus;
 use crate::setup::environment::Environment;
-use crate::setup::{self, Placement, limits};
+use crate::setup::{self, Placement, binding, limits};
 use crate::skip::Skip;
 
 /// What every PE knows about the job once all have joined it.
@@ -74,6 +74,11 @@ impl Session {
         let ordinal = world.agree(ordinal.map_err(Skip::refused))?;
         let gpu = devices.map(|all| &all[ordinal.unwrap_or(0) as usize]);
 
+        if world.broadcast(job.bind) {
+            let wishes =
+                environment.settings().into_values().chain(request.params.values().cloned());
+            binding::bind(&world, &hosts, gpu.as_ref().ok().copied(), &Vec::from_iter(wishes));
+        }
         let mut here = Placement::here(rank, host, gpu.as_ref().ok().copied());
         here.pe.environment = environment.differences(&world.broadcast(environment.hashes()));
         let placements = world.share(&here);

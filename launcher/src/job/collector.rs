@@ -9,6 +9,7 @@ use bench_defs::size;
 use results::protocol::{Done, Event};
 use results::{Case, Key, Point, Record, Report, Run, Status, axes, text};
 
+use super::coverage;
 use super::launch::{Launch, Outcome};
 use super::progress::Progress;
 use super::saver::Saver;
@@ -24,6 +25,7 @@ pub struct Collector {
     saver: Option<Saver>,
     strict: bool,
     filter: Option<String>,
+    allocated_hosts: u32,
     /// Work that has begun and not ended.
     points: BTreeMap<Key, Point>,
     cases: Vec<Case>,
@@ -41,6 +43,7 @@ impl Collector {
             saver,
             strict: launch.strict,
             filter: launch.request.filter.clone(),
+            allocated_hosts: launch.allocation().map_or(0, |allocation| allocation.hosts),
             points: BTreeMap::new(),
             cases: Vec::new(),
             dropped: Vec::new(),
@@ -181,6 +184,9 @@ impl Collector {
             self.record(Record::Error { text });
         } else {
             self.fail_under_way("the worker began this and never reported on it");
+        }
+        if let Some(text) = coverage::note(&self.report, self.allocated_hosts) {
+            self.record(Record::Note { text });
         }
         self.note_write_fault();
         self.record(Record::Findings {

@@ -10,17 +10,16 @@ use bench_defs::{Catalogue, Request};
 use results::Report;
 use results::protocol::Inventory;
 
+use crate::allocation::{Allocation, Extent, Layout};
 use crate::exit::{Exit, Usage};
 use crate::rank_env::RankEnv;
 use crate::worker::{self, Detail};
 
-pub const DEFAULT_PES: u32 = 2;
-
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub request: Request,
-    /// The PEs to start. A `launcher` decides that itself.
-    pub pes: u32,
+    /// The PEs to start, if that is not to follow from the request. A `launcher` decides it itself.
+    pub extent: Option<Extent>,
     pub timeout: Duration,
     pub strict: bool,
     pub label: String,
@@ -75,12 +74,29 @@ impl Launch {
         self.inventory.as_ref().map(|inventory| &inventory.catalogue)
     }
 
+    /// A variable as the job will have it.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(name).cloned().or_else(|| std::env::var(name).ok())
+    }
+
+    pub fn allocation(&self) -> Option<Allocation> {
+        Allocation::read(&|name| self.variable(name))
+    }
+
+    /// The PEs that [`Self::run`] starts. It follows [`Self::ask_worker`].
+    pub fn layout(&self) -> Layout {
+        let implied = || Some(Extent::of(&self.request, self.catalogue()?));
+        let allocation = self.allocation().filter(|_| self.launcher.is_none());
+        self.extent.or_else(implied).unwrap_or_default().lay_out(allocation.as_ref())
+    }
+
     /// Refuses what the worker would. In a job that is already running this is left to the workers,
     /// since a rank that left alone would keep the others waiting in `MPI_Init`.
     pub fn validate(&self) -> Result<(), Usage> {
         let Some(catalogue) = self.catalogue().filter(|_| RankEnv::here().is_none()) else {
             return Ok(());
         };
-        self.request.validate(catalogue, self.pes).map_err(|invalid| Usage(invalid.to_string()))
+        let pes = self.layout().pes;
+        self.request.validate(catalogue, pes).map_err(|invalid| Usage(invalid.to_string()))
     }
 }

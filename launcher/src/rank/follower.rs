@@ -31,6 +31,8 @@ struct Follower<'a> {
     /// `None` before MPI is up, and once rank 0 has proved out of reach.
     leader: Option<Sender<Update>>,
     answers: Sender<Input>,
+    timeout: Duration,
+    /// Between beats to rank 0, once the size of the job is known.
     interval: Duration,
     next_beat: Duration,
     /// The worker has exited as it should.
@@ -50,7 +52,8 @@ pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) 
         watch: Watch::new(rank_env.rank, spec.timeout),
         leader: None,
         answers: inbox.sender(),
-        interval: watch::interval(rank_env.ranks, spec.timeout),
+        timeout: spec.timeout,
+        interval: Duration::ZERO,
         next_beat: Duration::ZERO,
         left: false,
         fault: None,
@@ -70,6 +73,13 @@ pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) 
     }
     Ok(match (follower.dismissed, follower.fault) {
         (Some(exit), _) => exit,
+        // Rank 0 cannot tell that it is cut off from the others unless the launcher gives their number.
+        (None, Some((ending @ Ending::Refused(_), _)))
+            if rank_env.ranks.is_none() && rank_env.rank == 1 =>
+        {
+            complain(ending);
+            Exit::Usage
+        }
         // Rank 0 finds the same mismatch. A non-zero exit here would make mpirun kill it before it reports.
         (None, None | Some((Ending::Refused(_), _))) => Exit::Success,
         (None, Some((Ending::Interrupted(_), _))) => Exit::Failed,
@@ -97,7 +107,8 @@ impl Follower<'_> {
                     self.send(Update::Left);
                 }
                 Meaning::Update(Update::Fault(fault)) => self.fail(fault, now),
-                Meaning::Event(Event::Joined { contact, .. }) => {
+                Meaning::Event(Event::Joined { contact, ranks, .. }) => {
+                    self.interval = watch::interval(ranks, self.timeout);
                     let answers = self.answers.clone();
                     let hear = move |answer| drop(answers.send(Input::Leader(answer)));
                     self.leader = Some(channel::connect(contact, self.rank_env.rank, hear));

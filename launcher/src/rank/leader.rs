@@ -27,6 +27,8 @@ enum Input {
 /// The followers, which stay until rank 0 has reported.
 pub struct Followers {
     rank_env: RankEnv,
+    /// In the whole job. It is 1 until the launcher or MPI has said.
+    ranks: u32,
     connections: BTreeMap<u32, Connection>,
     /// Every worker has shut MPI down.
     pub left_in_order: bool,
@@ -80,7 +82,12 @@ pub fn lead(
         pe: Pe::start(rank_env, spec, contact, done, move |output| {
             drop(own.send(Input::Own(output)))
         })?,
-        followers: Followers { rank_env, connections: BTreeMap::new(), left_in_order: false },
+        followers: Followers {
+            rank_env,
+            ranks: rank_env.ranks.unwrap_or(1),
+            connections: BTreeMap::new(),
+            left_in_order: false,
+        },
         watch: Watch::new(0, spec.timeout),
         report,
         connect_deadline: None,
@@ -93,7 +100,7 @@ pub fn lead(
             leader.take(input, inbox.now());
         }
         if inbox.now() >= next_answer {
-            next_answer = inbox.now() + watch::interval(rank_env.ranks, spec.timeout);
+            next_answer = inbox.now() + watch::interval(leader.followers.ranks, spec.timeout);
             leader.followers.tell(&Reply::Alive);
             (leader.report)(JobEvent::Alive);
         }
@@ -118,8 +125,9 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
         match input {
             Input::Own(output) => match self.pe.interpret(output, &mut self.watch, now) {
                 Meaning::Update(update) => self.update(0, update, now),
-                Meaning::Event(Event::Joined { .. }) => {
-                    let unheard = (1..self.followers.rank_env.ranks)
+                Meaning::Event(Event::Joined { ranks, .. }) => {
+                    self.followers.ranks = ranks;
+                    let unheard = (1..self.followers.ranks)
                         .filter(|rank| !self.followers.connections.contains_key(rank));
                     self.watch.add(unheard);
                     self.connect_deadline = Some(now + 2 * CONNECT);
@@ -168,7 +176,7 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
         if self.connect_deadline.take_if(|due| now >= *due).is_none() {
             return;
         }
-        let absent: Vec<u32> = (1..self.followers.rank_env.ranks)
+        let absent: Vec<u32> = (1..self.followers.ranks)
             .filter(|r| !self.followers.connections.contains_key(r))
             .collect();
         if !absent.is_empty() {

@@ -1,9 +1,9 @@
-//! A job that was started by the other MPI's `mpirun`, or by `srun` with the wrong `--mpi`.
+//! A job that was started by a launcher through which the worker's MPI cannot find its ranks.
 
-use results::protocol::{Mpi, MpiFamily};
+use results::protocol::{Mpi, MpiFamily, Pmi};
 
 use crate::rank_env::{RankEnv, Starter};
-use crate::worker::srun_plugin;
+use crate::srun;
 
 /// Whether the environment lacks what `mpi` finds its ranks by. Some MPIs then abort in
 /// `MPI_Init`, where others carry on as jobs of one rank.
@@ -12,21 +12,25 @@ pub fn is_likely(rank_env: RankEnv, mpi: &Mpi) -> bool {
     match (rank_env.starter, mpi.family) {
         (Starter::OpenMpi, family) => family != MpiFamily::OpenMpi,
         (Starter::Hydra, family) => family != MpiFamily::Mpich,
-        (Starter::Srun, MpiFamily::OpenMpi) => lacks("PMIX_RANK"),
-        (Starter::Srun, MpiFamily::Mpich) => lacks("PMI_FD"),
+        _ => match mpi.pmi {
+            Pmi::Pmix => lacks("PMIX_RANK"),
+            Pmi::Pmi2 => lacks("PMI_FD") && lacks("PMI_PORT"),
+            Pmi::Cray => lacks("PMI_FD") && lacks("PALS_APID"),
+        },
     }
 }
 
 /// `symptom` continues a sentence about the MPI.
 pub fn explain(rank_env: RankEnv, mpi: &Mpi, symptom: &str) -> String {
     let family = mpi.family;
-    let ranks = rank_env.ranks;
-    let mpirun = mpi.mpirun.as_ref().map(|path| path.display().to_string());
-    let mpirun = || format!("{} -np {ranks}", mpirun.as_deref().unwrap_or("mpirun"));
-    let (starter, right) = match rank_env.starter {
-        Starter::OpenMpi => ("Open MPI's mpirun", mpirun()),
-        Starter::Hydra => ("MPICH's mpirun", mpirun()),
-        Starter::Srun => ("srun", format!("srun --mpi={}", srun_plugin(family))),
+    let starter = rank_env.starter;
+    let count =
+        |otherwise: &str| rank_env.ranks.map_or(otherwise.into(), |ranks| ranks.to_string());
+    let ranks = count("several");
+    let mpirun = mpi.mpirun.as_ref().map_or("mpirun".into(), |path| path.display().to_string());
+    let right = match starter {
+        Starter::Srun => format!("srun --mpi={}", srun::suitable_plugins(mpi)[0]),
+        _ => format!("{mpirun} -np {}", count("N")),
     };
     format!(
         "mismatch between launcher and MPI: {starter} started {ranks} ranks, but the worker is \

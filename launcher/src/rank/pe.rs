@@ -60,8 +60,10 @@ impl<'a> Pe<'a> {
         hear: impl Fn(WorkerOutput) + Send + 'static,
     ) -> Result<Self> {
         let request = spec.request.clone();
-        let ranks = Some(rank_env.ranks);
-        let job = Job { version: VERSION.into(), request, ranks, contact, done };
+        let RankEnv { rank, ranks, one_host, .. } = rank_env;
+        let bind = spec.bind;
+        let job =
+            Job { version: VERSION.into(), request, rank, ranks, one_host, bind, contact, done };
         let line = serde_json::to_string(&job)? + "\n";
         let mut command = command(spec);
         // A worker that has been stopped would not notice its input closing.

@@ -18,11 +18,20 @@ const RECORDED: &[&str] = &[
     "CUDA_VISIBLE_DEVICES",
     "FI_",
     "GDRCOPY_",
+    "HYDRA_BINDING",
+    "I_MPI_",
     "MPICH_",
     "MPIR_CVAR_",
+    "MV2_",
+    "MVP_",
+    "NCCL_",
     "NVSHMEM_",
     "OMPI_MCA_",
     "PMIX_MCA_",
+    "PRTE_MCA_",
+    "PSM_",
+    "PSM2_",
+    "PSM3_",
     "SLURM_CPU_BIND_TYPE",
     "SLURM_CPUS_PER_TASK",
     "SLURM_GPU_BIND",
@@ -35,9 +44,28 @@ const RECORDED: &[&str] = &[
 
 /// What a launcher sets for its own use: addresses, job keys, and copies of whole command lines or
 /// environments. They also change with every launch, and would show up as differences in set-up.
+/// A name that ends in `=` is whole.
 const PLUMBING: &[&str] = &[
+    "I_MPI_HYDRA_",
+    "I_MPI_INFO_",
+    "I_MPI_INTERNAL_",
+    "I_MPI_MPIRUN",
+    "I_MPI_OFFLOAD_INFO_",
+    "I_MPI_PIN_AFFINITY_LIST",
+    "I_MPI_PIN_DOM=",
+    "I_MPI_PIN_INFO",
+    "I_MPI_PIN_MAP",
+    "I_MPI_RETURN_WIN_MEM_NUMA",
     "MPICH_INTERFACE_HOSTNAME",
     "MPIR_CVAR_CH3_INTERFACE_HOSTNAME",
+    "MV2_CKPT_",
+    "MV2_COMM_WORLD_",
+    "MV2_NODE_ID",
+    "MVP_COMM_WORLD_",
+    "MVP_NODE_ID",
+    "NCCL_COMM_ID",
+    "NCCL_HOSTID",
+    "OMPI_MCA_PREFIXES",
     "OMPI_MCA_ess",
     "OMPI_MCA_initial_wdir",
     "OMPI_MCA_mca_base_env_list",
@@ -47,6 +75,13 @@ const PLUMBING: &[&str] = &[
     "OMPI_MCA_routed",
     "OMPI_MCA_shmem_RUNTIME",
     "PMIX_MCA_mca_base_",
+    "PRTE_MCA_PREFIXES",
+    "PRTE_MCA_ess",
+    "PRTE_MCA_plm",
+    "PRTE_MCA_prte_",
+    "PRTE_MCA_schizo_",
+    "PSM2_UUID",
+    "PSM3_UUID",
 ];
 
 /// What a launcher sets for each rank or host, to say where it runs. Under `mpirun`, Slurm's
@@ -95,7 +130,7 @@ impl Environment {
 }
 
 fn is_in(prefixes: &[&str], name: &str) -> bool {
-    prefixes.iter().any(|prefix| name.starts_with(prefix))
+    prefixes.iter().any(|prefix| name.starts_with(prefix) || prefix.strip_suffix('=') == Some(name))
 }
 
 /// Sets a variable for a library that is about to start, unless the user has. False if the user has.

@@ -1,5 +1,6 @@
 //! Finding out what a PE runs on.
 
+pub mod binding;
 pub mod environment;
 pub mod host;
 pub mod limits;

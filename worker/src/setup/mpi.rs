@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use mpi::ffi;
 use results::Library;
-use results::protocol::{Mpi, MpiFamily};
+use results::protocol::{Mpi, MpiFamily, Pmi};
 
 use crate::comm::Comm;
+
+include!(concat!(env!("OUT_DIR"), "/same_mpi.rs"));
 
 /// `None` for any other MPI. It is the loaded library's, as Open MPI 4 and 5 stand in for each other.
 pub fn open_mpi_major() -> Option<u32> {
@@ -26,7 +28,20 @@ pub fn describe() -> Mpi {
     let version = words.filter(|&word| word != "Version:").collect::<Vec<_>>().join(" ");
     let file = symbol(c"PMPI_Init").and_then(dylib::file_holding).unwrap_or_default();
     let library = Library { name: "MPI".into(), version, path: file.display().to_string() };
-    Mpi { family, mpirun: mpirun(family, &file), library }
+    Mpi { family, pmi: pmi(family, &banner), mpirun: mpirun(family, &file), library }
+}
+
+fn pmi(family: MpiFamily, banner: &str) -> Pmi {
+    // MPICH can be built on PMIx's library, and then speaks nothing else.
+    let client = symbol(c"PMIx_Init").and_then(dylib::file_holding);
+    let has_libpmix = client.is_some_and(|file| file.to_string_lossy().contains("libpmix"));
+    if banner.contains("CRAY MPICH") {
+        Pmi::Cray
+    } else if family == MpiFamily::OpenMpi || has_libpmix {
+        Pmi::Pmix
+    } else {
+        Pmi::Pmi2
+    }
 }
 
 /// The address of a function that the loaded libraries may or may not have.

@@ -73,31 +73,42 @@ pub fn open(
     })
 }
 
-/// The first that can do all the work, or else the first that can do some. A lack of memory ends the
-/// search: the next transport would measure another path than a smaller sweep does.
+/// How a transport that has opened falls short, the mildest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Shortfall {
+    Drawback,
+    Partial,
+    Useless,
+}
+
+/// The first that does not fall short, or else the first of those that fall least short. A lack of memory ends the search: the next transport would measure another
+/// path than a smaller sweep does.
 fn open_best(
     session: &mut Session,
     providers: &[Box<dyn Provider>],
     bytes: u64,
 ) -> Result<Open, Skip> {
+    let (order, preference) = order(session, providers);
     let mut passed_over: Vec<(String, String)> = Vec::new();
-    let mut partly_able = None;
+    let mut second_best: Option<(Shortfall, usize)> = None;
     let choices_before = session.run.choices.len();
     let mut chosen = None;
-    for (index, provider) in providers.iter().enumerate() {
-        let spec = provider.spec();
-        let skip = match suits(session, &spec)
-            .and_then(|()| open_one(session, providers, index, bytes))
-        {
+    for index in order {
+        let spec = providers[index].spec();
+        let opened =
+            suits(session, &spec).and_then(|()| open_one(session, providers, index, bytes));
+        let skip = match opened {
             Err(skip) if skip.kind == Kind::Refused => return Err(skip),
             Err(skip) => skip,
             Ok(open) => {
-                let outcomes = reach(session, &open);
-                let Some(skip) = outcomes.iter().find_map(|outcome| outcome.clone().err()) else {
+                let Err((shortfall, skip)) = examine(session, providers[index].as_ref(), &open)
+                else {
                     chosen = Some(open);
                     break;
                 };
-                partly_able = partly_able.or(outcomes.iter().any(Result::is_ok).then_some(index));
+                if shortfall < second_best.map_or(Shortfall::Useless, |(best, _)| best) {
+                    second_best = Some((shortfall, index));
+                }
                 open.close(&session.world);
                 skip
             }
@@ -108,22 +119,55 @@ fn open_best(
             _ => passed_over.push((spec.name, skip.reason)),
         }
     }
-    let reasons: Vec<_> =
-        passed_over.iter().map(|(names, why)| format!("not {names}, as {why}")).collect();
-    let reasons = reasons.join("; ");
-    let (open, why) = match (chosen, partly_able) {
+    let reasons = passed_over.iter().map(|(names, why)| format!("not {names}, as {why}"));
+    let reasons = Vec::from_iter(reasons.chain(preference)).join("; ");
+    let (open, why) = match (chosen, second_best) {
         (Some(open), _) if reasons.is_empty() => {
             (open, "its first choice, which every PE can use".into())
         }
         (Some(open), _) => (open, reasons),
-        (None, Some(index)) => (
-            open_one(session, providers, index, bytes)?,
-            format!("it can do a part, and none can do all: {reasons}"),
-        ),
+        (None, Some((shortfall, index))) => {
+            let plea = match shortfall {
+                Shortfall::Partial => "it can do a part, and none can do all",
+                _ => "none does better",
+            };
+            (open_one(session, providers, index, bytes)?, format!("{plea}: {reasons}"))
+        }
         (None, None) => return Err(Skip::waived(format!("no transport can run here: {reasons}"))),
     };
     session.run.choices.insert(0, format!("auto chose {}: {why}", open.spec.name));
     Ok(open)
+}
+
+/// Collective. The indices of `providers` in the order to try them, and why if that is not their own.
+fn order(session: &Session, providers: &[Box<dyn Provider>]) -> (Vec<usize>, Option<String>) {
+    let mut order: Vec<usize> = (0..providers.len()).collect();
+    let asked = |&index: &usize| Some((index, providers[index].asked_for_by()?.to_owned()));
+    let asked = session.world.broadcast(order.iter().find_map(asked));
+    let Some((index, variable)) = asked.filter(|_| !session.on_one_host()) else {
+        return (order, None);
+    };
+    let is_peer =
+        |provider: &dyn Provider| !provider.spec().one_host && !provider.spec().runs_on_gpu;
+    let first = providers[..index].iter().position(|provider| is_peer(provider.as_ref()));
+    order[first.unwrap_or(index)..=index].rotate_right(1);
+    (order, Some(format!("{variable} asks for {}", providers[index].spec().name)))
+}
+
+/// Collective. The error says what stands against `open`.
+fn examine(
+    session: &Session,
+    provider: &dyn Provider,
+    open: &Open,
+) -> Result<(), (Shortfall, Skip)> {
+    let outcomes = reach(session, open);
+    if let Some(skip) = outcomes.iter().find_map(|outcome| outcome.clone().err()) {
+        let is_partial = outcomes.iter().any(Result::is_ok);
+        return Err((if is_partial { Shortfall::Partial } else { Shortfall::Useless }, skip));
+    }
+    let drawback = provider.drawback(session, open.transport.borrow().as_ref());
+    let verdict = session.world.agree(drawback.map(Skip::waived).map_or(Ok(()), Err));
+    verdict.map_err(|skip| (Shortfall::Drawback, skip))
 }
 
 /// Whether `auto` may consider `transport` at all.

@@ -28,6 +28,18 @@ pub trait Provider {
         None
     }
 
+    /// Why `auto` should prefer a later transport that can do the work. Asked on every PE, of an open
+    /// `transport` that is connected to the next PE.
+    fn drawback(&self, _session: &Session, _transport: &dyn Transport) -> Option<String> {
+        None
+    }
+
+    /// A variable that this PE's user has set, and that steers only this transport. `auto` then tries
+    /// it before the others that reach between hosts.
+    fn asked_for_by(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The variables by which users name the network devices for it.
     fn device_lists(&self) -> &[&'static str] {
         &[]

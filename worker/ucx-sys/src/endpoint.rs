@@ -155,6 +155,29 @@ impl Endpoint {
         outcome
     }
 
+    /// Finishes connecting, which UCX otherwise leaves to the first operation. False if `give_up` says
+    /// so first; the worker must then not be dropped, as UCX 1.13 aborts on a connection that is half made.
+    pub fn shake_hands(&mut self, give_up: impl Fn() -> bool) -> Result<bool, Error> {
+        let api = &self.ucx.api;
+        // SAFETY: the endpoint is live, and so are the requests until `complete` frees them.
+        unsafe {
+            let flush = (api.ucp_ep_flush_nbx)(self.raw, &ucp_request_param_t::default());
+            self.track("ucp_ep_flush_nbx", flush)?;
+            while self
+                .pending
+                .iter()
+                .any(|&request| (api.ucp_request_check_status)(request) == UCS_INPROGRESS)
+            {
+                if give_up() {
+                    return Ok(false);
+                }
+                self.worker.progress();
+            }
+        }
+        self.unanswered = false;
+        self.complete(|| ()).map(|()| true)
+    }
+
     #[inline(always)]
     fn track(&mut self, call: &'static str, outcome: StatusOrRequest) -> Result<(), Error> {
         if (isize::from(UCS_ERR_LAST)..=0).contains(&(outcome as isize)) {

@@ -9,8 +9,8 @@ use results::Path;
 use results::protocol::Event;
 
 use super::rma::Mpi;
-use super::room;
 use super::window::{Storage, Window};
+use super::{osc, room};
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
 use crate::setup::mpi::{open_mpi_major, parameter, symbol};
@@ -45,6 +45,10 @@ impl Provider for MpiProvider {
         open(session, bytes, Some(session.world.agree(buffer)?))
     }
 
+    fn asked_for_by(&self) -> Option<&'static str> {
+        osc::is_set_by_user().then_some(osc::VARIABLE)
+    }
+
     fn device_lists(&self) -> &[&'static str] {
         &[
             "UCX_NET_DEVICES",
@@ -71,6 +75,7 @@ fn open(
     bytes: u64,
     gpu: Option<GpuBuffer>,
 ) -> Result<Box<dyn Transport>, Skip> {
+    osc::ensure_alike(&session.world)?;
     let is_ours_to_set = !session.world.any(user_has_set_intrinsics());
     let hints = if is_ours_to_set { &[SINGLE_INTRINSIC][..] } else { &[] };
     let create = |bytes, storage| {
@@ -98,7 +103,7 @@ fn open(
         let why = "Open MPI 4's default, osc=rdma, crashes on compare_swap within a host";
         session.run.choices.push(format!("chose osc=sm: {why}; --mca osc overrides this"));
     }
-
+    session.run.choices.extend(window.component().as_deref().and_then(osc::choice));
     record_atomics(session, window.component().as_deref(), is_ours_to_set);
 
     let path = match window.component() {

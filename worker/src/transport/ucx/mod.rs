@@ -1,5 +1,6 @@
 //! One-sided operations through UCP.
 
+mod drawbacks;
 mod lanes;
 mod rma;
 mod room;

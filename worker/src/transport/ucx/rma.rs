@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use bench_defs::request::Memory;
@@ -10,15 +11,21 @@ use results::Library;
 use ucx_sys::{Address, Atomic, Config, Endpoint, Worker};
 
 use super::lanes::Lanes;
-use super::{room, settings};
+use super::{drawbacks, room, settings};
 use crate::comm::Comm;
-use crate::idle;
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
+use crate::setup::environment;
 use crate::skip::Skip;
 use crate::transport::api::{KnownPath, Transport};
 use crate::transport::host::{HostRma, HostTransport, Slot, Word};
 use crate::transport::provider::{PathList, Provider};
+use crate::{heartbeat, idle};
+
+/// How long the next PE gets to answer before `auto` goes on to another transport.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+const UNREACHABLE: &str = "UCX cannot reach the other PE; see UCX_TLS and UCX_NET_DEVICES";
 
 struct Ucx {
     target: Option<(u32, Endpoint)>,
@@ -52,6 +59,11 @@ impl Provider for UcxProvider {
         let on_gpu = memory == Memory::Gpu;
         let found = session.world.agree(library().map_err(Skip::waived))?;
         session.record_library(found);
+        let is_on_trial = session.request.transport.is_none();
+        if is_on_trial {
+            // By default a TCP connection to a host that drops packets blocks for minutes.
+            environment::set_default("UCX_TCP_CONN_NB", "y");
+        }
         let world = &session.world;
         let (mut worker, choices) =
             world.agree(start(on_gpu, session.on_one_host()).map_err(Skip::waived))?;
@@ -68,7 +80,12 @@ impl Provider for UcxProvider {
         let addresses =
             all.into_iter().map(|(worker, key, buffer)| Address { worker, key, buffer }).collect();
         let worker = Rc::new(worker);
-        let ucx = Ucx { target: None, others: HashMap::new(), worker, addresses, on_gpu };
+        let mut ucx = Ucx { target: None, others: HashMap::new(), worker, addresses, on_gpu };
+        if is_on_trial && let Err(skip) = ucx.reach_next(world) {
+            // UCX may abort if a connection is closed half made.
+            std::mem::forget(ucx);
+            return Err(skip);
+        }
         // SAFETY: every PE's worker has mapped `bytes`, and keeps them for as long as the transport lives.
         unsafe {
             let buffer: Box<dyn Buffer> = match gpu_buffer {
@@ -81,6 +98,10 @@ impl Provider for UcxProvider {
 
     fn library(&self) -> Option<(&'static str, Result<Library, String>)> {
         Some(("UCX", library()))
+    }
+
+    fn drawback(&self, session: &Session, transport: &dyn Transport) -> Option<String> {
+        drawbacks::find(session, transport)
     }
 
     fn device_lists(&self) -> &[&'static str] {
@@ -113,6 +134,29 @@ impl Ucx {
         &mut self.target.as_mut().expect("connect comes first").1
     }
 
+    /// Collective. UCX makes an endpoint without asking the peer, so only traffic shows a dead path.
+    fn reach_next(&mut self, world: &Comm) -> Result<(), Skip> {
+        let deadline = Instant::now() + PATIENCE;
+        let give_up = || {
+            heartbeat::tick();
+            idle::spin();
+            Instant::now() > deadline
+        };
+        let reached = self.connect((world.rank() + 1) % world.size()).and_then(|()| {
+            ensure!(self.endpoint().shake_hands(give_up).context(UNREACHABLE)?, UNREACHABLE);
+            Ok(())
+        });
+        self.serve_until_all_are_here(world);
+        world.agree(reached.map_err(Skip::waived))
+    }
+
+    fn serve_until_all_are_here(&self, world: &Comm) {
+        world.exchange([0], &mut || {
+            self.worker.progress();
+            idle::spin();
+        });
+    }
+
     fn lanes(&self) -> Lanes {
         Lanes::read(&self.target.as_ref().expect("connect comes first").1.description())
     }
@@ -127,10 +171,7 @@ impl HostRma for Ucx {
         let address = &self.addresses[peer as usize];
         // SAFETY: the peer's worker mapped it, and stays until every PE has dropped its endpoints.
         let endpoint = known.unwrap_or_else(|| unsafe { Endpoint::connect(&self.worker, address) });
-        self.target = Some((
-            peer,
-            endpoint.context("UCX cannot reach the other PE; see UCX_TLS and UCX_NET_DEVICES")?,
-        ));
+        self.target = Some((peer, endpoint.context(UNREACHABLE)?));
         Ok(())
     }
 
@@ -197,9 +238,6 @@ impl HostRma for Ucx {
     fn close(mut self, world: &Comm) {
         // No worker goes while another PE still has its memory attached.
         (self.target, self.others) = Default::default();
-        world.exchange([0], &mut || {
-            self.worker.progress();
-            idle::spin();
-        });
+        self.serve_until_all_are_here(world);
     }
 }
