@@ -1,5 +1,6 @@
 //! The evidence for a point's path: what the library says, and which devices carried its bytes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use bincode::{Decode, Encode};
@@ -16,6 +17,9 @@ pub struct Route {
     pub emulated: bool,
     /// The devices of the origin's host that carried this point's work, by name.
     pub devices: Vec<DeviceShare>,
+    /// What linkgauge chose for a connection that it made itself, such as `mtu` and `gid`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub connection: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
@@ -77,7 +81,7 @@ mod tests {
             };
             let lanes = lanes.iter().map(|&lane| lane.into()).collect();
             let devices = devices.iter().map(device).collect();
-            Route { library: "UCX".into(), lanes, devices, emulated: false }.to_string()
+            Route { library: "UCX".into(), lanes, devices, ..Route::default() }.to_string()
         };
         assert_eq!(detail(&["tcp/eth1"], &["eth0"]), "TCP over eth0; UCX tcp");
         assert_eq!(detail(&["tcp/eth0", "tcp/eth1"], &["eth1"]), "TCP over eth1; UCX tcp/eth1");

@@ -5,7 +5,7 @@ use bench_defs::Catalogue;
 use crate::benchmark::Benchmark;
 use crate::benchmarks::{async_copy, atomic, host_copy, memset, prefetch, rma};
 use crate::transport::provider::Provider;
-use crate::transport::{cuda_ipc, mpi, nvshmem, shm, ucx};
+use crate::transport::{cuda_ipc, mpi, nvshmem, shm, ucx, verbs};
 
 /// The benchmarks and transports that a worker has. The default has none.
 #[derive(Default)]
@@ -31,6 +31,7 @@ impl Registry {
             .with_transport(nvshmem::NvshmemProvider)
             .with_transport(cuda_ipc::CudaIpcProvider)
             .with_transport(shm::ShmProvider)
+            .with_transport(verbs::VerbsProvider)
             .with_transport(mpi::MpiProvider)
             .with_transport(ucx::UcxProvider)
     }

@@ -50,6 +50,7 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Collective: connects every flow.
     pub fn take(session: &Session, set: &PairSet, open: &'a Open, capability: Capability) -> Self {
+        open.transport.borrow_mut().pair_up(&session.world, &set.flows);
         let mine = set.outgoing().map(|flow| connect(session, open, flow, capability));
         exchange(set, open, false);
         let mut survey =

@@ -61,6 +61,9 @@ pub enum Ulimit {
     /// Applies to each file, also to one that is only in memory.
     #[strum(serialize = "ulimit -f")]
     FileSize,
+    /// Counts the memory that is pinned, as an RDMA device's is.
+    #[strum(serialize = "ulimit -l")]
+    Locked,
 }
 
 impl Ulimit {
@@ -71,6 +74,7 @@ impl Ulimit {
             Self::AddressSpace => limits.max_address_space,
             Self::Data => limits.max_data_size,
             Self::FileSize => limits.max_file_size,
+            Self::Locked => limits.max_locked_memory,
         };
         match limit.soft_limit {
             LimitValue::Value(bytes) => Some(bytes),
@@ -86,6 +90,7 @@ impl Ulimit {
             Self::AddressSpace => status.vmsize?,
             Self::Data => status.vmdata?,
             Self::FileSize => 0,
+            Self::Locked => status.vmpin?,
         };
         Some(limit.saturating_sub(used_kib * size::KIB))
     }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use bench_defs::atomics::AtomicRounds;
+use bench_defs::pairs::Pair;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Width};
 use bincode::{Decode, Encode};
@@ -50,7 +51,12 @@ pub trait Transport {
     /// This PE's own buffer.
     fn buffer(&mut self) -> &mut dyn Buffer;
 
-    /// Makes `peer` the target of all that follows. The error is the reason to waive that pair.
+    /// Collective: until the next call, only these `flows` are connected. For a transport whose
+    /// targets must take part in that.
+    fn pair_up(&mut self, _world: &Comm, _flows: &[Pair]) {}
+
+    /// Makes `peer` the target of all that follows. The error waives that pair, unless it is a
+    /// [`Skip`] of another kind.
     fn connect(&mut self, peer: u32) -> Result<()>;
 
     /// What the library itself says of the path that `capability` takes to the target.
@@ -122,7 +128,7 @@ pub fn lacks(capability: Capability) -> Skip {
 impl dyn Transport {
     /// Connects to `peer`, unless even the simplest operation of `capability` cannot be done to it.
     pub(crate) fn reach(&mut self, peer: u32, capability: Capability) -> Result<(), Skip> {
-        self.connect(peer).map_err(Skip::waived)?;
+        self.connect(peer).map_err(|error| error.downcast().unwrap_or_else(Skip::waived))?;
         let reason = match capability {
             Capability::Atomics => {
                 self.atomics().map(|a| a.unsupported_reason(Op::Add, Width::Bits64))

@@ -2,6 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 
+use bench_defs::catalogue::Param;
+use bench_defs::pairs::Pair;
 use bench_defs::request::Memory;
 use bench_defs::{TransportSpec, size};
 
@@ -55,6 +57,10 @@ pub fn open(
     providers: &[Box<dyn Provider>],
     need: &Need,
 ) -> Result<Open, Skip> {
+    let is_given = |param: &Param| session.request.params.contains_key(&param.name);
+    let mut steered =
+        providers.iter().filter(|provider| provider.spec().params.iter().any(is_given));
+    steered.try_for_each(|provider| provider.check_params(session))?;
     let named = session.request.transport.clone();
     let opened = match providers.iter().position(|provider| Some(provider.spec().name) == named) {
         Some(index) => open_one(session, providers, index, need.bytes),
@@ -141,7 +147,11 @@ fn suits(session: &Session, transport: &TransportSpec) -> Result<(), Skip> {
 /// For each benchmark, whether every PE can do its work to its neighbour. `auto` must not settle on
 /// a transport only to waive every point.
 fn reach(session: &Session, open: &Open) -> Vec<Result<(), Skip>> {
-    let neighbour = (session.rank() + 1) % session.world.size();
+    let pes = session.world.size();
+    let ring: Vec<Pair> =
+        (0..pes).map(|origin| Pair { origin, target: (origin + 1) % pes }).collect();
+    let neighbour = ring[session.rank() as usize].target;
+    open.transport.borrow_mut().pair_up(&session.world, &ring);
     let needs =
         session.request.specs(&session.catalogue).filter_map(|spec| spec.scope.capability());
     needs

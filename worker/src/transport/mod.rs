@@ -11,3 +11,4 @@ pub mod provider;
 mod room;
 pub mod shm;
 pub mod ucx;
+pub mod verbs;

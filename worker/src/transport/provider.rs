@@ -13,6 +13,11 @@ pub trait Provider {
     /// Its name, reach and options.
     fn spec(&self) -> TransportSpec;
 
+    /// Collective: refuses options that the hosts cannot meet. Asked only if the user gave one of its own.
+    fn check_params(&self, _session: &Session) -> Result<(), Skip> {
+        Ok(())
+    }
+
     /// Collective: gives each PE a buffer of `bytes` in `memory`, which is one of its own kinds. All PEs
     /// must come to the same outcome, as by [`Comm::agree`](crate::Comm::agree). A refusal goes on from
     /// "the buffers need so much, but".

@@ -115,7 +115,7 @@ pub fn for_targets(session: &Session, bytes: u64, at_once: usize) -> Result<(), 
 pub fn within(limit: Ulimit, bytes: u64) -> Result<(), Skip> {
     let Some(left) = limit.left() else { return Ok(()) };
     let needed = match limit {
-        Ulimit::FileSize => bytes,
+        Ulimit::FileSize | Ulimit::Locked => bytes,
         Ulimit::AddressSpace | Ulimit::Data => bytes.saturating_add(HEADROOM),
     };
     require(needed, left, || {

@@ -1,6 +1,7 @@
 //! A library's single operations.
 
 use anyhow::Result;
+use bench_defs::pairs::Pair;
 use bench_defs::{Capability, Op, Width};
 
 use crate::comm::Comm;
@@ -48,6 +49,7 @@ pub trait HostRma {
     /// It has [`Self::atomic`].
     const HAS_ATOMICS: bool = false;
 
+    fn pair_up(&mut self, _world: &Comm, _flows: &[Pair]) {}
     fn connect(&mut self, peer: u32) -> Result<()>;
     fn path(&self, capability: Capability) -> KnownPath;
 

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use bench_defs::atomics::AtomicRounds;
+use bench_defs::pairs::Pair;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Width};
 
@@ -36,6 +37,11 @@ impl<R: HostRma + 'static> HostTransport<R> {
 impl<R: HostRma> Transport for HostTransport<R> {
     fn buffer(&mut self) -> &mut dyn Buffer {
         self.buffer.as_mut()
+    }
+
+    fn pair_up(&mut self, world: &Comm, flows: &[Pair]) {
+        self.is_connected = false;
+        self.rma.pair_up(world, flows);
     }
 
     fn connect(&mut self, peer: u32) -> Result<()> {
