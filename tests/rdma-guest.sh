@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Emulated guests that have a real verbs stack: each has a Soft-RoCE device, rxe0, on its eth0.
 #
-#   rdma-guest.sh prepare CACHE            unpacks QEMU, a kernel and perftest from Debian's packages
+#   rdma-guest.sh prepare CACHE            unpacks QEMU and a kernel from Debian's packages
 #   rdma-guest.sh boot CACHE FOLDER 1|2    runs so many guests, until it is ended or LIMIT seconds pass
 #   rdma-guest.sh run FOLDER COMMAND       runs a shell command as root on node1, and exits as it does
 #
@@ -23,9 +23,9 @@ download() { # FOLDER PACKAGE...
 # Unpacked, since installing QEMU would remove a newer qemu-utils.
 unpack_tools() { # FOLDER
   local libraries deb
-  mapfile -t libraries < <(apt-get -s install --no-install-recommends qemu-system-x86 perftest |
+  mapfile -t libraries < <(apt-get -s install --no-install-recommends qemu-system-x86 |
     awk '/^Inst lib/ {print $2}')
-  download "$1/debs" busybox-static perftest qemu-system-{x86,common,data} seabios "${libraries[@]}"
+  download "$1/debs" busybox-static qemu-system-{x86,common,data} seabios "${libraries[@]}"
   for deb in "$1"/debs/*.deb; do dpkg -x "$deb" "$1"; done
   rm -r "$1/debs"
   cp "$(find "$1" -type f -path '*/bin/busybox')" "$1/busybox"
@@ -81,7 +81,7 @@ prepare() { # CACHE
 # The first process of a guest. The kernel's command line gives it `node`, `nodes` and `tools`.
 # shellcheck disable=SC2016,SC2154
 start() {
-  export PATH=/run/bin:/usr/sbin:/usr/bin:$tools/usr/bin HOME=/var/tmp TMPDIR=/var/tmp
+  export PATH=/run/bin:/usr/sbin:/usr/bin HOME=/var/tmp TMPDIR=/var/tmp
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_plm_rsh_agent=guest-rsh
   # Without this UCX 1.13 drops rxe's datagrams, and times out while connecting.
   export UCX_UD_VERBS_ETH_DGID_CHECK=n

@@ -27,7 +27,7 @@ pub struct Route {
 pub struct DeviceShare {
     /// Such as `eth0` or `mlx5_0:1`.
     pub name: String,
-    /// `TCP`, `InfiniBand`, `RoCE`, `RDMA`, or `packets` for anything else on a network interface.
+    /// `TCP`, `InfiniBand`, `RoCE`, `Slingshot`, `RDMA`, or `packets` for anything else on a network interface.
     pub protocol: String,
     /// Its part of the bytes that all these devices moved, from 0 to 1.
     pub share: f64,

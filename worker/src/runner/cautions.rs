@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use bench_defs::Capability;
+use bench_defs::catalogue::Param;
 use bincode::{Decode, Encode};
 use results::protocol::Event;
 use results::{Path, Point};
@@ -20,6 +21,8 @@ struct Wishes {
     /// The warnings to give if its data goes through shared memory.
     against_shared_memory: Vec<String>,
     device_lists: Vec<DeviceList>,
+    /// What keeps it from its host's RDMA ports, where that can be told.
+    why_tcp: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Encode, Decode)]
@@ -61,6 +64,9 @@ impl<'a> Cautions<'a> {
         for name in provider.device_lists() {
             let list = |value: &String| DeviceList::read(name, value, &path::devices());
             mine.device_lists.extend(variable(name).and_then(list));
+        }
+        if session.here().has_rdma() && !session.on_one_host() {
+            mine.why_tcp = path::why_tcp(&session.run.environment, open.spec.name == "mpi");
         }
         Self {
             provider,
@@ -112,7 +118,23 @@ impl<'a> Cautions<'a> {
         let lists = origin.device_lists.iter().chain(&target.device_lists);
         warnings.extend(lists.filter_map(|list| self.missing_devices(list, session)));
         warnings.extend(origin.device_lists.iter().filter_map(|list| list.bypassed_by(point)));
+        warnings.extend(self.tcp_beside_rdma(point, session));
         warnings
+    }
+
+    fn tcp_beside_rdma(&self, point: &Point, session: &Session) -> Option<String> {
+        let ranks = [point.key.origin, point.key.target];
+        let [origin, target] = ranks.map(|rank| session.placement(rank));
+        let is_tcp =
+            point.route.as_ref()?.devices.iter().any(|device| device.protocol == path::TCP);
+        if !is_tcp || origin.host == target.host || !origin.has_rdma() || !target.has_rdma() {
+            return None;
+        }
+        let cause = ranks.iter().find_map(|&rank| self.wishes[rank as usize].why_tcp.as_deref());
+        let cause = cause.unwrap_or("the library chose it, perhaps by a settings file or for want of a route between the ports");
+        Some(format!(
+            "TCP was measured between hosts that have an active RDMA port: {cause}; --transport verbs tries the ports themselves"
+        ))
     }
 
     fn missing_devices(&self, list: &DeviceList, session: &Session) -> Option<String> {
@@ -176,6 +198,11 @@ fn idle_flags(session: &Session, open: &Open) -> Vec<String> {
     let mut notes: Vec<String> = given
         .map(|(flag, _)| format!("{flag} has no effect on {name}, which runs no kernel"))
         .collect();
+    let is_its_own = |param: &Param| open.spec.params.iter().any(|own| own.name == param.name);
+    let others = session.catalogue.transports.iter().flat_map(|transport| &transport.params);
+    let idle =
+        others.filter(|param| request.params.contains_key(&param.name) && !is_its_own(param));
+    notes.extend(idle.map(|param| format!("--param {} has no effect on {name}", param.name)));
     let streams_atomics = session.needing(Capability::Atomics).any(|spec| !spec.latency);
     let window =
         open.transport.borrow_mut().atomics().map(|atomics| atomics.window(request.window));

@@ -1,6 +1,7 @@
 //! Finds out which path each flow of a set takes: from the library where it says, and otherwise
 //! from the bytes that a point's own operations move.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
@@ -15,12 +16,13 @@ use results::Path;
 use crate::context::Context;
 use crate::engine::{Batch, Fixture, Pass};
 use crate::idle::{self, Nap};
+use crate::operations;
 use crate::pair_set::PairSet;
+use crate::path::Tracer;
 use crate::session::Session;
 use crate::skip::Skip;
 use crate::transport::api::{IssueMode, KnownPath};
 use crate::transport::choose::Open;
-use crate::{operations, path};
 
 /// The small operations whose mean time is a flow's round trip.
 const PINGS: u64 = 4;
@@ -45,6 +47,8 @@ pub struct Survey<'a> {
     connections: Vec<Option<Result<Connection, Skip>>>,
     /// For each flow whose library does not settle its path, when its bytes are counted.
     turns: Vec<(Pair, usize)>,
+    /// Of this PE's flow.
+    tracer: RefCell<Tracer>,
 }
 
 impl<'a> Survey<'a> {
@@ -53,11 +57,18 @@ impl<'a> Survey<'a> {
         open.transport.borrow_mut().pair_up(&session.world, &set.flows);
         let mine = set.outgoing().map(|flow| connect(session, open, flow, capability));
         exchange(set, open, false);
-        let mut survey =
-            Self { open, capability, connections: session.world.share(&mine), turns: Vec::new() };
+        let mut survey = Self {
+            open,
+            capability,
+            connections: session.world.share(&mine),
+            turns: Vec::new(),
+            tracer: RefCell::default(),
+        };
         let is_unsettled = |flow: &Pair| {
-            let connection = survey.of(flow.origin);
-            connection.is_some_and(|known| matches!(known.path.path, Path::Network | Path::Unknown))
+            survey.of(flow.origin).is_some_and(|Connection { path: known, .. }| {
+                matches!(known.path, Path::Network | Path::Unknown)
+                    && known.route.devices.is_empty()
+            })
         };
         survey.turns = turns(session, set.flows.iter().copied().filter(is_unsettled));
         survey
@@ -90,7 +101,10 @@ impl<'a> Survey<'a> {
     ) -> (KnownPath, Vec<u32>) {
         let me = cx.session.rank();
         let mut path = self.known_path(me);
-        let mut on_network = Vec::new();
+        let is_on_network =
+            |origin: &u32| self.of(*origin).is_some_and(|known| known.path.path == Path::Network);
+        let mut on_network =
+            cx.set.flows.iter().map(|flow| flow.origin).filter(is_on_network).collect();
         let own_turn = self.turns.iter().find(|(flow, _)| flow.origin == me);
         for turn in 0..self.turns.iter().map(|(_, turn)| turn + 1).max().unwrap_or(0) {
             if let Some(((flow, _), fixture)) =
@@ -113,7 +127,9 @@ impl<'a> Survey<'a> {
         let mut known = self.known_path(flow.origin);
         // Work that needs its target's help cannot run alone. The transport's own pings stand in.
         let pings = operations::pings(self.capability, cx.session.request.width, TRACED_LATENCIES);
-        known.route.devices = path::trace(|| {
+        let size = work.bytes / work.operations.unwrap_or(1).max(1);
+        let is_one_host = cx.session.here().host == cx.session.placement(flow.target).host;
+        let seen = self.tracer.borrow_mut().trace(size, is_one_host, || {
             if work.target_takes_part {
                 pings.issue(cx.transport()?.as_mut(), IssueMode::Serial, false)?;
                 return Ok(pings.bytes());
@@ -124,11 +140,11 @@ impl<'a> Survey<'a> {
 
         // With no bytes on any device, memory is what remains only if nothing here can send them
         // uncounted. GPU memory may still be staged through the host.
-        let origin = cx.session.here();
-        let is_one_host = origin.host == cx.session.placement(flow.target).host;
+        known.route.devices = seen.devices;
+        let could_be_memory = known.path == Path::Unknown && self.open.memory == Memory::Host;
         if !known.route.devices.is_empty() {
             known.path = Path::Network;
-        } else if is_one_host && !origin.has_rdma() && self.open.memory == Memory::Host {
+        } else if could_be_memory && is_one_host && seen.ports_were_idle {
             known.path = Path::SharedMemory;
         }
         Ok(known)

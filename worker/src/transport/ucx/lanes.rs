@@ -47,9 +47,13 @@ impl Lanes {
         let mut lanes = if emulated { self.used_for("am") } else { direct };
         lanes.sort_unstable();
         lanes.dedup();
-        let local = !lanes.is_empty() && !on_gpu && lanes.iter().all(|lane| is_shared_memory(lane));
-        let mut known =
-            KnownPath::new(if local { Path::SharedMemory } else { Path::Unknown }, "UCX");
+        let path = match lanes.iter().filter(|lane| is_shared_memory(lane)).count() {
+            _ if on_gpu || lanes.is_empty() => Path::Unknown,
+            0 => Path::Network,
+            local if local == lanes.len() => Path::SharedMemory,
+            _ => Path::Unknown,
+        };
+        let mut known = KnownPath::new(path, "UCX");
         known.route.lanes = lanes.into_iter().map(str::to_owned).collect();
         known.route.emulated = emulated;
         known
@@ -89,6 +93,7 @@ mod tests {
             "#  lane[0]:  0:tcp/eth0.0 md[0]  -> md[0]/tcp/sysdev[255] rma_bw#0 am am_bw#0\n",
         );
         assert_eq!(lanes.path(ADD, false).route.to_string(), "UCX tcp/eth0, emulated by messages");
+        assert_eq!(lanes.path(ADD, false).path, Path::Network);
         assert!(!lanes.has_nic_atomics());
         assert_eq!(Lanes::read("something else").path(ADD, false).path, Path::Unknown);
     }

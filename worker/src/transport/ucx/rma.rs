@@ -53,8 +53,7 @@ impl Provider for UcxProvider {
         let found = session.world.agree(library().map_err(Skip::waived))?;
         session.record_library(found);
         let world = &session.world;
-        let (mut worker, choices) =
-            world.agree(start(on_gpu, session.on_one_host()).map_err(Skip::waived))?;
+        let (mut worker, choices) = world.agree(start(session, on_gpu).map_err(Skip::waived))?;
         session.run.choices.extend(choices);
         let gpu_buffer = on_gpu.then(|| Ok(GpuBuffer::allocate(session.cuda()?, bytes)?));
         let gpu_buffer = world.agree(gpu_buffer.transpose())?;
@@ -93,11 +92,13 @@ impl Provider for UcxProvider {
 }
 
 /// The worker, and the settings that were chosen for it.
-fn start(on_gpu: bool, on_one_host: bool) -> Result<(Worker, Vec<String>)> {
+fn start(session: &Session, on_gpu: bool) -> Result<(Worker, Vec<String>)> {
     let remedy = "UCX does not start; see UCX_TLS and UCX_NET_DEVICES";
     let ucx = ucx_sys::Ucx::load()?;
     let mut config = Config::read(ucx).context(remedy)?;
-    let choices = settings::choose(&mut config, ucx.release, on_one_host && !on_gpu)?;
+    let within_a_host = session.on_one_host() && !on_gpu;
+    let choices =
+        settings::choose(&mut config, ucx.release, within_a_host, session.here().has_rdma())?;
     let worker = Worker::new(&config).context(remedy)?;
     let remedy = "put a build that has it on LD_LIBRARY_PATH, and keep cuda in UCX_TLS";
     ensure!(

@@ -21,6 +21,7 @@ pub fn choose(
     config: &mut Config,
     release: (u32, u32),
     within_a_host: bool,
+    has_rdma: bool,
 ) -> Result<Vec<String>> {
     let allows_shared_memory =
         config.get(c"TLS").is_some_and(|list| !TRANSPORTS.rules_out_shared_memory(&list));
@@ -45,6 +46,10 @@ pub fn choose(
     if within_a_host && allows_shared_memory && release < (1, 22) {
         let why = "the new protocols make a system call for each get from shared memory";
         replace(c"PROTO_ENABLE", "y", c"n", why)?;
+    }
+    if within_a_host && allows_shared_memory && has_rdma {
+        let why = "beside an RDMA device, atomics on shared memory are otherwise sent as messages";
+        replace(c"ATOMIC_MODE", "guess", c"cpu", why)?;
     }
     Ok(choices)
 }
