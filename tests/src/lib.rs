@@ -10,6 +10,7 @@
 
 mod cores;
 mod delay;
+mod guest;
 mod headers;
 mod hosts;
 mod mpi;
@@ -22,6 +23,7 @@ mod slurm;
 mod yardstick;
 
 pub use cores::{Cores, share_cores};
+pub use guest::Guest;
 pub use headers::{Claims, has_header, need_wheel};
 pub use hosts::Hosts;
 pub use mpi::Mpi;

@@ -18,7 +18,7 @@ use crate::engine::{Batch, Fixture, Pass};
 use crate::idle::{self, Nap};
 use crate::operations;
 use crate::pair_set::PairSet;
-use crate::path::Tracer;
+use crate::path::{self, Tracer};
 use crate::session::Session;
 use crate::skip::Skip;
 use crate::transport::api::{IssueMode, KnownPath};
@@ -146,6 +146,11 @@ impl<'a> Survey<'a> {
             known.path = Path::Network;
         } else if could_be_memory && is_one_host && seen.ports_were_idle {
             known.path = Path::SharedMemory;
+            let devices = path::devices();
+            known
+                .route
+                .lanes
+                .retain(|lane| !devices.iter().any(|name| lane.ends_with(&format!("/{name}"))));
         }
         Ok(known)
     }
