@@ -7,6 +7,8 @@ use crate::points::{QUICKLY, assert_measured, ops_with, points, text};
 
 const SMALL: &str = "run atomic-lat put-lat -a fetch_add -b 8 -e 8 -n 8 -w 0";
 const UCX_ON_RDMA: &str = "UCX_TLS=rc_verbs,ud_verbs,self";
+/// Root could pin any amount of memory.
+const UNPRIVILEGED: &str = "setpriv --bounding-set -ipc_lock";
 const ON_BOTH: &str = "mpirun.openmpi -H node1,node2 --mca mpi_yield_when_idle 1";
 
 #[track_caller]
@@ -36,7 +38,9 @@ fn on_one_host_with_an_rdma_device() {
 fn verbs_has_every_native_operation(guest: &Guest) {
     let work = "run atomic-bw put-bw get-bw -b 128 -e 128 -n 4 -w 0 --bidir";
     let params = "--param queue-pairs=2 --param mtu=1024 --param traffic-class=96";
-    let report = report(guest, "", &format!("{work} --transport verbs {params}"));
+    let soft_limit = format!("ulimit -S -l 256; {UNPRIVILEGED}");
+    let report = report(guest, &soft_limit, &format!("{work} --transport verbs {params}"));
+    assert!(report["run"]["choices"].to_string().contains("raised ulimit -l"), "{report}");
     let measured = ["inc", "fetch_inc", "add", "fetch_add", "compare_swap", "put", "get"];
     assert_eq!(ops_with(&report, "ok"), measured);
     assert_eq!(points(&report)[0]["path_detail"], "RoCE over rxe0:1; verbs rc/rxe0:1");
@@ -44,9 +48,8 @@ fn verbs_has_every_native_operation(guest: &Guest) {
 }
 
 fn too_little_pinned_memory_is_refused(guest: &Guest) {
-    // Root could pin any amount.
-    let limited = "ulimit -l 256; setpriv --bounding-set -ipc_lock";
-    let run = guest.linkgauge(limited, "run put-bw --transport verbs").finish();
+    let limited = format!("ulimit -l 256; {UNPRIVILEGED}");
+    let run = guest.linkgauge(&limited, "run put-bw --transport verbs").finish();
     run.exits(64).says("ulimit -l allows only 256");
 }
 
@@ -72,9 +75,6 @@ fn between_two_hosts_with_rdma_devices() {
 }
 
 fn auto_takes_verbs_and_a_routable_gid(guest: &Guest) {
-    // The first address of a port need not be the one that its peer knows.
-    let readdress = "ip address add 10.77.0.1/24 dev eth0";
-    guest.shell(readdress).finish().exits(0);
     let work = "run atomic-lat put-bw get-bw -a compare_swap -b 16K -e 16K -n 4 -w 0 --pairs all";
     let report = report(guest, ON_BOTH, work);
     assert_path(&report, 6, "network", "RoCE over rxe0:1; verbs");
@@ -83,7 +83,6 @@ fn auto_takes_verbs_and_a_routable_gid(guest: &Guest) {
     {
         assert_eq!(connection[name], value);
     }
-    guest.shell(&readdress.replace(" add ", " del ")).finish().exits(0);
 }
 
 fn auto_passes_over_a_device_that_cannot_reach(guest: &Guest) {

@@ -137,18 +137,19 @@ fn a_failed_or_missing_completion_fails_the_point_in_words() {
 }
 
 #[test]
-fn auto_takes_verbs_between_hosts_unless_it_cannot_reach() {
+fn auto_takes_verbs_between_hosts_unless_it_cannot_reach_or_has_none_of_the_atomics() {
     let Some(verbs) = StandIn::new() else { return };
     let Some(hosts) = Hosts::new(2) else { return };
-    let run = |fault: &str, transport: &str| {
+    let run = |fault: &str, arguments: &str| {
         let flags = format!("--mca osc pt2pt -x LD_LIBRARY_PATH -x DEVICES -x FAULT={fault}");
-        let arguments = format!("run put-lat get-lat -b 8 -e 8 --transport {transport} {QUICKLY}");
+        let arguments = format!("run put-lat atomic-lat -b 8 -e 8 {arguments} {QUICKLY}");
         verbs.under(hosts.mpirun(verbs.mpi, &flags, &arguments)).finish()
     };
-    assert_eq!(run("none", "auto").exits(0).json()["run"]["transport"], "verbs");
+    assert_eq!(run("none", "-a xor,add").exits(0).json()["run"]["transport"], "verbs");
+    assert_eq!(run("none", "-a xor").exits(0).json()["run"]["transport"], "mpi");
     let why = "card:1 does not reach card:1 of PE 1: an operation ended with \\\"transport retry";
-    assert_eq!(run("unreachable", "auto").exits(0).prints(why).json()["run"]["transport"], "mpi");
-    run("unreachable", "verbs").exits(1).prints(why);
+    assert_eq!(run("unreachable", "-a add").exits(0).prints(why).json()["run"]["transport"], "mpi");
+    run("unreachable", "-a add --transport verbs").exits(1).prints(why);
 }
 
 #[test]
@@ -175,6 +176,8 @@ fn the_nearest_fast_port_is_chosen_unless_the_user_names_one() {
     ] {
         run(&format!("--param {param}")).exits(64).says(why);
     }
+    let auto = verbs.mpi.alone(&format!("run put-lat -b 8 -e 8 --param device=far {QUICKLY}"));
+    verbs.under(auto).finish().exits(0).prints("--param device has no effect on shm");
 }
 
 #[test]

@@ -198,8 +198,11 @@ fn idle_flags(session: &Session, open: &Open) -> Vec<String> {
         .collect();
     let is_its_own = |param: &Param| open.spec.params.iter().any(|own| own.name == param.name);
     let others = session.catalogue.transports.iter().flat_map(|transport| &transport.params);
-    let idle =
-        others.filter(|param| request.params.contains_key(&param.name) && !is_its_own(param));
+    let idle = others.filter(|param| {
+        request.params.contains_key(&param.name)
+            && !is_its_own(param)
+            && request.transport.is_none()
+    });
     notes.extend(idle.map(|param| format!("--param {} has no effect on {name}", param.name)));
     let streams_atomics = session.needing(Capability::Atomics).any(|spec| !spec.latency);
     let window =

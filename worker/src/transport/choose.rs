@@ -2,10 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 
-use bench_defs::catalogue::Param;
 use bench_defs::pairs::Pair;
 use bench_defs::request::Memory;
-use bench_defs::{TransportSpec, size};
+use bench_defs::{Capability, TransportSpec, size};
 
 use super::api::Transport;
 use super::provider::Provider;
@@ -57,11 +56,15 @@ pub fn open(
     providers: &[Box<dyn Provider>],
     need: &Need,
 ) -> Result<Open, Skip> {
-    let is_given = |param: &Param| session.request.params.contains_key(&param.name);
-    let mut steered =
-        providers.iter().filter(|provider| provider.spec().params.iter().any(is_given));
-    steered.try_for_each(|provider| provider.check_params(session))?;
     let named = session.request.transport.clone();
+    for provider in providers {
+        let TransportSpec { name, params, .. } = provider.spec();
+        let is_steered =
+            params.iter().any(|param| session.request.params.contains_key(&param.name));
+        if is_steered && named.as_ref().is_none_or(|named| *named == name) {
+            provider.check_params(session)?;
+        }
+    }
     let opened = match providers.iter().position(|provider| Some(provider.spec().name) == named) {
         Some(index) => open_one(session, providers, index, need.bytes),
         None => open_best(session, providers, need.bytes),
@@ -154,9 +157,17 @@ fn reach(session: &Session, open: &Open) -> Vec<Result<(), Skip>> {
     open.transport.borrow_mut().pair_up(&session.world, &ring);
     let needs =
         session.request.specs(&session.catalogue).filter_map(|spec| spec.scope.capability());
-    needs
-        .map(|need| session.world.agree(open.transport.borrow_mut().reach(neighbour, need)))
-        .collect()
+    let reach = |need| {
+        let mut transport = open.transport.borrow_mut();
+        transport.reach(neighbour, need)?;
+        let Some(atomics) = transport.atomics().filter(|_| need == Capability::Atomics) else {
+            return Ok(());
+        };
+        let reason = |&op| atomics.unsupported_reason(op, session.request.width);
+        let against_all: Option<Vec<String>> = session.request.ops.iter().map(reason).collect();
+        against_all.into_iter().flatten().next().map(Skip::waived).map_or(Ok(()), Err)
+    };
+    needs.map(|need| session.world.agree(reach(need))).collect()
 }
 
 fn open_one(
