@@ -86,9 +86,9 @@ fn auto_takes_verbs_and_a_routable_gid(guest: &Guest) {
 }
 
 fn auto_passes_over_a_device_that_cannot_reach(guest: &Guest) {
-    // RoCE's packets are UDP's. This sends node2's nowhere, and leaves TCP alone.
-    let cut = "ip rule add ipproto udp table 7; ip route add blackhole default table 7";
-    guest.shell(&format!("guest-rsh node2 '{cut}'")).finish().exits(0);
+    let unplug = "rdma link delete rxe0; ip link add loose up type dummy; \
+                  rdma link add rxe0 type rxe netdev loose; rdma link";
+    guest.shell(&format!("guest-rsh node2 '{unplug}'")).finish().exits(0).prints("netdev loose");
     let report = report(guest, ON_BOTH, SMALL);
     assert_path(&report, 2, "network", "TCP over eth0; Open MPI");
     assert!(report["run"]["choices"][0].to_string().contains("rxe0:1 does not reach"), "{report}");

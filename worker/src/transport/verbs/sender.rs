@@ -15,7 +15,7 @@ const CHAIN: u32 = 16;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Bytes a second. What is in flight gets that much longer.
 const SLOWEST_RATE: u64 = 1_000_000;
-/// Between readings of the clock, which would otherwise show in a latency.
+/// Between readings of the clock, which would otherwise show in a latency. They outlast a NIC's round trip.
 const POLLS: u32 = 1024;
 
 #[derive(Default)]
@@ -118,6 +118,8 @@ impl Sender {
             idle::spin();
             empty_polls = empty_polls.wrapping_add(1);
             if empty_polls.is_multiple_of(POLLS) {
+                // Soft-RoCE works in a kernel thread, which may be waiting for this core.
+                std::thread::yield_now();
                 self.check_silence(*silent_since.get_or_insert_with(Instant::now))?;
             }
         }
