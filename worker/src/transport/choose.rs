@@ -2,8 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 
+use bench_defs::pairs::Pair;
 use bench_defs::request::Memory;
-use bench_defs::{TransportSpec, size};
+use bench_defs::{Capability, TransportSpec, size};
 
 use super::api::Transport;
 use super::provider::Provider;
@@ -56,6 +57,14 @@ pub fn open(
     need: &Need,
 ) -> Result<Open, Skip> {
     let named = session.request.transport.clone();
+    for provider in providers {
+        let TransportSpec { name, params, .. } = provider.spec();
+        let is_steered =
+            params.iter().any(|param| session.request.params.contains_key(&param.name));
+        if is_steered && named.as_ref().is_none_or(|named| *named == name) {
+            provider.check_params(session)?;
+        }
+    }
     let opened = match providers.iter().position(|provider| Some(provider.spec().name) == named) {
         Some(index) => open_one(session, providers, index, need.bytes),
         None => open_best(session, providers, need.bytes),
@@ -81,8 +90,8 @@ enum Shortfall {
     Useless,
 }
 
-/// The first that does not fall short, or else the first of those that fall least short. A lack of memory ends the search: the next transport would measure another
-/// path than a smaller sweep does.
+/// The first that does not fall short, or else the first of those that fall least short. A lack of
+/// memory ends the search: the next transport would measure another path than a smaller sweep does.
 fn open_best(
     session: &mut Session,
     providers: &[Box<dyn Provider>],
@@ -143,14 +152,18 @@ fn open_best(
 fn order(session: &Session, providers: &[Box<dyn Provider>]) -> (Vec<usize>, Option<String>) {
     let mut order: Vec<usize> = (0..providers.len()).collect();
     let asked = |&index: &usize| Some((index, providers[index].asked_for_by()?.to_owned()));
-    let asked = session.world.broadcast(order.iter().find_map(asked));
+    // MPI may go through UCX, so a variable of a later transport says more than one of an earlier.
+    let asked = session.world.broadcast(order.iter().rev().find_map(asked));
     let Some((index, variable)) = asked.filter(|_| !session.on_one_host()) else {
         return (order, None);
     };
     let is_peer =
         |provider: &dyn Provider| !provider.spec().one_host && !provider.spec().runs_on_gpu;
-    let first = providers[..index].iter().position(|provider| is_peer(provider.as_ref()));
-    order[first.unwrap_or(index)..=index].rotate_right(1);
+    let Some(first) = providers[..index].iter().position(|provider| is_peer(provider.as_ref()))
+    else {
+        return (order, None);
+    };
+    order[first..=index].rotate_right(1);
     (order, Some(format!("{variable} asks for {}", providers[index].spec().name)))
 }
 
@@ -185,12 +198,24 @@ fn suits(session: &Session, transport: &TransportSpec) -> Result<(), Skip> {
 /// For each benchmark, whether every PE can do its work to its neighbour. `auto` must not settle on
 /// a transport only to waive every point.
 fn reach(session: &Session, open: &Open) -> Vec<Result<(), Skip>> {
-    let neighbour = (session.rank() + 1) % session.world.size();
+    let pes = session.world.size();
+    let ring: Vec<Pair> =
+        (0..pes).map(|origin| Pair { origin, target: (origin + 1) % pes }).collect();
+    let neighbour = ring[session.rank() as usize].target;
+    open.transport.borrow_mut().pair_up(&session.world, &ring);
     let needs =
         session.request.specs(&session.catalogue).filter_map(|spec| spec.scope.capability());
-    needs
-        .map(|need| session.world.agree(open.transport.borrow_mut().reach(neighbour, need)))
-        .collect()
+    let reach = |need| {
+        let mut transport = open.transport.borrow_mut();
+        transport.reach(neighbour, need)?;
+        let Some(atomics) = transport.atomics().filter(|_| need == Capability::Atomics) else {
+            return Ok(());
+        };
+        let reason = |&op| atomics.unsupported_reason(op, session.request.width);
+        let against_all: Option<Vec<String>> = session.request.ops.iter().map(reason).collect();
+        against_all.into_iter().flatten().next().map(Skip::waived).map_or(Ok(()), Err)
+    };
+    needs.map(|need| session.world.agree(reach(need))).collect()
 }
 
 fn open_one(
