@@ -18,6 +18,14 @@ pub fn group_by<T, K: Eq + Hash>(
     groups.into_iter().collect()
 }
 
+/// The same without their keys.
+pub fn groups<T, K: Eq + Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    group_by(items, key).into_iter().map(|(_, members)| members).collect()
+}
+
 /// The items that have the size at which pairs or PEs are compared: one that the most of them
 /// reached, and of those the largest for a rate or the smallest for a time.
 pub fn at_telling_size<T>(items: impl IntoIterator<Item = T>, point: fn(&T) -> &Point) -> Vec<T> {

@@ -1,9 +1,9 @@
 //! Numbers and keys in words, and users' text made safe for where it is going.
 
-use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use bench_defs::size;
+use itertools::Itertools;
 
 use crate::{Flow, Key, Point, Settings, Status, axes};
 
@@ -51,16 +51,16 @@ pub fn breakdown(noun: &str, counts: &[(usize, &str)]) -> String {
 
 /// The parts that are not empty, with commas between.
 pub fn words(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    parts.into_iter().filter(|part| !part.is_empty()).join(", ")
 }
 
 /// The first `most` items with commas between, and how many more there are.
-pub fn some_of(items: impl IntoIterator<Item: AsRef<str>>, most: usize) -> String {
+pub fn some_of(items: impl IntoIterator<Item: Display>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.as_ref().into()).collect();
+    let shown = items.by_ref().take(most).join(", ");
     match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }
 
@@ -82,17 +82,13 @@ pub fn range<T: PartialOrd + Copy>(
     values: impl IntoIterator<Item = T>,
     show: impl Fn(T) -> String,
 ) -> String {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
-    let mut ends =
-        Vec::from_iter(values.first().into_iter().chain(values.last()).map(|&v| show(v)));
-    ends.dedup();
-    ends.join(" to ")
+    let ends = values.into_iter().minmax().into_option();
+    ends.into_iter().flat_map(|(least, most)| [show(least), show(most)]).dedup().join(" to ")
 }
 
 /// A few sizes by name, or else how many there are and their range.
 pub fn sizes(sizes: impl IntoIterator<Item = u64>) -> String {
-    let sizes: Vec<String> = BTreeSet::from_iter(sizes).into_iter().map(size::format).collect();
+    let sizes: Vec<String> = sizes.into_iter().sorted().dedup().map(size::format).collect();
     match &sizes[..] {
         [first, _, _, .., last] => format!("{} sizes from {first} to {last}", sizes.len()),
         few => few.join(", "),

@@ -28,26 +28,21 @@ impl Comparison {
         self.configurations[1..].iter().flat_map(|other| self.doubts_about(other)).collect()
     }
 
-    fn points_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a PointComparison> {
-        self.comparisons.iter().filter(move |point| point.candidate == name)
-    }
-
     fn objections_to(&self, candidate: &Configuration) -> Vec<String> {
         let name = &candidate.name;
         let baseline = &self.configurations[0];
-        let slower = self.points_of(name).filter(|point| point.verdict == Verdict::Slower);
-        let own_gaps = self.gaps.iter().filter(|gap| gap.configuration == *name);
+        let points = self.points_of(candidate);
         let measured: HashMap<_, _> =
             candidate.points.iter().map(|p| ((&p.key, p.unit), p.samples.len())).collect();
         // Other work altogether, such as the other direction, shows nothing either way.
-        let unrelated = !measured.is_empty() && self.points_of(name).next().is_none();
+        let unrelated = !measured.is_empty() && points.is_empty();
         let lacking = baseline.points.iter().filter(|_| !unrelated).filter(|point| {
             let launches = measured.get(&(&point.key, point.unit)).copied().unwrap_or(0);
             launches * baseline.launches < point.samples.len() * candidate.launches.max(1)
         });
         let faults = [
-            ("is slower", slower.count()),
-            ("failed", own_gaps.filter(|gap| gap.status == GapKind::Failed).count()),
+            ("is slower", points.iter().filter(|p| p.verdict == Verdict::Slower).count()),
+            ("failed", self.gaps_of(candidate).filter(|gap| gap.status == GapKind::Failed).count()),
             ("lacks a value in more launches than the baseline", lacking.count()),
         ];
         at_points(name, &faults).chain(sentences::broken(candidate)).collect()
@@ -56,35 +51,36 @@ impl Comparison {
     fn doubts_about(&self, candidate: &Configuration) -> Vec<String> {
         let name = &candidate.name;
         let baseline = &self.configurations[0].name;
-        if self.points_of(name).next().is_none() {
+        let points = self.points_of(candidate);
+        if points.is_empty() {
             return vec![format!("{name} has no point in common with {baseline}.")];
         }
         let few = format!("has under {MIN_LAUNCHES} launches a side, too few to show anything,");
         let faults = [
-            (&*few, self.points_of(name).filter(|point| point.ci_low.is_none()).count()),
+            (&*few, points.iter().filter(|point| point.ci_low.is_none()).count()),
             ("did not keep to one transport, path and set-up", candidate.mixed_points),
             (
                 "was measured with another --cache than the baseline",
                 candidate.points_by_other_method,
             ),
         ];
-        at_points(name, &faults).chain(self.may_be_much_slower(name)).collect()
+        at_points(name, &faults).chain(may_be_much_slower(name, points)).collect()
     }
+}
 
-    fn may_be_much_slower(&self, name: &str) -> Option<String> {
-        let open = self.points_of(name).filter(|point| point.verdict == Verdict::Inconclusive);
-        let bounds = open.filter_map(|point| Some((point.one_sided_low?, point)));
-        let doubtful = Vec::from_iter(bounds.filter(|(low, _)| low * GATE_FACTOR <= 1.0));
-        let (low, worst) = doubtful.iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some(format!(
-            "{name} is not shown to be slower, but may be {GATE_FACTOR} times slower or more at {}. \
-             In {} its speedup is {}, and it may be {} slower.",
-            count(doubtful.len(), "point"),
-            text::key(&worst.key),
-            text::significant(worst.speedup, 3),
-            factor(*low)
-        ))
-    }
+fn may_be_much_slower(name: &str, points: &[PointComparison]) -> Option<String> {
+    let open = points.iter().filter(|point| point.verdict == Verdict::Inconclusive);
+    let bounds = open.filter_map(|point| Some((point.one_sided_low?, point)));
+    let doubtful = Vec::from_iter(bounds.filter(|(low, _)| low * GATE_FACTOR <= 1.0));
+    let (low, worst) = doubtful.iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!(
+        "{name} is not shown to be slower, but may be {GATE_FACTOR} times slower or more at {}. \
+         In {} its speedup is {}, and it may be {} slower.",
+        count(doubtful.len(), "point"),
+        text::key(&worst.key),
+        text::significant(worst.speedup, 3),
+        factor(*low)
+    ))
 }
 
 /// A sentence for each fault that some points have.

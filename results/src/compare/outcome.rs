@@ -31,6 +31,17 @@ pub struct Comparison {
     pub gaps: Vec<Gap>,
 }
 
+impl Comparison {
+    pub fn points_of(&self, candidate: &Configuration) -> &[PointComparison] {
+        let mut by_candidate = self.comparisons.chunk_by(|a, b| a.candidate == b.candidate);
+        by_candidate.find(|points| points[0].candidate == candidate.name).unwrap_or_default()
+    }
+
+    pub fn gaps_of(&self, configuration: &Configuration) -> impl Iterator<Item = &Gap> {
+        self.gaps.iter().filter(|gap| gap.configuration == configuration.name)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Configuration {
     pub name: String,
@@ -59,7 +70,7 @@ pub struct Difference {
     pub values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {

@@ -2,9 +2,10 @@
 
 use bench_defs::size;
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::names::{Names, factor, launches, same_curve};
-use super::outcome::{Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict};
+use super::outcome::{Comparison, Configuration, MIN_LAUNCHES, PointComparison, Verdict};
 use crate::stats;
 use crate::text::{self, count, some_of};
 
@@ -16,28 +17,23 @@ const HOPELESS: usize = 1000;
 pub fn summary(comparison: &Comparison) -> Vec<String> {
     let names = Names::of(comparison.comparisons.iter().map(|point| &point.key));
     let (baseline, candidates) = comparison.configurations.split_first().expect("a baseline");
-    let mut by_candidate =
-        comparison.comparisons.chunk_by(|a, b| a.candidate == b.candidate).peekable();
     let mut sentences = Vec::new();
     for candidate in candidates {
-        let Some(points) = by_candidate.next_if(|points| points[0].candidate == candidate.name)
-        else {
+        let points = comparison.points_of(candidate);
+        if points.is_empty() {
             sentences.push(format!(
                 "{} and {} have no measured point in common, so nothing can be compared.",
                 candidate.name, baseline.name
             ));
             continue;
-        };
+        }
         if points.iter().all(|point| point.ci_low.is_none()) {
             sentences.extend(too_few(points));
             continue;
         }
         sentences.push(tally(points, comparison.threshold));
-        sentences.extend(
-            [Verdict::Faster, Verdict::Slower]
-                .into_iter()
-                .flat_map(|verdict| places(points, verdict, &names)),
-        );
+        sentences.extend(places(points, Verdict::Faster, &names));
+        sentences.extend(places(points, Verdict::Slower, &names));
         sentences.extend(crossings(points, &names));
         sentences.extend(strays(points));
         sentences.extend(open(points));
@@ -45,7 +41,7 @@ pub fn summary(comparison: &Comparison) -> Vec<String> {
     }
     for configuration in &comparison.configurations {
         sentences.extend(broken(configuration));
-        sentences.extend(gaps(comparison, &configuration.name));
+        sentences.extend(gaps(comparison, configuration));
     }
     sentences
 }
@@ -142,20 +138,19 @@ fn crossings(points: &[PointComparison], names: &Names) -> Option<String> {
     let mut crossings = Places::default();
     for curve in curves(points) {
         let decided = |p: &&PointComparison| matches!(p.verdict, Verdict::Faster | Verdict::Slower);
-        let decided: Vec<_> = curve.iter().filter(decided).collect();
-        for pair in decided.windows(2).filter(|pair| pair[0].verdict != pair[1].verdict) {
-            let [below, above] = [pair[0], pair[1]].map(|point| size::format(point.key.size_bytes));
-            let winner = if pair[1].speedup > 1.0 { &pair[1].candidate } else { &pair[1].baseline };
+        let steps = curve.iter().filter(decided).tuple_windows();
+        for (small, large) in steps.filter(|(small, large)| small.verdict != large.verdict) {
+            let [below, above] = [small, large].map(|point| size::format(point.key.size_bytes));
+            let winner = if large.speedup > 1.0 { &large.candidate } else { &large.baseline };
             let place = format!("between {below} and {above}, where {winner} takes the lead");
-            crossings.add(pair[0], place, 1, names);
+            crossings.add(small, place, 1, names);
         }
     }
     (!crossings.0.is_empty()).then(|| format!("The curves cross: {}.", crossings.words()))
 }
 
 fn open(points: &[PointComparison]) -> Option<String> {
-    let mut more: Vec<usize> = points.iter().filter_map(|point| point.more_launches).collect();
-    more.sort_unstable();
+    let more = points.iter().filter_map(|point| point.more_launches).sorted().collect_vec();
     let about = |number: usize| match number {
         0..=HOPELESS => format!("about {number}"),
         _ => format!("over {HOPELESS}"),
@@ -192,16 +187,12 @@ pub fn broken(configuration: &Configuration) -> Option<String> {
     (*broken > 0).then(|| format!("{name} failed or was cut short in {broken} of {all}."))
 }
 
-fn gaps(comparison: &Comparison, name: &str) -> Option<String> {
-    let part = |kind: GapKind| {
-        let gaps = comparison.gaps.iter().filter(|g| g.configuration == name && g.status == kind);
-        let number = Some(gaps.count()).filter(|&number| number > 0)?;
-        Some(format!("{} {kind}", count(number, "point")))
-    };
-    let parts: Vec<_> =
-        [GapKind::Failed, GapKind::Waived, GapKind::Missing].into_iter().flat_map(part).collect();
-    (!parts.is_empty())
-        .then(|| format!("{name} has, in some launches or all, {}.", parts.join(", ")))
+fn gaps(comparison: &Comparison, configuration: &Configuration) -> Option<String> {
+    let counts = comparison.gaps_of(configuration).counts_by(|gap| gap.status).into_iter().sorted();
+    let parts =
+        counts.map(|(kind, number)| format!("{} {kind}", count(number, "point"))).join(", ");
+    let name = &configuration.name;
+    (!parts.is_empty()).then(|| format!("{name} has, in some launches or all, {parts}."))
 }
 
 fn curves(points: &[PointComparison]) -> impl Iterator<Item = &[PointComparison]> {
@@ -226,6 +217,6 @@ impl Places {
             format!("{benchmark} {} {place}", some_of(curves, MOST))
         });
         let rest = (self.0.len() > MOST).then(|| "and elsewhere".into());
-        named.chain(rest).collect::<Vec<_>>().join("; ")
+        named.chain(rest).join("; ")
     }
 }

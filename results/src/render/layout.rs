@@ -52,8 +52,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
     let first = &places[0];
     let routed = routes::apply_to(section);
     if routed {
-        page.blocks
-            .extend(places.iter().map(|place| Block::Matrix(routes::matrix(place, &report.run))));
+        places.iter().for_each(|pe| page.push(Block::HeatMap(routes::matrix(pe, &report.run))));
     }
     if places.len() > 1 {
         links::describe(page, section, &report.run, options);
@@ -64,7 +63,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
     };
     let see_all = "`--all-rows` shows every point with its interval.";
     if options.all_rows || section.points.len() <= FEW_POINTS || section.repeats_a_key() {
-        page.push(Block::Table(sweep::rows(section)));
+        page.push(Block::Table(sweep::rows(section, "")));
     } else if matrix_says_enough {
         page.push(Block::Text(see_all.into()));
     } else {

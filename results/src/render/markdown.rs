@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::page::{Block, Matrix, Page, Table};
+use super::page::{Block, Page, Table};
 use crate::text::markdown;
 
 impl Page {
@@ -22,10 +22,8 @@ impl Page {
                 Block::Facts(facts) => facts.iter().try_for_each(|(name, value)| {
                     writeln!(out, "- **{}**: {}", markdown(name), markdown(value))
                 })?,
-                Block::Table(table)
-                | Block::Shaded { table, .. }
-                | Block::Folded(table)
-                | Block::Matrix(Matrix { table, .. }) => write_table(out, table)?,
+                Block::Folded(_) | Block::Verdict(_) | Block::Figure(_) => {}
+                Block::Table(table) | Block::HeatMap(table) => write_table(out, table)?,
                 Block::Histogram(histogram) => {
                     writeln!(out, "{}\n\n```text", markdown(&histogram.caption))?;
                     histogram.lines().try_for_each(|line| writeln!(out, "{line}"))?;

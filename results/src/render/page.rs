@@ -2,6 +2,9 @@
 //!
 //! Text goes in as it is. Each writer escapes it for its own medium.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -21,15 +24,15 @@ pub enum Block {
     Facts(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
-    /// A table with a class of `style.css` for each cell, by which HTML shades it.
-    Shaded {
-        table: Table,
-        classes: Vec<Vec<String>>,
-    },
-    /// A long table that only HTML has, closed until it is clicked.
-    Folded(Table),
-    Matrix(Matrix),
+    /// A table that HTML shades by speed.
+    HeatMap(Table),
+    /// HTML leaves it out, since it has a figure of the same.
     Histogram(Histogram),
+    /// A long table, closed until it is clicked. Only HTML has this block and those below.
+    Folded(Table),
+    /// The answer: sentences in pieces, each with whether it is a configuration's name.
+    Verdict(Vec<Vec<(String, bool)>>),
+    Figure(Figure),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -37,14 +40,8 @@ pub struct Table {
     pub caption: String,
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<String>>,
-}
-
-/// A table that HTML shades as a heat map.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Matrix {
-    pub table: Table,
-    /// For each cell, how good its value is: the best is 1, and one half as good is 0.5.
-    pub merits: Vec<Vec<Option<f64>>>,
+    /// By row and column, the class of `style.css` by which HTML shades a cell.
+    pub classes: BTreeMap<usize, BTreeMap<usize, String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -61,13 +58,19 @@ pub struct Histogram {
     pub bins: Vec<(String, usize)>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Figure {
+    pub caption: String,
+    /// Names, each with its SVG.
+    pub legend: Vec<(String, String)>,
+    pub panels: Vec<(String, String)>,
+    /// The panels in a row.
+    pub across: usize,
+}
+
 impl Column {
     pub fn text(name: impl Into<String>) -> Self {
         Self { name: name.into(), numeric: false }
-    }
-
-    pub fn number(name: impl Into<String>) -> Self {
-        Self { name: name.into(), numeric: true }
     }
 }
 
@@ -80,18 +83,19 @@ impl Page {
             }
             Block::Facts(facts) => facts.is_empty(),
             Block::List(items) => items.is_empty(),
-            Block::Table(table)
-            | Block::Shaded { table, .. }
-            | Block::Folded(table)
-            | Block::Matrix(Matrix { table, .. }) => table.rows.is_empty(),
+            Block::Table(table) | Block::HeatMap(table) | Block::Folded(table) => {
+                table.rows.is_empty()
+            }
             Block::Histogram(histogram) => histogram.bins.is_empty(),
+            Block::Verdict(sentences) => sentences.is_empty(),
+            Block::Figure(figure) => figure.panels.is_empty(),
         };
         if !empty {
             self.blocks.push(block);
         }
     }
 
-    /// The blocks that plain text and Markdown have.
+    /// Without the folded tables, which plain text and Markdown do not have.
     pub(super) fn unfolded(&self) -> impl Iterator<Item = &Block> {
         self.blocks.iter().filter(|block| !matches!(block, Block::Folded(_)))
     }
@@ -105,7 +109,38 @@ impl Page {
 }
 
 impl Table {
-    /// Leaves out the columns that are empty in every row.
+    pub fn new(caption: impl Into<String>) -> Self {
+        Self { caption: caption.into(), ..Self::default() }
+    }
+
+    /// Starts a row, which must get the same columns as every other, in the same order.
+    pub fn row(&mut self) -> &mut Self {
+        self.rows.push(Vec::new());
+        self
+    }
+
+    pub fn text(&mut self, column: impl Display, cell: impl Display) {
+        self.add(column, false, cell);
+    }
+
+    pub fn number(&mut self, column: impl Display, cell: impl Display) {
+        self.add(column, true, cell);
+    }
+
+    fn add(&mut self, column: impl Display, numeric: bool, cell: impl Display) {
+        if self.rows.len() == 1 {
+            self.columns.push(Column { name: column.to_string(), numeric });
+        }
+        self.rows.last_mut().expect("a row was started").push(cell.to_string());
+    }
+
+    /// Gives a class to the cell that was added last.
+    pub fn shade(&mut self, class: impl Display) {
+        let row = self.rows.len() - 1;
+        self.classes.entry(row).or_default().insert(self.rows[row].len() - 1, class.to_string());
+    }
+
+    /// Leaves out the columns that are empty in every row, of a table with no shading.
     pub fn without_empty_columns(mut self) -> Self {
         for at in (0..self.columns.len()).rev() {
             if self.rows.iter().all(|row| row[at].is_empty()) {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, presets};
 use textwrap::core::display_width;
 
-use super::page::{Block, Matrix, Page, Table};
+use super::page::{Block, Page, Table};
 use crate::text::terminal;
 
 const WIDTH: usize = 100;
@@ -17,18 +17,15 @@ impl Page {
     pub fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut previous = None;
         for block in self.unfolded() {
-            let follows_on = matches!(
-                (previous, block),
-                (
-                    None | Some(&Block::Title(_) | &Block::Heading(_)),
-                    Block::Facts(_) | Block::List(_)
-                ) | (None, _)
-                    | (Some(&Block::Alert(_)), Block::List(_))
-                    | (
-                        Some(&Block::Heading(_)),
-                        Block::Text(_) | Block::Table(_) | Block::Shaded { .. }
-                    )
-            );
+            let follows_on = match (previous, block) {
+                (None, _) => true,
+                (Some(&Block::Title(_) | &Block::Heading(_)), Block::Facts(_) | Block::List(_)) => {
+                    true
+                }
+                (Some(&Block::Heading(_)), Block::Text(_) | Block::Table(_)) => true,
+                (Some(&Block::Alert(_)), Block::List(_)) => true,
+                _ => false,
+            };
             if !follows_on {
                 writeln!(out)?;
             }
@@ -45,10 +42,8 @@ impl Page {
                         wrap(out, &format!("{INDENT}{:<width$}  ", terminal(name)), value)?;
                     }
                 }
-                Block::Table(table)
-                | Block::Shaded { table, .. }
-                | Block::Folded(table)
-                | Block::Matrix(Matrix { table, .. }) => write_table(out, table)?,
+                Block::Folded(_) | Block::Verdict(_) | Block::Figure(_) => {}
+                Block::Table(table) | Block::HeatMap(table) => write_table(out, table)?,
                 Block::Histogram(histogram) => {
                     wrap(out, INDENT, &histogram.caption)?;
                     histogram.lines().try_for_each(|line| writeln!(out, "{INDENT}{line}"))?;
@@ -75,11 +70,8 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
         wrap(out, INDENT, &table.caption)?;
     }
     let mut names: Vec<String> = table.columns.iter().map(|c| terminal(&c.name)).collect();
-    let cell_widths: Vec<usize> = (0..names.len())
-        .map(|at| {
-            table.rows.iter().map(|row| display_width(&terminal(&row[at]))).max().unwrap_or(0)
-        })
-        .collect();
+    let widest = |at: usize| table.rows.iter().map(|row| display_width(&terminal(&row[at]))).max();
+    let cell_widths: Vec<usize> = (0..names.len()).map(|at| widest(at).unwrap_or(0)).collect();
     let width = |names: &[String], columns: &[usize], gap: usize| -> usize {
         let column =
             |&at: &usize| names[at].lines().map(display_width).fold(cell_widths[at], usize::max);

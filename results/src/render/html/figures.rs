@@ -1,13 +1,13 @@
 //! Figures: panels that share their axes and a legend, so that the eye can compare them.
 
-use std::collections::BTreeSet;
 use std::io;
 
+use itertools::Itertools;
+
 use super::axis::{Axis, extent};
-use super::document::{Figure, Part};
 use super::plot::{self, Kind, Line, Mark, Plot};
-use crate::Point;
-use crate::text;
+use crate::render::page::{Block, Figure};
+use crate::{Point, text};
 
 const MOST_PANELS: usize = 24;
 const MOST_ROWS: usize = 48;
@@ -15,6 +15,9 @@ const BINS: usize = 40;
 
 /// A title, and a line for each of the legend's names that has something to show.
 pub type Panel = (String, Vec<Line>);
+
+/// The title of a histogram's panel, and its points with their styles.
+pub type Timed<'a> = (String, Vec<(usize, &'a Point)>);
 
 /// Values against size.
 pub struct Sweeps<'a> {
@@ -51,7 +54,7 @@ fn keep(most: usize, panels: &mut Vec<Panel>, caption: &mut String) {
 
 impl Sweeps<'_> {
     /// Curves, or a row of dots for each panel where there is one size only.
-    pub fn figure(self) -> io::Result<Option<Part>> {
+    pub fn figure(self) -> io::Result<Block> {
         let Self { mut caption, quantity, legend, mut panels, same } = self;
         let (smallest, largest) = extent(marks(&panels).map(|mark| mark.at));
         let dots = smallest == largest;
@@ -96,33 +99,21 @@ fn panel_size(panels: &[Panel]) -> (u32, u32) {
     }
 }
 
-fn figure(
-    caption: String,
-    names: &[String],
-    plot: &Plot,
-    panels: &[Panel],
-) -> io::Result<Option<Part>> {
-    if panels.is_empty() {
-        return Ok(None);
-    }
-    let styles: BTreeSet<usize> =
-        panels.iter().flat_map(|(_, lines)| lines).map(|l| l.style).collect();
-    let named = styles.into_iter().filter_map(|style| Some((style, names.get(style)?)));
+fn figure(caption: String, names: &[String], plot: &Plot, panels: &[Panel]) -> io::Result<Block> {
+    let styles = panels.iter().flat_map(|(_, lines)| lines).map(|line| line.style).sorted().dedup();
+    let named = styles.filter_map(|style| Some((style, names.get(style)?)));
     let legend = named.map(|(style, name)| Ok((name.clone(), plot::swatch(style)?)));
     let drawn = panels.iter().map(|(title, lines)| Ok((title.clone(), plot.draw(lines)?)));
-    Ok(Some(Part::Figure(Figure {
+    Ok(Block::Figure(Figure {
         caption,
         legend: legend.collect::<io::Result<_>>()?,
         panels: drawn.collect::<io::Result<_>>()?,
         across: across(panels),
-    })))
+    }))
 }
 
-/// Histograms of single operations. Each panel has a title, and points with their styles.
-pub fn histograms(
-    legend: &[String],
-    panels: &[(String, Vec<(usize, &Point)>)],
-) -> io::Result<Option<Part>> {
+/// Histograms of single operations.
+pub fn histograms(legend: &[String], panels: &[Timed]) -> io::Result<Block> {
     let all = panels.iter().flat_map(|(_, points)| points).map(|(_, point)| times(point));
     let x = Axis::of_values("us", all.clone().flatten().copied());
     let one_operation = 100.0 / all.map(<[f64]>::len).max().unwrap_or(1).max(1) as f64;

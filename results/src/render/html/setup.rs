@@ -15,7 +15,7 @@ pub fn tables(runs: &[(&str, &Run)]) -> Vec<Block> {
         let named = runs.iter().flat_map(|&(name, run)| {
             rows(run).into_iter().map(move |row| [vec![name.to_string()], row].concat())
         });
-        let table = Table { caption: caption.into(), columns, rows: named.collect() };
+        let table = Table { columns, rows: named.collect(), ..Table::new(caption) };
         let is_open = runs.len() == 1 && table.rows.len() <= OPEN_ROWS;
         let block = if is_open { Block::Table } else { Block::Folded };
         (!table.rows.is_empty()).then(|| block(table.without_empty_columns()))

@@ -1,29 +1,29 @@
 //! The cases of `linkgauge check`, suite by suite.
 
+use indexmap::IndexSet;
+
 use crate::render::options::Options;
-use crate::render::page::{Block, Column, Page, Table};
+use crate::render::page::{Block, Page, Table};
 use crate::{Case, Report, Status, group_by, text};
 
 pub fn describe(page: &mut Page, report: &Report, options: &Options) {
     for (suite, cases) in group_by(&report.cases, |&case| &case.suite) {
         page.push(Block::Heading(format!("check {suite}: {}", tally(&cases))));
-        let reasons = group_by(cases.iter().filter_map(|case| case.reason.as_ref()), |&text| text);
-        let numbers: std::collections::HashMap<_, _> =
-            reasons.iter().map(|(text, _)| *text).zip(1..).collect();
+        let reasons: IndexSet<_> = cases.iter().flat_map(|case| &case.reason).collect();
+        let note = |reason: &String| Some(format!("({})", reasons.get_index_of(reason)? + 1));
         // PEs that agree on a case share its row.
         let alike = group_by(&cases, |&case| {
             (&case.name, case.status, &case.reason, options.all_rows.then_some(case.rank))
         });
-        let rows = alike.into_iter().map(|((name, status, reason, _), cases)| {
-            let ranks = text::some_of(cases.iter().map(|case| case.rank.to_string()), 8);
-            let note = reason.as_ref().map(|reason| format!("({})", numbers[reason]));
-            vec![verdict(status).into(), name.clone(), ranks, note.unwrap_or_default()]
-        });
-        let columns = ["result", "case", "PEs", "reason"].map(Column::text).into();
-        let table = Table { columns, rows: rows.collect(), ..Table::default() };
+        let mut table = Table::default();
+        for ((name, status, reason, _), cases) in alike {
+            table.row().text("result", verdict(status));
+            table.text("case", name);
+            table.text("PEs", text::some_of(cases.iter().map(|case| case.rank), 8));
+            table.text("reason", reason.as_ref().and_then(note).unwrap_or_default());
+        }
         page.push(Block::Table(table.without_empty_columns()));
-        let notes =
-            reasons.iter().map(|(text, _)| (format!("({})", numbers[text]), text.to_string()));
+        let notes = reasons.iter().filter_map(|&reason| Some((note(reason)?, reason.clone())));
         page.push(Block::Facts(notes.collect()));
     }
 }

@@ -1,14 +1,15 @@
 //! Decides what the table, Markdown and HTML say of a comparison.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use bench_defs::size;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::compare::names::{Names, launches, same_curve};
 use crate::compare::{Comparison, Gap, PointComparison, Verdict};
 use crate::render::options::Options;
-use crate::render::page::{Block, Column, Page, Table};
+use crate::render::page::{Block, Page, Table};
 use crate::{group_by, text};
 
 /// Up to this many points of a benchmark get a row each.
@@ -21,16 +22,6 @@ const MARKS: [(Verdict, char); 4] = [
     (Verdict::Same, '='),
     (Verdict::Inconclusive, '?'),
 ];
-
-/// A cell's text, and the verdict by which HTML shades it.
-type Cell = (String, Option<Verdict>);
-
-fn shaded(caption: &str, columns: Vec<Column>, rows: impl Iterator<Item = Vec<Cell>>) -> Block {
-    let classed =
-        |(text, verdict): Cell| (text, verdict.map(|v| v.to_string()).unwrap_or_default());
-    let (rows, classes) = rows.map(|row| row.into_iter().map(classed).unzip()).unzip();
-    Block::Shaded { table: Table { caption: caption.into(), columns, rows }, classes }
-}
 
 pub fn page(comparison: &Comparison, options: &Options) -> Page {
     let mut page = Page::default();
@@ -56,22 +47,16 @@ pub fn title(comparison: &Comparison) -> Block {
 pub fn overview(page: &mut Page, comparison: &Comparison) {
     comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())));
     let candidates = &comparison.configurations[1..];
-    let mut columns = vec![Column::text("candidate"), Column::text("path")];
-    columns.push(Column::number("launches"));
-    columns.extend(verdict_columns());
-    columns.push(Column::number("failed, waived or missing"));
-    let rows = candidates.iter().filter(|_| candidates.len() > 1).map(|candidate| {
-        let name = &candidate.name;
-        let paths = IndexSet::<_>::from_iter(candidate.points.iter().map(|p| p.path.to_string()));
-        let points = comparison.comparisons.iter().filter(|point| point.candidate == *name);
-        let gaps = comparison.gaps.iter().filter(|gap| gap.configuration == *name);
-        let gaps = IndexSet::<_>::from_iter(gaps.map(|gap| (&gap.key, gap.unit)));
-        let mut row = vec![plain(name), plain(text::words(paths)), plain(candidate.launches)];
-        row.extend(verdict_counts(&Vec::from_iter(points)));
-        row.push(plain(gaps.len()));
-        row
-    });
-    page.push(shaded("Points by verdict", columns, rows));
+    let mut table = Table::new("Points by verdict");
+    for candidate in candidates.iter().filter(|_| candidates.len() > 1) {
+        table.row().text("candidate", &candidate.name);
+        table.text("path", candidate.points.iter().map(|point| point.path).unique().join(", "));
+        table.number("launches", candidate.launches);
+        add_verdicts(&mut table, comparison.points_of(candidate));
+        let gaps = comparison.gaps_of(candidate).unique_by(|&gap| (&gap.key, gap.unit));
+        table.number("failed, waived or missing", gaps.count());
+    }
+    page.push(Block::Table(table));
 }
 
 /// A line for each value, since library paths do not fit side by side.
@@ -94,15 +79,14 @@ pub fn speedups(page: &mut Page, comparison: &Comparison, options: &Options) {
     for ((benchmark, unit, candidate), points) in groups {
         let common = names.common(benchmark);
         page.push(Block::Heading(format!("{candidate}: {benchmark} ({unit}), {common}")));
-        match rows(&points, &names) {
-            Block::Shaded { table, .. } if points.len() > options.most(MOST_ROWS) => {
-                let curves: Vec<_> = points.chunk_by(|a, b| same_curve(&a.key, &b.key)).collect();
-                let condense = if curves.len() <= MOST_COLUMNS { grid } else { tallies };
-                page.push(condense(&curves, &names));
-                let caption = "Every point with its values and interval".into();
-                page.push(Block::Folded(Table { caption, ..table }));
-            }
-            rows => page.push(rows),
+        if points.len() > options.most(MOST_ROWS) {
+            let curves: Vec<_> = points.chunk_by(|a, b| same_curve(&a.key, &b.key)).collect();
+            let condense = if curves.len() <= MOST_COLUMNS { grid } else { tallies };
+            page.push(Block::Table(condense(&curves, &names)));
+            let caption = "Every point with its values and interval";
+            page.push(Block::Folded(rows(caption, &points, &names)));
+        } else {
+            page.push(Block::Table(rows("", &points, &names)));
         }
     }
 }
@@ -117,72 +101,65 @@ pub fn closing(page: &mut Page, comparison: &Comparison, hides_rows: bool) {
     )));
 }
 
-fn plain(text: impl ToString) -> Cell {
-    (text.to_string(), None)
+/// Adds a column for each verdict, with the number of points that got it.
+fn add_verdicts<'a>(table: &mut Table, points: impl IntoIterator<Item = &'a PointComparison>) {
+    let counts = points.into_iter().counts_by(|point| point.verdict);
+    for (verdict, _) in MARKS {
+        table.number(verdict, counts.get(&verdict).unwrap_or(&0));
+        if counts.contains_key(&verdict) {
+            table.shade(verdict);
+        }
+    }
 }
 
-fn verdict_columns() -> [Column; 4] {
-    MARKS.map(|(verdict, _)| Column::number(verdict.to_string()))
-}
-
-fn verdict_counts(points: &[&PointComparison]) -> [Cell; 4] {
-    MARKS.map(|(verdict, _)| {
-        let count = points.iter().filter(|point| point.verdict == verdict).count();
-        (count.to_string(), (count > 0).then_some(verdict))
-    })
-}
-
-fn rows(points: &[&PointComparison], names: &Names) -> Block {
-    let numbers = ["size", &points[0].baseline, &points[0].candidate, "speedup", "95% interval"];
-    let mut columns = vec![Column::text("op")];
-    columns.extend(numbers.map(Column::number).into_iter().chain([Column::text("verdict")]));
-    let row = |point: &&PointComparison| {
-        vec![
-            plain(names.curve(&point.key)),
-            plain(size::format(point.key.size_bytes)),
-            plain(text::number(point.baseline_level.value)),
-            plain(text::number(point.candidate_level.value)),
-            plain(text::number(point.speedup)),
-            plain(text::interval(point.ci_low, point.ci_high)),
-            (point.verdict.to_string(), Some(point.verdict)),
-        ]
-    };
-    shaded("", columns, points.iter().map(row))
+fn rows(caption: &str, points: &[&PointComparison], names: &Names) -> Table {
+    let mut table = Table::new(caption);
+    for point in points {
+        table.row().text("op", names.curve(&point.key));
+        table.number("size", size::format(point.key.size_bytes));
+        table.number(&point.baseline, text::number(point.baseline_level.value));
+        table.number(&point.candidate, text::number(point.candidate_level.value));
+        table.number("speedup", text::number(point.speedup));
+        table.number("95% interval", text::interval(point.ci_low, point.ci_high));
+        table.text("verdict", point.verdict);
+        table.shade(point.verdict);
+    }
+    table
 }
 
 /// Sizes down, curves across.
-fn grid(curves: &[&[&PointComparison]], names: &Names) -> Block {
-    let marks = BTreeMap::from(MARKS);
-    let mut rows: BTreeMap<u64, Vec<Cell>> = BTreeMap::new();
-    for (column, curve) in curves.iter().enumerate() {
-        for point in *curve {
-            let digits = if point.speedup < 0.995 { 2 } else { 3 };
-            let speedup = text::significant(point.speedup, digits);
-            let row = rows.entry(point.key.size_bytes);
-            row.or_insert_with(|| vec![plain(""); curves.len()])[column] =
-                (format!("{speedup}{}", marks[&point.verdict]), Some(point.verdict));
+fn grid(curves: &[&[&PointComparison]], names: &Names) -> Table {
+    let legend = text::words(MARKS.map(|(verdict, mark)| format!("{mark} {verdict}")));
+    let mut table = Table::new(format!("Speedup, marked {legend}"));
+    let marks = HashMap::from(MARKS);
+    for size in curves.concat().iter().map(|point| point.key.size_bytes).sorted().dedup() {
+        table.row().text("size", size::format(size));
+        for curve in curves {
+            let name = names.curve(&curve[0].key);
+            let Ok(at) = curve.binary_search_by_key(&size, |point| point.key.size_bytes) else {
+                table.number(name, "");
+                continue;
+            };
+            let PointComparison { speedup, verdict, .. } = *curve[at];
+            let digits = if speedup < 0.995 { 2 } else { 3 };
+            table
+                .number(name, format!("{}{}", text::significant(speedup, digits), marks[&verdict]));
+            table.shade(verdict);
         }
     }
-    let mut columns = vec![Column::text("size")];
-    columns.extend(curves.iter().map(|curve| Column::number(names.curve(&curve[0].key))));
-    let rows =
-        rows.into_iter().map(|(bytes, row)| [vec![plain(size::format(bytes))], row].concat());
-    let legend = text::words(MARKS.map(|(verdict, mark)| format!("{mark} {verdict}")));
-    shaded(&format!("Speedup, marked {legend}"), columns, rows)
+    table
 }
 
 /// A row for each curve, with how many of its points got each verdict.
-fn tallies(curves: &[&[&PointComparison]], names: &Names) -> Block {
-    let mut columns = vec![Column::text("op"), Column::number("speedups")];
-    columns.extend(verdict_columns());
-    let row = |curve: &&[&PointComparison]| {
-        let speedups = || curve.iter().map(|point| point.speedup);
-        let range = text::interval(speedups().reduce(f64::min), speedups().reduce(f64::max));
-        let mut row = vec![plain(names.curve(&curve[0].key)), plain(range)];
-        row.extend(verdict_counts(curve));
-        row
-    };
-    shaded("", columns, curves.iter().map(row))
+fn tallies(curves: &[&[&PointComparison]], names: &Names) -> Table {
+    let mut table = Table::default();
+    for curve in curves {
+        let (least, most) = curve.iter().map(|point| point.speedup).minmax().into_option().unzip();
+        table.row().text("op", names.curve(&curve[0].key));
+        table.number("speedups", text::interval(least, most));
+        add_verdicts(&mut table, curve.iter().copied());
+    }
+    table
 }
 
 /// Neighbouring sizes share a line, and so do curves that lack the same sizes in the same way.
@@ -191,8 +168,7 @@ fn gaps(comparison: &Comparison) -> Vec<String> {
     // Among the gaps alone, the one pair that failed would need no name.
     let compared = comparisons.iter().map(|point| &point.key);
     let names = Names::of(compared.chain(gaps.iter().map(|gap| &gap.key)));
-    let mut sorted: Vec<&Gap> = gaps.iter().collect();
-    sorted.sort_by_key(|gap| gap.status);
+    let sorted = gaps.iter().sorted_by_key(|gap| gap.status).collect_vec();
     let alike = |a: &&Gap, b: &&Gap| {
         (&a.configuration, a.status, a.launches, a.unit)
             == (&b.configuration, b.status, b.launches, b.unit)

@@ -1,5 +1,8 @@
 //! The devices that carried the points' bytes, summed up over sizes and pairs.
 
+use itertools::Itertools;
+
+use crate::group::groups;
 use crate::{Point, Route, group_by, stats, text};
 
 const MOST_LINES: usize = 4;
@@ -10,19 +13,16 @@ const STEADY: f64 = 0.1;
 pub fn lines(points: &[Point]) -> Vec<String> {
     let routed = points.iter().filter_map(|point| Some((point, point.route.as_deref()?)));
     let routed = routed.filter(|(_, route)| !route.devices.is_empty());
-    let sets = group_by(routed, |&(_, route)| {
-        let mut devices: Vec<_> = route.devices.iter().map(|d| (&d.protocol, &d.name)).collect();
-        devices.sort();
-        devices
+    let sets = groups(routed, |&(_, route)| {
+        route.devices.iter().map(|device| (&device.protocol, &device.name)).sorted().collect_vec()
     });
-    let line = |(_, members): &(_, Vec<(&Point, &Route)>)| {
+    let line = |members: &Vec<(&Point, &Route)>| {
         let devices = words(members.iter().map(|&(_, route)| route));
         if sets.len() == 1 {
             return devices;
         }
         let sizes = text::sizes(members.iter().map(|(point, _)| point.key.size_bytes));
-        let origins = group_by(members, |(point, _)| point.key.origin);
-        let origins = text::some_of(origins.iter().map(|(origin, _)| origin.to_string()), 4);
+        let origins = text::some_of(members.iter().map(|(point, _)| point.key.origin).unique(), 4);
         format!("{devices} from PE {origins} at {sizes}")
     };
     text::some_lines(sets.iter().map(line), MOST_LINES, "--format csv")
@@ -32,11 +32,11 @@ pub fn lines(points: &[Point]) -> Vec<String> {
 pub fn words<'a>(routes: impl IntoIterator<Item = &'a Route>) -> String {
     let all = routes.into_iter().flat_map(|route| &route.devices);
     let protocols = group_by(all, |&device| &device.protocol).into_iter().map(|(protocol, all)| {
-        let devices = group_by(all, |&device| &device.name).into_iter().map(|(name, uses)| {
+        let mut devices = group_by(all, |&device| &device.name).into_iter().map(|(name, uses)| {
             let shares: Vec<f64> = uses.iter().map(|device| device.share).collect();
             format!("{name} ({}%)", percent(&stats::sorted(&shares)))
         });
-        format!("{protocol} over {}", devices.collect::<Vec<_>>().join(" and "))
+        format!("{protocol} over {}", devices.join(" and "))
     });
     text::words(protocols)
 }

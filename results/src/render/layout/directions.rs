@@ -5,7 +5,7 @@ use bench_defs::size;
 use super::section::{Section, at_telling_size};
 use super::sweep::FEW_POINTS;
 use crate::render::options::Options;
-use crate::render::page::{Block, Column, Page, Table};
+use crate::render::page::{Block, Page, Table};
 use crate::text::{self, DIRECTIONS, directions};
 
 /// Where many pairs have no rows of their own, those whose directions differ the most.
@@ -22,17 +22,14 @@ pub fn describe(page: &mut Page, section: &Section, options: &Options) {
         |&(_, forward, reverse): &(_, f64, f64)| forward.min(reverse) / forward.max(reverse);
     points.sort_by(|a, b| evenness(a).total_cmp(&evenness(b)));
 
-    let mut columns = vec![Column::text("pair")];
-    columns.extend(section.label_columns());
-    columns.extend(["size", DIRECTIONS[0], DIRECTIONS[1]].map(Column::number));
-    let rows = points.iter().take(ROWS).map(|&(point, forward, reverse)| {
-        let mut row = vec![text::place(&point.key)];
-        row.extend(section.cells(&point.key));
-        row.push(size::format(point.key.size_bytes));
-        row.extend([forward, reverse].map(text::number));
-        row
-    });
     let which = if points.len() > ROWS { ", where they differ the most" } else { "" };
-    let caption = format!("Each direction in {}{which}:", section.unit);
-    page.push(Block::Table(Table { caption, columns, rows: rows.collect() }));
+    let mut table = Table::new(format!("Each direction in {}{which}:", section.unit));
+    for (point, forward, reverse) in points.into_iter().take(ROWS) {
+        table.row().text("pair", text::place(&point.key));
+        section.add_labels(&mut table, &point.key);
+        table.number("size", size::format(point.key.size_bytes));
+        table.number(DIRECTIONS[0], text::number(forward));
+        table.number(DIRECTIONS[1], text::number(reverse));
+    }
+    page.push(Block::Table(table));
 }

@@ -1,7 +1,5 @@
 //! What a latency's figures mean, and how single operations were spread.
 
-use bench_defs::size;
-
 use super::section::Section;
 use crate::render::options::Options;
 use crate::render::page::{Block, Histogram, Page};
@@ -33,13 +31,12 @@ pub fn describe(page: &mut Page, section: &Section, options: &Options) {
 
 /// For each series, the histogram of its smallest size that has single operations.
 fn histograms(section: &Section) -> impl Iterator<Item = Histogram> {
-    section.series().into_iter().filter_map(|points| {
-        points.into_iter().find_map(|point| histogram(point, &section.label(&point.key)))
-    })
+    let first = |points: Vec<&Point>| points.into_iter().find_map(|p| histogram(p, section));
+    section.series().into_iter().filter_map(first)
 }
 
 /// Bins of equal ratio up to the 99th percentile, and one for the tail, which would crowd them out.
-fn histogram(point: &Point, label: &str) -> Option<Histogram> {
+fn histogram(point: &Point, section: &Section) -> Option<Histogram> {
     text::value(point)?;
     let sorted = stats::sorted(&point.singles.as_ref()?.samples);
     let most = *sorted.last()?;
@@ -56,7 +53,7 @@ fn histogram(point: &Point, label: &str) -> Option<Histogram> {
         from = to;
         counted = reached;
     }
-    let what = text::words([label.into(), size::format(point.key.size_bytes)]);
+    let what = section.label_with_size(&point.key);
     let caption =
         format!("{what}: {} by time in us", text::count(sorted.len(), "single operation"));
     Some(Histogram { caption, bins })

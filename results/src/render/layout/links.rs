@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use bench_defs::request::Traffic;
 use bench_defs::size;
+use itertools::Itertools;
 
-use super::section::{Section, at_telling_size, verified};
+use super::section::{Section, add_heat, at_telling_size, speed, verified};
 use crate::render::options::Options;
-use crate::render::page::{Block, Column, Matrix, Page, Table};
+use crate::render::page::{Block, Page, Table};
 use crate::{Path, Point, Run, Unit, group_by, stats, text};
 
 /// With more PEs than this, a cell of the matrix stands for a block of them.
@@ -21,9 +22,8 @@ pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options
     let between_pes = section.is_between_pes();
     let hosts = run.hosts();
     if between_pes {
-        let matrices =
-            series.iter().take(options.most(MATRICES)).map(|points| matrix(section, points));
-        page.blocks.extend(matrices.map(Block::Matrix));
+        let shown = series.iter().take(options.most(MATRICES));
+        shown.for_each(|points| page.push(Block::HeatMap(matrix(section, points))));
     }
     if between_pes || series.len() <= SPREAD_ROWS {
         page.push(Block::Table(spread(section, &series, &hosts)));
@@ -34,37 +34,32 @@ pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options
 }
 
 /// `points` are one series at one size.
-pub fn matrix(section: &Section, points: &[&Point]) -> Matrix {
-    let ranks: BTreeSet<u32> = points.iter().flat_map(|p| [p.key.origin, p.key.target]).collect();
-    let ranks: Vec<u32> = ranks.into_iter().collect();
+pub fn matrix(section: &Section, points: &[&Point]) -> Table {
+    let ranks =
+        points.iter().flat_map(|p| [p.key.origin, p.key.target]).unique().sorted().collect_vec();
     let block = ranks.len().div_ceil(MATRIX_SIDE).next_power_of_two();
     let block_of = |rank: u32| ranks.partition_point(|&other| other < rank) / block;
-    // A failed link is worse than any slow one.
-    let merit = |point: &Point| text::value(point).map_or(0.0, |value| section.unit.speed(value));
-    let mut cells = HashMap::new();
-    for &point in points {
-        let worst =
-            cells.entry((block_of(point.key.origin), block_of(point.key.target))).or_insert(point);
-        if merit(point) < merit(worst) {
-            *worst = point;
-        }
-    }
+    let blocks = |point: &&Point| (block_of(point.key.origin), block_of(point.key.target));
+    let cells = points.iter().copied().into_grouping_map_by(blocks);
+    let slowest = cells.min_by(|_, a, b| speed(a).total_cmp(&speed(b)));
+    let best = slowest.values().copied().map(speed).fold(0.0, f64::max);
     let name = |at: usize| match ranks.chunks(block).nth(at).unwrap_or_default() {
         [first, .., last] => format!("{first}-{last}"),
-        only => text::words(only.iter().map(u32::to_string)),
+        only => only.iter().join(", "),
     };
-    let (origins, targets): (BTreeSet<usize>, BTreeSet<usize>) = cells.keys().copied().unzip();
-    let mut columns = vec![Column::text("PE")];
-    columns.extend(targets.iter().map(|&target| Column::number(name(target))));
-    let row = |&origin: &usize| {
-        (vec![name(origin)], targets.iter().map(|&to| cells.get(&(origin, to)).copied()).collect())
-    };
-    let key = &points[0].key;
-    let what = text::words([section.label(key), size::format(key.size_bytes)]);
-    let blocks = if block == 1 { "" } else { " of each block's slowest link" };
-    let caption =
-        format!("{what}: {}{blocks}, origins down and targets across", section.quantity());
-    section.matrix(caption, columns, origins.iter().map(row).collect())
+    let what = section.label_with_size(&points[0].key);
+    let quantity = section.quantity();
+    let of_blocks = if block == 1 { "" } else { " of each block's slowest link" };
+    let caption = format!("{what}: {quantity}{of_blocks}, origins down and targets across");
+    let mut table = Table::new(caption);
+    let (origins, targets): (BTreeSet<usize>, BTreeSet<usize>) = slowest.keys().copied().unzip();
+    for origin in origins {
+        table.row().text("PE", name(origin));
+        for &target in &targets {
+            add_heat(&mut table, &name(target), slowest.get(&(origin, target)).copied(), best);
+        }
+    }
+    table
 }
 
 /// Groups by path. Where one path is both within and between hosts, each has a group.
@@ -82,40 +77,34 @@ fn by_path<'a>(points: &[&'a Point], hosts: &HashMap<u32, &str>) -> Vec<(String,
 }
 
 fn spread(section: &Section, series: &[Vec<&Point>], hosts: &HashMap<u32, &str>) -> Table {
-    let mut columns = section.label_columns();
-    columns.push(Column::text("path"));
     let places = format!("{}s", section.kind_of_place());
-    columns.extend(["size", &places, "lowest", "median", "highest"].map(Column::number));
-    columns.push(Column::text("verified"));
-    let mut rows = Vec::new();
-    for (kind, points) in series.iter().flat_map(|points| by_path(points, hosts)) {
-        let values: Vec<f64> = points.iter().filter_map(|point| text::value(point)).collect();
-        let sorted = stats::sorted(&values);
-        let middle = stats::median(&sorted);
-        let mut row = section.cells(&points[0].key);
-        row.extend([kind, size::format(points[0].key.size_bytes), points.len().to_string()]);
-        let figures = [sorted.first().copied(), middle, sorted.last().copied()];
-        row.extend(figures.map(|figure| figure.map_or("-".into(), text::number)));
-        row.push(verified(&points));
-        rows.push(row);
+    let mut table = Table::new(format!("{} over all {places}:", section.unit));
+    let figure = |figure: Option<f64>| figure.map_or("-".into(), text::number);
+    for (path, points) in series.iter().flat_map(|points| by_path(points, hosts)) {
+        let sorted = stats::sorted(&points.iter().copied().filter_map(text::value).collect_vec());
+        section.add_labels(table.row(), &points[0].key);
+        table.text("path", path);
+        table.number("size", size::format(points[0].key.size_bytes));
+        table.number(&places, points.len());
+        table.number("lowest", figure(sorted.first().copied()));
+        table.number("median", figure(stats::median(&sorted)));
+        table.number("highest", figure(sorted.last().copied()));
+        table.text("verified", verified(&points));
     }
-    Table { caption: format!("{} over all {places}:", section.unit), columns, rows }
+    table
 }
 
 fn incast_sums(section: &Section, series: &[Vec<&Point>]) -> Table {
-    let mut columns = section.label_columns();
-    columns.extend(["size", "origins", "sum GB/s", "sum Mop/s"].map(Column::number));
-    let row = |points: &Vec<&Point>| {
-        let mut row = section.cells(&points[0].key);
-        row.extend([size::format(points[0].key.size_bytes), points.len().to_string()]);
+    let mut table = Table::new("Into the target, as the sum of the origins' medians:");
+    for points in series.iter().filter(|points| points[0].key.traffic == Traffic::Incast) {
         // A sum that lacks an origin would pass for a slower target.
         let value: Option<f64> = points.iter().map(|point| text::value(point)).sum();
         let mops: Option<f64> = points.iter().map(|point| value.and(point.mops)).sum();
-        row.push(value.map_or("FAILED".into(), text::number));
-        row.push(mops.map(text::number).unwrap_or_default());
-        row
-    };
-    let incasts = series.iter().filter(|points| points[0].key.traffic == Traffic::Incast);
-    let caption = "Into the target, as the sum of the origins' medians:".into();
-    Table { caption, columns, rows: incasts.map(row).collect() }.without_empty_columns()
+        section.add_labels(table.row(), &points[0].key);
+        table.number("size", size::format(points[0].key.size_bytes));
+        table.number("origins", points.len());
+        table.number("sum GB/s", value.map_or("FAILED".into(), text::number));
+        table.number("sum Mop/s", mops.map(text::number).unwrap_or_default());
+    }
+    table.without_empty_columns()
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use bench_defs::size;
+use itertools::Itertools;
 
 use crate::render::options::Options;
 use crate::{Point, Report, Status, group_by, text};
@@ -62,15 +63,10 @@ fn which(points: &[&Point]) -> String {
     if let [only] = points {
         return text::key(&only.key);
     }
-    let benchmarks =
-        group_by(points, |&point| &point.key.benchmark).into_iter().map(|(name, points)| {
-            let ops = group_by(points, |&point| &point.key.op);
-            match ops.len() {
-                ..=3 => {
-                    format!("{name} {}", text::words(ops.into_iter().map(|(op, _)| op.clone())))
-                }
-                _ => name.clone(),
-            }
-        });
-    format!("{} ({} points)", benchmarks.collect::<Vec<_>>().join("; "), points.len())
+    let benchmark = |(name, points): (&String, Vec<&&Point>)| {
+        let ops = points.iter().map(|point| point.key.op.clone()).unique().collect_vec();
+        if ops.len() <= 3 { format!("{name} {}", text::words(ops)) } else { name.clone() }
+    };
+    let benchmarks = group_by(points, |&point| &point.key.benchmark);
+    format!("{} ({} points)", benchmarks.into_iter().map(benchmark).join("; "), points.len())
 }

@@ -1,11 +1,13 @@
 //! Source by destination, for work that moves one kind of memory about within a host.
 
 use bench_defs::size;
+use itertools::Itertools;
 
-use super::section::{Section, at_telling_size};
+use super::section::{Section, add_heat, at_telling_size, speed};
 use crate::axes::Axis;
-use crate::render::page::{Column, Matrix};
-use crate::{Point, Run, group_by};
+use crate::group::groups;
+use crate::render::page::Table;
+use crate::{Point, Run};
 
 /// With several kinds of memory the routes are only directions, and rows say it in less room.
 pub fn apply_to(section: &Section) -> bool {
@@ -15,35 +17,34 @@ pub fn apply_to(section: &Section) -> bool {
 }
 
 /// `place` holds the points of one PE.
-pub fn matrix(place: &Section, run: &Run) -> Matrix {
-    let points = at_telling_size(&place.points);
+pub fn matrix(place: &Section, run: &Run) -> Table {
+    let points = at_telling_size(&place.points).into_iter().unique_by(|&p| &p.key).collect_vec();
     let key = &points[0].key;
-    let others = place.varying.iter().copied().filter(|&axis| axis != Axis::ROUTE).collect();
-    let work = Section { points: Vec::new(), unit: place.unit, varying: others };
-    // The host first, and gpu2 before gpu10.
-    let order = |end: &Option<String>| end.clone().map(|end| (end != "host", end.len(), end));
-    let mut ends: Vec<_> = points.iter().map(|point| &point.key.destination).collect();
-    ends.sort_by_cached_key(|end| order(end));
-    ends.dedup();
-
-    let mut columns = work.label_columns();
-    columns.push(Column::text("from"));
-    columns.extend(
-        ends.iter().flat_map(|end| end.iter()).map(|end| Column::number(format!("to {end}"))),
-    );
-    let mut rows = Vec::new();
-    for (labels, mut points) in group_by(points.iter().copied(), |point| work.cells(&point.key)) {
-        points.sort_by_cached_key(|point| order(&point.key.source));
-        for from in points.chunk_by(|a, b| a.key.source == b.key.source) {
-            let labels = labels.iter().chain(&from[0].key.source).cloned().collect();
-            let to =
-                |&end: &&Option<String>| from.iter().copied().find(|p| p.key.destination == *end);
-            rows.push((labels, ends.iter().map(to).collect()));
-        }
-    }
     let pe = run.pes.iter().find(|pe| pe.rank == key.origin);
     let host = pe.map(|pe| format!(" on {}", pe.host)).unwrap_or_default();
-    let quantity = place.quantity();
     let size = size::format(key.size_bytes);
-    place.matrix(format!("At {size}{host} (PE {}), {quantity}:", key.origin), columns, rows)
+    let mut table =
+        Table::new(format!("At {size}{host} (PE {}), {}:", key.origin, place.quantity()));
+
+    let best = points.iter().copied().map(speed).fold(0.0, f64::max);
+    let ends = points.iter().flat_map(|point| &point.key.destination);
+    let ends = ends.sorted_by_key(|&end| order(end)).dedup().collect_vec();
+    let work = place.without(Axis::ROUTE);
+    for mut alike in groups(points.iter().copied(), |point| work.cells(&point.key)) {
+        alike.sort_by_key(|&point| point.key.source.as_deref().map(order));
+        for from in alike.chunk_by(|a, b| a.key.source == b.key.source) {
+            work.add_labels(table.row(), &from[0].key);
+            table.text("from", from[0].key.source.as_deref().unwrap_or_default());
+            for &end in &ends {
+                let point = from.iter().find(|point| point.key.destination.as_ref() == Some(end));
+                add_heat(&mut table, &format!("to {end}"), point.copied(), best);
+            }
+        }
+    }
+    table
+}
+
+/// The host first, and gpu2 before gpu10.
+fn order(end: &str) -> impl Ord {
+    (end != "host", end.len(), end)
 }

@@ -1,12 +1,14 @@
 //! The points of one benchmark in one unit, and the axes on which they differ.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use bench_defs::size;
+use itertools::Itertools;
 
 use crate::axes::{self, Axis, Work};
-use crate::render::page::{Block, Column, Matrix, Page, Table};
-use crate::{Key, Point, Run, Settings, Status, Unit, group, group_by, text};
+use crate::group::{self, groups};
+use crate::render::page::{Block, Page, Table};
+use crate::{Key, Point, Run, Settings, Status, Unit, text};
 
 const MOST_PARTS: usize = 4;
 
@@ -21,8 +23,7 @@ pub struct Section<'a> {
 
 pub fn sections<'a>(points: impl IntoIterator<Item = &'a Point>) -> Vec<Section<'a>> {
     let tried = points.into_iter().filter(|point| point.status != Status::Waived);
-    let groups = group_by(tried, |&point| (&point.key.benchmark, point.unit));
-    groups.into_iter().map(|(_, points)| Section::new(points)).collect()
+    groups(tried, |&p| (&p.key.benchmark, p.unit)).into_iter().map(Section::new).collect()
 }
 
 impl<'a> Section<'a> {
@@ -33,24 +34,24 @@ impl<'a> Section<'a> {
 
     /// One section for each pair, each group, or each PE that worked alone.
     pub fn by_place(&self) -> Vec<Section<'a>> {
-        let places = group_by(self.points.iter().copied(), |point| point.key.ends());
-        let varying = &self.varying;
-        let section = |(_, points)| Self { points, unit: self.unit, varying: varying.clone() };
+        let places = groups(self.points.iter().copied(), |point| point.key.ends());
+        let section = |points| Self { points, unit: self.unit, varying: self.varying.clone() };
         places.into_iter().map(section).collect()
     }
 
     /// The points of each kind of work, over all places, by size. For one place these are its curves.
     pub fn series(&self) -> Vec<Vec<&'a Point>> {
-        let groups = group_by(self.points.iter().copied(), |&point| Work::of(&point.key));
-        let mut series: Vec<_> = groups.into_iter().map(|(_, points)| points).collect();
+        let mut series = groups(self.points.iter().copied(), |&point| Work::of(&point.key));
         series.iter_mut().for_each(|points| points.sort_by_key(|point| point.key.size_bytes));
         series
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &'a Key> {
+        self.points.iter().map(|point| &point.key)
+    }
+
     pub fn is_between_pes(&self) -> bool {
-        self.points
-            .iter()
-            .any(|point| point.key.origin != point.key.target && !point.key.is_group())
+        self.keys().any(|key| key.origin != key.target && !key.is_group())
     }
 
     /// What did the work of each point.
@@ -63,36 +64,51 @@ impl<'a> Section<'a> {
     }
 
     pub fn sizes(&self) -> Vec<u64> {
-        let sizes: BTreeSet<u64> = self.points.iter().map(|point| point.key.size_bytes).collect();
-        sizes.into_iter().collect()
+        self.keys().map(|key| key.size_bytes).unique().sorted().collect()
     }
 
     /// A grid has one cell for a key, and would hide the second point.
     pub fn repeats_a_key(&self) -> bool {
-        let mut seen = HashSet::new();
-        !self.points.iter().all(|point| seen.insert(&point.key))
+        !self.keys().all_unique()
     }
 
-    pub fn label_columns(&self) -> Vec<Column> {
-        self.varying.iter().map(|axis| Column::text(axis.name())).collect()
+    /// The same points, with no label for `axis`.
+    pub fn without(&self, axis: Axis) -> Self {
+        let varying = self.varying.iter().copied().filter(|&other| other != axis).collect();
+        Self { points: self.points.clone(), unit: self.unit, varying }
     }
 
-    /// What goes under [`Self::label_columns`], whose names need not be repeated.
+    pub fn values(&self, axis: Axis) -> Vec<String> {
+        self.keys().map(|key| axis.cell(key)).unique().collect()
+    }
+
+    /// Of the axes whose values `fit` side by side, the one that leaves the fewest rows or panels.
+    pub fn axis_across(&self, fit: impl Fn(&[String]) -> bool) -> Option<Axis<'a>> {
+        let rows = |rest: Self| self.keys().unique_by(|key| rest.cells(key)).count();
+        let fitting = self.varying.iter().copied().filter(|&axis| fit(&self.values(axis)));
+        fitting.min_by_key(|&axis| rows(self.without(axis)))
+    }
+
+    /// What [`Self::add_labels`] writes.
     pub fn cells(&self, key: &Key) -> Vec<String> {
         self.varying.iter().map(|axis| axis.cell(key)).collect()
     }
 
-    /// The same where no column names the axes.
-    pub fn labels(&self, key: &Key) -> Vec<String> {
-        self.varying.iter().map(|axis| axis.label(key)).collect()
+    /// Adds a column for each axis on which the points differ.
+    pub fn add_labels(&self, table: &mut Table, key: &Key) {
+        self.varying.iter().for_each(|axis| table.text(axis.name(), axis.cell(key)));
     }
 
     /// What tells this key's series from the others, or else its operation.
     pub fn label(&self, key: &Key) -> String {
         match self.varying.is_empty() {
             true => key.op.clone(),
-            false => text::words(self.labels(key)),
+            false => text::words(self.varying.iter().map(|axis| axis.label(key))),
         }
+    }
+
+    pub fn label_with_size(&self, key: &Key) -> String {
+        text::words([self.label(key), size::format(key.size_bytes)])
     }
 
     /// Where some series sweep the size and others do not: those that do, and then everything at
@@ -112,8 +128,7 @@ impl<'a> Section<'a> {
     /// What all its points have in common.
     pub fn shared(&self) -> String {
         let key = &self.points[0].key;
-        let one_place = self.points.iter().all(|point| point.key.ends() == key.ends());
-        let place = one_place.then(|| text::place(key));
+        let place = self.keys().map(Key::ends).all_equal().then(|| text::place(key));
         let size = (self.sizes() == [key.size_bytes]).then(|| size::format(key.size_bytes));
         text::words(axes::phrases(key, &self.varying).into_iter().chain(place).chain(size))
     }
@@ -146,7 +161,7 @@ impl<'a> Section<'a> {
     }
 
     /// A failed point may not have reached its settings, so it does not count.
-    fn all_settings(&self) -> impl Iterator<Item = &Settings> + Clone {
+    fn all_settings(&self) -> impl Iterator<Item = &Settings> {
         self.points.iter().filter(|point| point.status == Status::Ok).map(|point| &point.settings)
     }
 
@@ -161,9 +176,8 @@ impl<'a> Section<'a> {
         let windows = self.all_settings().filter_map(|settings| settings.window);
         let windows = text::range(windows, |window| window.to_string());
         let window = (!windows.is_empty()).then(|| format!("window {windows}"));
-        let caches =
-            group_by(self.all_settings().filter_map(|s| s.cache), |&cache| cache.to_string());
-        let caches = caches.into_iter().map(|(cache, _)| format!("cache {cache} on shared memory"));
+        let caches = self.all_settings().filter_map(|settings| settings.cache);
+        let caches = caches.map(|cache| format!("cache {cache} on shared memory")).unique();
         text::words(window.into_iter().chain(caches))
     }
 
@@ -171,29 +185,6 @@ impl<'a> Section<'a> {
     pub fn quantity(&self) -> String {
         let sampled = self.points.iter().any(|point| !point.samples.is_empty());
         format!("{}{}", if sampled { "median " } else { "" }, self.unit)
-    }
-
-    /// A heat map from rows of labels and points.
-    pub fn matrix(
-        &self,
-        caption: String,
-        columns: Vec<Column>,
-        rows: Vec<(Vec<String>, Vec<Option<&Point>>)>,
-    ) -> Matrix {
-        let merit =
-            |point: &Option<&Point>| point.and_then(text::value).map(|v| self.unit.speed(v));
-        let best = rows.iter().flat_map(|(_, points)| points).filter_map(merit).fold(0.0, f64::max);
-        let mut matrix =
-            Matrix { table: Table { caption, columns, rows: Vec::new() }, merits: Vec::new() };
-        for (labels, points) in rows {
-            let merits = points.iter().map(|point| merit(point).map(|merit| merit / best));
-            matrix.merits.push(labels.iter().map(|_| None).chain(merits).collect());
-            matrix
-                .table
-                .rows
-                .push(labels.into_iter().chain(points.into_iter().map(cell)).collect());
-        }
-        matrix
     }
 }
 
@@ -208,6 +199,19 @@ pub fn cell(point: Option<&Point>) -> String {
     // Small values give up a digit to their zeros, and noisy ones another to the mark.
     let small = if point.noisy { 0.1 } else { 0.01 };
     marked(point, text::significant(value, if value < small { 2 } else { 3 }))
+}
+
+/// A failed point is slower than any other.
+pub fn speed(point: &Point) -> f64 {
+    text::value(point).map_or(0.0, |value| point.unit.speed(value))
+}
+
+/// Adds a cell to a heat map, shaded by its share of the `best` speed there.
+pub fn add_heat(table: &mut Table, column: &str, point: Option<&Point>, best: f64) {
+    table.number(column, cell(point));
+    if let Some(speed) = point.map(speed).filter(|&speed| speed > 0.0) {
+        table.shade(format!("heat{:.0}", speed / best * 6.0));
+    }
 }
 
 pub fn marked(point: &Point, number: String) -> String {
