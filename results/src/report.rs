@@ -54,35 +54,15 @@ pub enum Record {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
-    pub format: u32,
     pub complete: bool,
     pub run: Run,
     pub points: Vec<Point>,
-    #[serde(default)]
     pub cases: Vec<Case>,
-    #[serde(default)]
     pub warnings: Vec<String>,
-    #[serde(default)]
     pub notes: Vec<String>,
-    #[serde(default)]
     pub errors: Vec<String>,
-}
-
-impl Default for Report {
-    fn default() -> Self {
-        Self {
-            format: FORMAT,
-            complete: false,
-            run: Run::default(),
-            points: Vec::new(),
-            cases: Vec::new(),
-            warnings: Vec::new(),
-            notes: Vec::new(),
-            errors: Vec::new(),
-        }
-    }
 }
 
 impl Report {
@@ -94,14 +74,13 @@ impl Report {
             }
         };
         match record {
-            Record::Header { format } => self.format = format,
             Record::Run(run) => self.run = *run,
             Record::Point(point) => self.points.push(*point),
             Record::Case(case) => self.cases.push(case),
             Record::Warning { text } => once(&mut self.warnings, text),
             Record::Note { text } => once(&mut self.notes, text),
             Record::Error { text } => once(&mut self.errors, text),
-            Record::Findings { .. } => {}
+            Record::Header { .. } | Record::Findings { .. } => {}
             Record::End { complete } => self.complete = complete,
         }
     }

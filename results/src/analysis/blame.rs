@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::links::{Link, State};
 use super::sites::Sites;
-use crate::group_by;
+use crate::group::groups;
 
 /// One direction of a host or PE can be the cause if it has this many bad links for each good one.
 const BAD_FOR_EACH_GOOD: usize = 3;
@@ -31,6 +33,12 @@ pub struct Explanation<'a> {
     pub links: Vec<Link<'a>>,
 }
 
+impl<'a> Explanation<'a> {
+    pub fn among_ends(cause: Cause, links: Vec<Link<'a>>) -> Self {
+        Self { cause, ranks: ends(&links, &|rank| rank), links }
+    }
+}
+
 pub fn explain<'a>(links: &[Link<'a>], sites: &Sites) -> Vec<Explanation<'a>> {
     if !links.iter().any(|link| link.state == State::Bad) {
         return Vec::new();
@@ -48,20 +56,14 @@ pub fn explain<'a>(links: &[Link<'a>], sites: &Sites) -> Vec<Explanation<'a>> {
     found.extend(take_explained(&mut within, &|rank| rank));
 
     let left = between.into_iter().chain(within).filter(|link| link.state == State::Bad);
-    let pairs = group_by(left, |link| {
+    let pairs = groups(left, |link| {
         let unit = |rank: u32| if crosses(link) { sites.host(rank) } else { rank };
         (crosses(link), BTreeSet::from([unit(link.from), unit(link.to)]))
     });
-    let as_links = |cause, links: Vec<Link<'a>>| Explanation {
-        cause,
-        ranks: ends(&links, &|rank| rank),
-        links,
-    };
-    let pairs = pairs.into_iter().map(|(_, links)| links);
     if pairs.len() > MOST_PAIRS {
-        found.push(as_links(Cause::Many, pairs.flatten().collect()));
+        found.push(Explanation::among_ends(Cause::Many, pairs.concat()));
     } else {
-        found.extend(pairs.map(|links| as_links(Cause::Link, links)));
+        found.extend(pairs.into_iter().map(|links| Explanation::among_ends(Cause::Link, links)));
     }
     found
 }
@@ -77,8 +79,7 @@ fn sides(link: &Link, unit: UnitOf) -> [Side; 2] {
 }
 
 pub fn ends(links: &[Link], unit: UnitOf) -> Vec<u32> {
-    let ends = links.iter().flat_map(|link| [unit(link.from), unit(link.to)]);
-    BTreeSet::from_iter(ends).into_iter().collect()
+    links.iter().flat_map(|link| [unit(link.from), unit(link.to)]).unique().sorted().collect()
 }
 
 /// Removes the bad links that units explain. The explanations have units in place of ranks.
@@ -86,9 +87,7 @@ fn take_explained<'a>(links: &mut Vec<Link<'a>>, unit: UnitOf) -> Vec<Explanatio
     let possible = possible_causes(links, unit);
     let causes = |link: &Link| -> Vec<u32> {
         let sides = sides(link, unit).into_iter().filter(|side| possible.contains(side));
-        let mut causes: Vec<u32> = sides.map(|(unit, _)| unit).collect();
-        causes.dedup();
-        causes
+        sides.map(|(unit, _)| unit).dedup().collect()
     };
     let explicable = |link: &mut Link| link.state == State::Bad && !causes(link).is_empty();
     let bad: Vec<_> = links.extract_if(.., explicable).map(|link| (causes(&link), link)).collect();
@@ -124,38 +123,25 @@ fn take_explained<'a>(links: &mut Vec<Link<'a>>, unit: UnitOf) -> Vec<Explanatio
 
 /// The sides most of whose links are bad.
 fn possible_causes(links: &[Link], unit: UnitOf) -> HashSet<Side> {
-    #[derive(Default)]
-    struct Tally {
-        bad: usize,
-        good: usize,
-        all: usize,
-    }
-    let mut tallies: HashMap<Side, Tally> = HashMap::new();
-    for link in links.iter().filter(|link| link.state != State::Unjudged) {
-        for side in sides(link, unit) {
-            let tally = tallies.entry(side).or_default();
-            tally.bad += usize::from(link.state == State::Bad);
-            tally.good += usize::from(link.state == State::Good);
-            tally.all += 1;
-        }
-    }
-    tallies.retain(|_, tally| {
-        tally.bad >= tally.good * BAD_FOR_EACH_GOOD && tally.bad * 2 >= tally.all
+    let judged = links.iter().filter(|link| link.state != State::Unjudged);
+    let states = judged.flat_map(|link| sides(link, unit).map(|side| (side, link.state)));
+    let mut possible = states.into_group_map();
+    possible.retain(|_, states| {
+        let count = |wanted| states.iter().filter(|&&state| state == wanted).count();
+        let bad = count(State::Bad);
+        bad >= count(State::Good) * BAD_FOR_EACH_GOOD && bad * 2 >= states.len()
     });
     // Two that do well together are the healthy few among many slow hosts, or behind a slow switch.
     let good = links.iter().filter(|link| link.state == State::Good).map(|link| sides(link, unit));
-    let cleared = good.filter(|sides| sides.iter().all(|side| tallies.contains_key(side)));
+    let cleared = good.filter(|sides| sides.iter().all(|side| possible.contains_key(side)));
     let cleared: HashSet<Side> = cleared.flatten().collect();
-    tallies.into_keys().filter(|side| !cleared.contains(side)).collect()
+    possible.into_keys().filter(|side| !cleared.contains(side)).collect()
 }
 
 /// The links, in sets that hang together by their ends.
 fn clusters<'a>(links: Vec<Link<'a>>, unit: UnitOf) -> Vec<Vec<Link<'a>>> {
-    let mut neighbours: HashMap<u32, Vec<u32>> = HashMap::new();
-    for link in &links {
-        neighbours.entry(unit(link.from)).or_default().push(unit(link.to));
-        neighbours.entry(unit(link.to)).or_default().push(unit(link.from));
-    }
+    let edges = links.iter().map(|link| (unit(link.from), unit(link.to)));
+    let mut neighbours = edges.flat_map(|(a, b)| [(a, b), (b, a)]).into_group_map();
     let mut cluster_of = HashMap::new();
     for start in ends(&links, unit) {
         let mut due = vec![start];
@@ -164,6 +150,5 @@ fn clusters<'a>(links: Vec<Link<'a>>, unit: UnitOf) -> Vec<Vec<Link<'a>>> {
             due.extend(neighbours.remove(&next).unwrap_or_default());
         }
     }
-    let clusters = group_by(links, |link| cluster_of[&unit(link.from)]);
-    clusters.into_iter().map(|(_, links)| links).collect()
+    groups(links, |link| cluster_of[&unit(link.from)])
 }

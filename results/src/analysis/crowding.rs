@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use bench_defs::pairs;
 use bench_defs::request::{Pairs, Request, Traffic};
+use itertools::Itertools;
 
 use super::links::{Link, Series};
 use super::sites::Sites;
@@ -31,12 +32,8 @@ pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
         let [from, to] = [link.from, link.to].map(|rank| sites.host(rank));
         (from != to).then_some([(stage, from, true), (stage, to, false)])
     };
-    let mut speeds: HashMap<_, Vec<f64>> = HashMap::new();
-    for link in &series.links {
-        for port in ports(link).into_iter().flatten() {
-            speeds.entry(port).or_default().push(link.speed);
-        }
-    }
+    let loads = series.links.iter().filter_map(|link| Some(ports(link)?.map(|p| (p, link.speed))));
+    let mut speeds = loads.flatten().into_group_map();
     speeds.values_mut().for_each(|speeds| speeds.sort_by(f64::total_cmp));
     let crowd = |link: &Link| {
         let at_ports = ports(link).into_iter().flatten().map(|port| &speeds[&port]);

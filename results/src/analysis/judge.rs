@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::crowding::{self, Crowd};
 use super::kinds::Kind;
 use super::links::{Link, Series, State};
@@ -81,25 +83,23 @@ fn own_standard<'a>(
     flows: u32,
     members: Vec<usize>,
 ) -> Standard<'a> {
-    let sorted = |speed: &dyn Fn(usize) -> f64| {
-        stats::sorted(&members.iter().map(|&at| speed(at)).collect::<Vec<_>>())
-    };
-    let speeds = sorted(&|at| crowds[at].fair_speed);
+    let fair_speeds = members.iter().map(|&at| crowds[at].fair_speed);
+    let speeds = stats::sorted(&fair_speeds.collect_vec());
     let mut limit = kind.limit(series.first);
     let (mut basis, speed) = if kind.is_held_against_median() {
         (Basis::Median, middle(&speeds))
     } else {
-        let assured = sorted(&|at| series.links[at].at_worst.min(crowds[at].fair_speed));
-        let best = best_links(&speeds, &assured);
+        let assured =
+            members.iter().map(|&at| series.links[at].at_worst.min(crowds[at].fair_speed));
+        let best = best_links(&speeds, &stats::sorted(&assured.collect_vec()));
         limit = limit.min(reach_of_scatter(best).max(LENIENT_LIMIT));
         (Basis::Best, middle(best))
     };
     if flows > 1 {
         limit = limit.min(LENIENT_LIMIT);
     }
-    let point = |at: usize| series.links[at].point;
-    let one_point = members.iter().all(|&at| std::ptr::eq(point(at), point(members[0])));
-    if one_point && point(members[0]).directions.is_empty() {
+    let one_point = members.iter().map(|&at| series.links[at].index).all_equal();
+    if one_point && series.links[members[0]].point.directions.is_empty() {
         basis = Basis::Nothing;
     }
     Standard { kind, members, basis, speed, limit, flows }
@@ -166,17 +166,13 @@ fn places(standard: &Standard, links: &[Link], sites: &Sites) -> HashMap<usize, 
     }
     let members = standard.members.iter().map(|&at| &links[at]);
     let ends = members.flat_map(|link| [(link.from, link.speed), (link.to, link.speed)]);
-    let mut best_of_pe: HashMap<u32, f64> = HashMap::new();
-    for (rank, speed) in ends {
-        best_of_pe.entry(rank).and_modify(|best| *best = best.max(speed)).or_insert(speed);
-    }
-    let by_place = group_by(best_of_pe, |&(rank, _)| sites.local_rank(rank));
-    let bests = by_place
-        .into_iter()
-        .filter(|(_, pes)| pes.len() > 1)
-        .map(|(place, pes)| (place, pes.iter().map(|&(_, speed)| speed).fold(0.0, f64::max)));
-    let bests: Vec<_> = bests.collect();
+    let best_of_pe = ends.into_grouping_map().max_by(|_, a, b| a.total_cmp(b));
+    let places = best_of_pe.into_iter().map(|(rank, speed)| (sites.local_rank(rank), speed));
+    let mut by_place = places.into_group_map();
+    by_place.retain(|_, speeds| speeds.len() > 1);
     // Both sides of the ratio are extremes, so that their luck cancels.
-    let best = bests.iter().map(|&(_, speed)| speed).fold(0.0, f64::max);
-    bests.into_iter().map(|(place, speed)| (place, (speed / best).max(WORST_PLACE))).collect()
+    let best = by_place.values().flatten().copied().fold(0.0, f64::max);
+    let share =
+        |speeds: Vec<f64>| speeds.iter().map(|speed| speed / best).fold(WORST_PLACE, f64::max);
+    by_place.into_iter().map(|(place, speeds)| (place, share(speeds))).collect()
 }

@@ -4,8 +4,8 @@ use bench_defs::size;
 
 use super::sites::Sites;
 use crate::axes::{self, Work};
-use crate::group::at_telling_size;
-use crate::{Flow, Key, Point, Status, group_by, text};
+use crate::group::{at_telling_size, groups};
+use crate::{Flow, Key, Point, Status, text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -86,11 +86,11 @@ pub fn are_several(points: &[Point]) -> bool {
 /// Each kind of work, at the size that tells the most.
 pub fn series<'a>(points: &'a [Point], sites: &Sites) -> Vec<Series<'a>> {
     let measured = candidates(points).filter(|(_, point)| text::value(point).is_some());
-    let works = group_by(measured, |&(_, Point { key, unit, .. })| {
+    let works = groups(measured, |&(_, Point { key, unit, .. })| {
         let is_alone = key.origin == key.target;
         (&key.benchmark, Work::of(key).unrouted(), route(key, sites), is_alone, unit)
     });
-    let series = works.into_iter().map(|(_, points)| {
+    let series = works.into_iter().map(|points| {
         let points = at_telling_size(points, |(_, point)| point);
         let links = points.iter().flat_map(|&(index, point)| links(point, index)).collect();
         Series { first: points[0].1, links }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::{Finding, FindingKind, Gpu, Pe, Report, text};
 
@@ -75,9 +76,7 @@ impl<'a> Sites<'a> {
         let hosts = crate::group_by(ranks, |&&rank| self.host(rank));
         let names = hosts.iter().map(|(host, ranks)| match self.host_name(*host) {
             name if ranks.len() == self.hosts[*host as usize] => name.to_owned(),
-            name => {
-                format!("PE {} on {name}", text::some_of(ranks.iter().map(|r| r.to_string()), 8))
-            }
+            name => format!("PE {} on {name}", text::some_of(ranks, 8)),
         });
         text::some_of(names, 8)
     }
@@ -100,21 +99,11 @@ impl<'a> Sites<'a> {
         text: String,
     ) -> Finding {
         let hosts: BTreeSet<u32> = ranks.iter().map(|&rank| self.host(rank)).collect();
-        let whole =
-            ranks.len() == hosts.iter().map(|&host| self.hosts[host as usize]).sum::<usize>();
-        let mut finding = Finding {
-            kind,
-            hosts: hosts.iter().map(|&host| self.host_name(host).into()).collect(),
-            suspects: Vec::new(),
-            pes: if whole { Vec::new() } else { ranks.to_vec() },
-            text,
-            evidence: Vec::new(),
-            points: Vec::new(),
-        };
-        finding.hosts.sort();
-        if !certain && hosts.len() > 1 {
-            std::mem::swap(&mut finding.hosts, &mut finding.suspects);
-        }
-        finding
+        let on_hosts: usize = hosts.iter().map(|&host| self.hosts[host as usize]).sum();
+        let pes = if ranks.len() == on_hosts { Vec::new() } else { ranks.to_vec() };
+        let names = hosts.iter().map(|&host| self.host_name(host).to_owned()).sorted().collect();
+        let known = certain || hosts.len() == 1;
+        let (hosts, suspects) = if known { (names, Vec::new()) } else { (Vec::new(), names) };
+        Finding { kind, hosts, suspects, pes, text, evidence: Vec::new(), points: Vec::new() }
     }
 }

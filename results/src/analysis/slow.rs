@@ -1,12 +1,13 @@
 //! Findings of slow hosts, GPUs and links.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::blame::{self, Cause, Explanation};
 use super::kinds::Kind;
 use super::links::{self, Link, Series};
 use super::sites::Sites;
-use crate::{Evidence, Finding, FindingKind, Path, group_by, text};
+use crate::group::groups;
+use crate::{Evidence, Finding, FindingKind, Path, text};
 
 /// A finding keeps the evidence of this many series.
 const MOST_EVIDENCE: usize = 8;
@@ -20,10 +21,10 @@ pub fn findings(series: &Series, sites: &Sites) -> Vec<(f64, Finding)> {
 /// One finding for each culprit, the slowest first, with the text of the series that shows it best.
 pub fn merged(mut found: Vec<(f64, Finding)>) -> Vec<Finding> {
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let alike = group_by(found.into_iter().map(|(_, finding)| finding), |finding| {
+    let alike = groups(found.into_iter().map(|(_, finding)| finding), |finding| {
         (finding.kind, finding.hosts.clone(), finding.suspects.clone(), finding.pes.clone())
     });
-    let merge = |(_, mut findings): (_, Vec<Finding>)| {
+    let merge = |mut findings: Vec<Finding>| {
         let mut first = findings.remove(0);
         if !findings.is_empty() {
             let others = text::count(findings.len(), "other comparison");
@@ -95,9 +96,9 @@ fn sentence(explanation: &Explanation, middle: &Link, figures: &str, sites: &Sit
                 _ if sent == links.len() => " to send",
                 _ => "",
             };
-            let ends = links.iter().flat_map(|link| [link.from, link.to]);
-            let peers: BTreeSet<u32> = ends.filter(|end| !own.contains(end)).collect();
-            let doubt = match peers.len() {
+            let peers =
+                blame::ends(links, &|rank| rank).into_iter().filter(|end| !own.contains(end));
+            let doubt = match peers.count() {
                 1 => " With one peer to go by, the way to that peer may be the cause.",
                 _ => "",
             };

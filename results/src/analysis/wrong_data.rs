@@ -5,7 +5,8 @@ use bench_defs::request::Traffic;
 use super::blame::{self, Cause, Explanation};
 use super::links::{self, Link, State};
 use super::sites::Sites;
-use crate::{Evidence, Finding, FindingKind, Point, group_by, text};
+use crate::group::groups;
+use crate::{Evidence, Finding, FindingKind, Point, text};
 
 const MOST_EVIDENCE: usize = 8;
 
@@ -22,19 +23,16 @@ pub fn findings<'a>(points: &'a [Point], sites: &Sites) -> Vec<Finding> {
         checked.map(link).partition(|link| link.point.key.traffic == Traffic::Incast);
 
     // A pair that was right at other sizes is no less wrong.
-    let pairs = group_by(apart, |link| (link.from, link.to));
-    let mut links = Vec::new();
-    for (_, pair) in pairs {
-        let mut wrong = pair.iter().copied().filter(|link| link.state == State::Bad);
-        links.push(wrong.next().unwrap_or(pair[0]));
-    }
+    let worst =
+        |pair: Vec<Link<'a>>| *pair.iter().find(|l| l.state == State::Bad).unwrap_or(&pair[0]);
+    let pairs = groups(apart, |link| (link.from, link.to));
+    let links: Vec<_> = pairs.into_iter().map(worst).collect();
     let mut explanations = blame::explain(&links, sites);
 
     // The origins of an incast are checked together, so one's fault fails them all.
     incast.retain(|link| link.state == State::Bad);
     if !incast.is_empty() {
-        let ranks = blame::ends(&incast, &|rank| rank);
-        explanations.push(Explanation { cause: Cause::Suspects, ranks, links: incast });
+        explanations.push(Explanation::among_ends(Cause::Suspects, incast));
     }
     explanations.iter().map(|explanation| finding(explanation, sites)).collect()
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
 use super::facts::{self, Facts};
 use super::grid::Grid;
@@ -134,19 +135,18 @@ fn words(values: &Values, hidden: usize) -> String {
     let counted = values.iter().map(|(items, n)| format!("{} in {}", list(items), launches(*n)));
     let others: usize = values.values().skip(MOST_VALUES).sum();
     let rest = (others > 0).then(|| format!("others in {}", launches(others)));
-    Vec::from_iter(counted.take(MOST_VALUES).chain(rest)).join("; ")
+    counted.take(MOST_VALUES).chain(rest).join("; ")
 }
 
 /// The points that the side did not measure in one way. A path that is unknown is no sign of that.
 pub fn mixed_points(grid: &Grid, side: usize) -> usize {
     let several = |&point: &usize| {
         let records = || grid.measured(side, point);
-        let transports = BTreeSet::from_iter(records().map(|record| &record.transport));
-        let paths = records().map(|record| record.path).filter(|&path| path != Path::Unknown);
+        let mut transports = records().map(|record| &record.transport);
+        let mut paths = records().map(|record| record.path).filter(|&path| path != Path::Unknown);
         // linkgauge may settle on another grid in each launch; other tools are told theirs.
         let mut told = records().filter(|record| !record.verified).map(|record| &record.settings);
-        let retold = told.next().is_some_and(|first| told.any(|other| other != first));
-        transports.len() > 1 || BTreeSet::from_iter(paths).len() > 1 || retold
+        !(transports.all_equal() && paths.all_equal() && told.all_equal())
     };
     (0..grid.keys.len()).filter(several).count()
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::estimate::{Logs, Moments, Rounding};
 use super::launches::{Side, is_broken};
@@ -159,9 +160,8 @@ fn parting_axes(sides: &[Side]) -> BTreeSet<(&str, Axis<'_>)> {
         }
     }
     kinds.retain(|_, kinds| {
-        let kinds = Vec::from_iter(kinds.iter());
-        let neighbours = || kinds.windows(2).map(|pair| (pair[0], pair[1]));
-        neighbours().all(|(a, b)| a.0 != b.0) && neighbours().any(|(a, b)| a.1 != b.1)
+        let one_each = kinds.iter().map(|(side, _)| side).all_unique();
+        one_each && !kinds.iter().map(|(_, value)| value).all_equal()
     });
     kinds.into_keys().collect()
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
+
 use super::launches::Side;
-use crate::{Pe, Report};
+use crate::Report;
 
 /// A PE's host, and its place among that host's PEs in the order of their ranks.
 type Seat = (String, usize);
@@ -35,17 +37,13 @@ pub fn align(sides: &mut [Side]) -> bool {
 fn steady_hosts(side: &Side) -> Option<BTreeSet<String>> {
     let described = side.launches.iter().filter(|launch| !launch.run.pes.is_empty());
     let hosts = |launch: &Report| launch.run.pes.iter().map(|pe| pe.host.clone()).collect();
-    let mut sets = described.map(hosts);
-    let first: BTreeSet<String> = sets.next()?;
-    (first.len() > 1 && sets.all(|other| other == first)).then_some(first)
+    described.map(hosts).all_equal_value().ok().filter(|hosts: &BTreeSet<_>| hosts.len() > 1)
 }
 
 fn renumber(launch: &mut Report, numbering: &mut HashMap<Seat, u32>) -> bool {
-    let mut pes: Vec<&mut Pe> = launch.run.pes.iter_mut().collect();
-    pes.sort_by_key(|pe| pe.rank);
     let mut seats_taken: HashMap<String, usize> = HashMap::new();
     let mut ranks = HashMap::new();
-    for pe in pes {
+    for pe in launch.run.pes.iter_mut().sorted_by_key(|pe| pe.rank) {
         let taken = seats_taken.entry(pe.host.clone()).or_default();
         let unused = numbering.len() as u32;
         let rank = *numbering.entry((pe.host.clone(), *taken)).or_insert(unused);

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::mem::take;
 
+use itertools::Itertools;
+
 use crate::text::count;
 use crate::{Point, Report, Run, Status};
 
@@ -126,11 +128,10 @@ fn sort_by_time(side: &mut Side) -> Option<Vec<f64>> {
 }
 
 /// Whether the turn changes at least once for each launch of the smaller side, as in any blocks.
+/// Both are in the order of time.
 fn alternate(first: &[f64], second: &[f64]) -> bool {
-    let turns = |times: &[f64], side: bool| Vec::from_iter(times.iter().map(|&time| (time, side)));
-    let mut all = [turns(first, false), turns(second, true)].concat();
-    all.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let changes = all.windows(2).filter(|pair| pair[0].1 != pair[1].1).count();
+    let turns = first.iter().merge_join_by(second, |a, b| a <= b);
+    let changes = turns.map(|turn| turn.is_left()).dedup().count().saturating_sub(1);
     changes >= first.len().min(second.len()).max(2)
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use crate::axes::{self, Axis};
 use crate::{Key, group_by, text};
 
@@ -20,8 +22,7 @@ impl<'a> Names<'a> {
     pub fn of(keys: impl IntoIterator<Item = &'a Key>) -> Self {
         let benchmarks = group_by(keys, |key| key.benchmark.as_str());
         let curves = benchmarks.into_iter().map(|(benchmark, keys)| {
-            let mut telling = [vec![Axis::OP], axes::varying(&keys)].concat();
-            telling.dedup();
+            let telling = [Axis::OP].into_iter().chain(axes::varying(&keys)).dedup().collect();
             let several_places = keys.iter().any(|key| key.ends() != keys[0].ends());
             (benchmark, Curves { first: keys[0], telling, several_places })
         });
@@ -33,7 +34,7 @@ impl<'a> Names<'a> {
         let curves = &self.0[&*key.benchmark];
         let place = curves.several_places.then(|| text::place(key));
         let parts = curves.telling.iter().map(|axis| axis.phrase(key)).chain(place);
-        Vec::from_iter(parts.filter(|part| !part.is_empty())).join(" ")
+        parts.filter(|part| !part.is_empty()).join(" ")
     }
 
     /// What all curves of the benchmark have in common, but for the operation.

@@ -11,8 +11,8 @@ use crate::{Case, FORMAT, Point, Report, Run};
 
 /// Writes each point on a line of its own: short enough for the reader, and fit for `grep`.
 pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { format, complete, run, points, cases, warnings, notes, errors } = report;
-    write!(out, "{{\"format\":{format},\"complete\":{complete},\n\"run\":")?;
+    let Report { complete, run, points, cases, warnings, notes, errors } = report;
+    write!(out, "{{\"format\":{FORMAT},\"complete\":{complete},\n\"run\":")?;
     serde_json::to_writer(&mut *out, run)?;
     write_list(out, "points", points)?;
     write_list(out, "cases", cases)?;
@@ -26,15 +26,11 @@ pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "}}")
 }
 
-fn write_list(
-    out: &mut dyn Write,
-    name: &str,
-    items: impl IntoIterator<Item: Serialize>,
-) -> io::Result<()> {
+fn write_list(out: &mut dyn Write, name: &str, items: &[impl Serialize]) -> io::Result<()> {
     write!(out, ",\n\"{name}\":[")?;
-    for (index, item) in items.into_iter().enumerate() {
+    for (index, item) in items.iter().enumerate() {
         out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-        out.write_all(&serde_json::to_vec(&item)?)?;
+        out.write_all(&serde_json::to_vec(item)?)?;
     }
     write!(out, "]")
 }
@@ -42,7 +38,7 @@ fn write_list(
 #[derive(Deserialize)]
 struct Document {
     #[serde(deserialize_with = "known_format")]
-    format: u32,
+    format: (),
     complete: bool,
     run: Run,
     points: Vec<Point>,
@@ -57,16 +53,15 @@ struct Document {
 }
 
 /// Stops at the version, before fields whose meaning may have changed are read.
-fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<u32, D::Error> {
-    check_format(u64::deserialize(input)?).map_err(serde::de::Error::custom)?;
-    Ok(FORMAT)
+fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
+    check_format(u64::deserialize(input)?).map_err(serde::de::Error::custom)
 }
 
 pub(super) fn read(input: impl Read) -> Result<Report, ReadError> {
-    let Document { format, complete, run, points, cases, warnings, notes, errors } =
+    let Document { format: (), complete, run, points, cases, warnings, notes, errors } =
         serde_json::from_reader(input).map_err(|error| {
             if error.is_io() { ReadError::Io(error.into()) } else { ReadError::Document(error) }
         })?;
     let points = points.into_iter().map(vetted).collect();
-    Ok(Report { format, complete, run, points, cases, warnings, notes, errors })
+    Ok(Report { complete, run, points, cases, warnings, notes, errors })
 }

@@ -44,18 +44,14 @@ impl Journal {
     /// Creates the file and writes its header, which shows before any measuring that it can be done.
     pub fn create(path: &Path, force: bool) -> Result<Self, WriteError> {
         let opened = if force { File::create(path) } else { File::create_new(path) };
-        let path = path.to_owned();
-        let file = match opened {
-            Ok(file) => file,
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
-                return Err(WriteError::Exists(path));
-            }
-            Err(cause) => return Err(WriteError::Io { path, cause }),
-        };
-        let journal = Self::start(file, &path);
+        let file = opened.map_err(|cause| match cause.kind() {
+            io::ErrorKind::AlreadyExists => WriteError::Exists(path.into()),
+            _ => WriteError::Io { path: path.into(), cause },
+        })?;
+        let journal = Self::start(file, path);
         if journal.is_err() && !force {
             // Our empty file would only make the next try fail as well.
-            let _ = std::fs::remove_file(&path);
+            let _ = std::fs::remove_file(path);
         }
         journal
     }

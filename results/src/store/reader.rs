@@ -1,11 +1,11 @@
 //! Reads a journal or a JSON document back, as far as it can be trusted.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::document;
@@ -97,8 +97,7 @@ fn read_journal(mut input: impl BufRead, mut number: u64) -> Result<Report, Read
     report.complete &= damage.is_empty();
     report.errors.append(&mut damage);
     for texts in [&mut report.warnings, &mut report.notes, &mut report.errors] {
-        let mut seen = HashSet::new();
-        texts.retain(|text| seen.insert(text.clone()));
+        *texts = texts.drain(..).unique().collect();
     }
     Ok(report)
 }

@@ -1,14 +1,16 @@
 //! Keeps a damaged or edited point from passing for a measurement.
 
+use itertools::chain;
+
 use crate::{Point, Status, stats};
 
 /// The point as read, or a failed one in its place if its numbers cannot be right.
 pub(super) fn vetted(mut point: Point) -> Point {
-    if let Some(fault) = impossible(&point) {
-        return point.failed(format!("damaged or edited in the file: {fault}"));
-    }
     if point.status != Status::Ok {
         return Point { value: None, ci_low: None, ci_high: None, mops: None, ..point };
+    }
+    if let Some(fault) = impossible(&point) {
+        return point.failed(format!("damaged or edited in the file: {fault}"));
     }
     let edited = "the value is not the median of its samples: the file was edited or damaged";
     if !follows_samples(&point) && !point.warnings.iter().any(|warning| warning == edited) {
@@ -25,11 +27,8 @@ fn follows_samples(point: &Point) -> bool {
 }
 
 fn impossible(point: &Point) -> Option<&'static str> {
-    if point.status != Status::Ok {
-        return None;
-    }
     let Some(value) = point.value else { return Some("it is ok but has no value") };
-    if value <= 0.0 || numbers(point).flatten().any(|number| number < 0.0) {
+    if value <= 0.0 || numbers(point).any(|&number| number < 0.0) {
         Some("it holds a rate or time that is not positive")
     } else if point.ci_low.is_some_and(|low| low > value)
         || point.ci_high.is_some_and(|high| high < value)
@@ -40,13 +39,9 @@ fn impossible(point: &Point) -> Option<&'static str> {
     }
 }
 
-fn numbers(point: &Point) -> impl Iterator<Item = Option<f64>> {
+fn numbers(point: &Point) -> impl Iterator<Item = &f64> {
     let singles = point.singles.iter().flat_map(|singles| {
-        let figures = [Some(singles.p50), singles.p99, Some(singles.clock_overhead)];
-        figures.into_iter().chain(singles.samples.iter().copied().map(Some))
+        chain!([&singles.p50, &singles.clock_overhead], &singles.p99, &singles.samples)
     });
-    [point.value, point.ci_low, point.ci_high, point.mops]
-        .into_iter()
-        .chain(point.samples.iter().copied().map(Some))
-        .chain(singles)
+    chain!(&point.ci_low, &point.ci_high, &point.mops, &point.samples, singles)
 }
