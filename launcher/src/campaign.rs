@@ -104,13 +104,8 @@ fn launch(configuration: &Configuration) -> Option<Report> {
             }),
         }
     };
-    configuration
-        .commands
-        .iter()
-        .map(run)
-        .collect::<Option<Vec<_>>>()
-        .map(join)
-        .map(Report::without_secrets)
+    let parts: Option<Vec<Report>> = configuration.commands.iter().map(run).collect();
+    Some(join(parts?).without_secrets())
 }
 
 /// A launch has no exit code of its own, so what `--strict` finds must go into its result.

@@ -1,5 +1,6 @@
 //! Copies between the CPU and the GPU: the variants, and the small copies of the check.
 
+use itertools::iproduct;
 use strum::VariantArray;
 
 use super::few_sizes;
@@ -76,17 +77,8 @@ pub struct Way {
 
 impl Way {
     pub fn all() -> Vec<Self> {
-        let mut ways = Vec::new();
-        for &allocator in Allocator::VARIANTS {
-            for &direction in Direction::VARIANTS {
-                ways.extend(Method::VARIANTS.iter().map(|&method| Self {
-                    method,
-                    direction,
-                    allocator,
-                }));
-            }
-        }
-        ways
+        let all = iproduct!(Allocator::VARIANTS, Direction::VARIANTS, Method::VARIANTS);
+        all.map(|(&allocator, &direction, &method)| Self { method, direction, allocator }).collect()
     }
 
     /// The size of each point, and whether it is a latency. Unless the user names the largest size,

@@ -1,5 +1,6 @@
 //! GPU fills: the variants, their geometry and their values.
 
+use itertools::iproduct;
 use strum::VariantArray;
 
 use super::few_sizes;
@@ -84,29 +85,15 @@ const USUAL_ROW: u64 = 4 * KIB;
 const ROWS: [u64; 5] = [32, 100, 512, USUAL_ROW, 64 * KIB];
 
 /// Every memory, kind, mode and offset at one size.
-fn product(size: u64, row: u64) -> Vec<Fill> {
-    let mut fills = Vec::new();
-    for &memory in Memory::VARIANTS {
-        for &kind in Kind::VARIANTS {
-            for &mode in Mode::VARIANTS {
-                fills.extend([false, true].map(|offset| Fill {
-                    memory,
-                    kind,
-                    mode,
-                    offset,
-                    size,
-                    row,
-                }));
-            }
-        }
-    }
-    fills
+fn product(size: u64, row: u64) -> impl Iterator<Item = Fill> {
+    let all = iproduct!(Memory::VARIANTS, Kind::VARIANTS, Mode::VARIANTS, [false, true]);
+    all.map(move |(&memory, &kind, &mode, offset)| Fill { memory, kind, mode, offset, size, row })
 }
 
 /// The cases of `check memset`. Rows are odd, as is the length of `bytes`, which sets it off from `d8`.
 pub fn cases() -> Vec<Fill> {
     let odd = |fill: Fill| Fill { size: fill.size + u64::from(fill.kind == Kind::Bytes), ..fill };
-    product(256 * KIB, 333).into_iter().map(odd).collect()
+    product(256 * KIB, 333).map(odd).collect()
 }
 
 /// The points of the benchmark, each with its variant: a sweep of sizes, one of row widths, and the
@@ -123,15 +110,13 @@ pub fn plan(request: &Request) -> Vec<(Fill, Option<String>)> {
     }
     let up_to = |limit| sizes.iter().copied().rfind(|&size| size <= limit);
     if let Some(size) = up_to(64 * MIB) {
-        fills.extend(
-            ROWS.map(|row| {
-                (Fill { size, row, ..usual }, Some(format!("row {}", size::format(row))))
-            }),
-        );
+        let with_row =
+            |row| (Fill { size, row, ..usual }, Some(format!("row {}", size::format(row))));
+        fills.extend(ROWS.map(with_row));
         let variant =
             |fill: Fill| format!("{}{}", fill.mode, if fill.offset { ", offset" } else { "" });
         let product = product(up_to(4 * MIB).unwrap_or(sizes[0]), row);
-        fills.extend(product.into_iter().map(|fill| (fill, Some(variant(fill)))));
+        fills.extend(product.map(|fill| (fill, Some(variant(fill)))));
     }
     fills.retain(|(fill, _)| !fill.region().extent.contains(&0));
     fills

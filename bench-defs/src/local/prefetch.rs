@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use itertools::iproduct;
+
 use super::pattern::{Mismatch, Pattern};
 use super::region::Region;
 use crate::named::named;
@@ -60,8 +62,7 @@ pub struct Route {
 pub fn routes(cards: &[Card]) -> Vec<Route> {
     let gpus = (0..).map(Location::Gpu).zip(cards).map(|(place, card)| (place, card.waiver(place)));
     let ends: Vec<_> = std::iter::once((Location::Host, None)).chain(gpus).collect();
-    let pairs = ends.iter().flat_map(|from| ends.iter().map(move |to| (from, to)));
-    let routes = pairs.map(|(from, to)| Route {
+    let routes = iproduct!(&ends, &ends).map(|(from, to)| Route {
         source: from.0,
         destination: to.0,
         waiver: from.1.clone().or(to.1.clone()),

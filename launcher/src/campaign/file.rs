@@ -1,7 +1,6 @@
 //! The campaign file. All of it is checked, with `run`'s own parser, before anything is launched.
 
 use std::cell::RefCell;
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::fs::File;
@@ -12,6 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use encoding_rs_io::DecodeReaderBytes;
+use itertools::Itertools;
 use results::protocol::Inventory;
 use results::secrets;
 use serde::Deserialize;
@@ -94,16 +94,13 @@ impl Campaign {
         let inventories = RefCell::new(HashMap::<_, Option<Inventory>>::new());
         Self::from_text(path, text, &|launch| {
             let worker = worker::find(launch.worker.as_deref())?;
-            match inventories.borrow_mut().entry((
-                worker,
-                launch.env.clone(),
-                launch.launcher.is_some(),
-            )) {
-                Entry::Occupied(known) => launch.inventory = known.get().clone(),
-                Entry::Vacant(unknown) => {
-                    launch.ask_worker()?;
-                    unknown.insert(launch.inventory.clone());
-                }
+            let key = (worker, launch.env.clone(), launch.launcher.is_some());
+            let mut inventories = inventories.borrow_mut();
+            if let Some(known) = inventories.get(&key) {
+                launch.inventory = known.clone();
+            } else {
+                launch.ask_worker()?;
+                inventories.insert(key, launch.inventory.clone());
             }
             Ok(())
         })
@@ -271,8 +268,8 @@ fn bad_arguments(error: impl Display) -> BadArguments {
     let text = error.to_string();
     let parts =
         text.split("\n\n").filter(|p| !p.starts_with("Usage:") && !p.starts_with("For more"));
-    let words = parts.flat_map(str::split_whitespace).skip_while(|&word| word == "error:");
-    BadArguments(words.collect::<Vec<_>>().join(" "))
+    let mut words = parts.flat_map(str::split_whitespace).skip_while(|&word| word == "error:");
+    BadArguments(words.join(" "))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use std::io::{BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -57,8 +58,7 @@ impl Folder {
             let Manifest { format, configurations: names, blocks, .. } = &manifest;
             ensure!(*format <= FORMAT, "it has format {format}: use a newer linkgauge");
             let known = blocks.iter().flatten().all(|&index| index < names.len());
-            let distinct = names.iter().enumerate().all(|(at, name)| !names[..at].contains(name));
-            ensure!(known && distinct && names.len() >= 2, "it is damaged");
+            ensure!(known && names.iter().all_unique() && names.len() >= 2, "it is damaged");
             Ok(Some(manifest))
         };
         let manifest = read().with_context(|| format!("cannot read {}", file.display()))?;
@@ -117,7 +117,7 @@ impl Folder {
         let name = self.manifest.configurations[configuration].to_lowercase();
         let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
         let number = (configuration + 1).to_string();
-        let mut folder = [&*number].into_iter().chain(words).collect::<Vec<_>>().join("-");
+        let mut folder = [&*number].into_iter().chain(words).join("-");
         folder.truncate(48);
         self.path.join(folder)
     }

@@ -57,11 +57,9 @@ impl Progress {
 
     pub fn end(&mut self, configuration: usize, report: &Report) {
         let pace = &mut self.paces[configuration];
-        *pace = Pace {
-            due: pace.due - 1,
-            done: pace.done + 1,
-            spent: pace.spent + self.began.elapsed(),
-        };
+        pace.due -= 1;
+        pace.done += 1;
+        pace.spent += self.began.elapsed();
         self.bar.inc(1);
         let failed = report.points.iter().filter(|point| point.status == Status::Failed);
         let fault = report.errors.iter().chain(failed.flat_map(|point| &point.reason)).next();
@@ -77,12 +75,8 @@ impl Progress {
 fn time_left(paces: &[Pace]) -> Option<Duration> {
     let spent: Duration = paces.iter().map(|pace| pace.spent).sum();
     let usual = spent.checked_div(paces.iter().map(|pace| pace.done).sum())?;
-    Some(
-        paces
-            .iter()
-            .map(|pace| pace.spent.checked_div(pace.done).unwrap_or(usual) * pace.due)
-            .sum(),
-    )
+    let left = |pace: &Pace| pace.spent.checked_div(pace.done).unwrap_or(usual) * pace.due;
+    Some(paces.iter().map(left).sum())
 }
 
 #[cfg(test)]

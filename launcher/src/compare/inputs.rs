@@ -1,10 +1,10 @@
 //! Turns the files and folders that `compare` is given into named configurations.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use results::compare::{Order, Side};
 use results::logs::LogError;
 use results::store::ReadError;
@@ -46,18 +46,13 @@ pub fn gather(paths: &[PathBuf]) -> Result<Gathered> {
             paths[0].display()
         )));
     }
-    if repeats(all.sides.iter().map(|side| &side.name)) {
-        let numbered = repeats(origins.iter());
+    if !all.sides.iter().map(|side| &side.name).all_unique() {
+        let numbered = !origins.iter().all_unique();
         for ((side, origin), number) in all.sides.iter_mut().zip(origins).zip(1..) {
             side.name = if numbered { format!("{origin} ({number})") } else { origin };
         }
     }
     Ok(all)
-}
-
-fn repeats<'a>(mut names: impl Iterator<Item = &'a String>) -> bool {
-    let mut seen = HashSet::new();
-    !names.all(|name| seen.insert(name))
 }
 
 fn cannot_read(path: &Path) -> String {
@@ -67,10 +62,9 @@ fn cannot_read(path: &Path) -> String {
 /// The label that all its launches have, or else the file's name.
 fn name(path: &Path, launches: &[Report]) -> String {
     let measured = launches.iter().filter(|launch| !launch.points.is_empty());
-    let labels: HashSet<_> = measured.map(|launch| &launch.run.label).collect();
     let own = if path.is_dir() { path.file_name() } else { path.file_stem() };
-    match labels.iter().next() {
-        Some(&label) if labels.len() == 1 && !label.is_empty() => label.clone(),
+    match measured.map(|launch| &launch.run.label).all_equal_value() {
+        Ok(label) if !label.is_empty() => label.clone(),
         _ => own.unwrap_or(path.as_os_str()).display().to_string(),
     }
 }
