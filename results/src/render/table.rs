@@ -15,16 +15,16 @@ const INDENT: &str = "  ";
 
 impl Page {
     pub fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut previous = None;
+        let mut previous: Option<&Block> = None;
         for block in self.unfolded() {
-            let follows_on = match (previous, block) {
-                (None, _) => true,
-                (Some(&Block::Title(_) | &Block::Heading(_)), Block::Facts(_) | Block::List(_)) => {
-                    true
-                }
-                (Some(&Block::Heading(_)), Block::Text(_) | Block::Table(_)) => true,
-                (Some(&Block::Alert(_)), Block::List(_)) => true,
-                _ => false,
+            let is_list = matches!(block, Block::Facts(_) | Block::List(_));
+            let is_body = matches!(block, Block::Text(_) | Block::Table(_));
+            let follows_on = match previous {
+                None => true,
+                Some(Block::Title(_)) => is_list,
+                Some(Block::Heading(_)) => is_list || is_body,
+                Some(Block::Alert(_)) => matches!(block, Block::List(_)),
+                Some(_) => false,
             };
             if !follows_on {
                 writeln!(out)?;

@@ -18,13 +18,13 @@ use crate::render::page::{Block, Page, Table};
 use crate::{Key, Point, Unit, text};
 
 /// A configuration, with its points and its speedups by their keys.
-struct Side<'a> {
+struct Lookup<'a> {
     configuration: &'a Configuration,
     points: HashMap<(&'a Key, Unit), &'a Point>,
     judged: HashMap<(&'a Key, Unit), &'a PointComparison>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Lookup<'a> {
     fn of(configuration: &'a Configuration, comparison: &'a Comparison) -> Self {
         let points = configuration.points.iter().map(|p| ((&p.key, p.unit), p));
         let judged = comparison.points_of(configuration).iter().map(|p| ((&p.key, p.unit), p));
@@ -56,7 +56,7 @@ fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
 
 pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
     let configurations = &comparison.configurations;
-    let sides = configurations.iter().map(|c| Side::of(c, comparison)).collect_vec();
+    let sides = configurations.iter().map(|c| Lookup::of(c, comparison)).collect_vec();
     let runs = configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect_vec();
     let all = configurations.iter().flat_map(|configuration| &configuration.points);
 
@@ -96,10 +96,15 @@ fn pieces(mut rest: &str, configurations: &[Configuration]) -> Vec<(String, bool
     pieces
 }
 
-fn plots<'a>(page: &mut Page, part: &Section<'a>, sides: &[Side<'a>], same: f64) -> io::Result<()> {
+fn plots<'a>(
+    page: &mut Page,
+    part: &Section<'a>,
+    sides: &[Lookup<'a>],
+    threshold: f64,
+) -> io::Result<()> {
     let curves = curves(part);
     let legend = &sides.iter().map(|side| side.configuration.name.clone()).collect_vec();
-    let panels = |first: usize, mark: fn(&Side<'a>, &'a Point) -> Option<Mark>| -> Vec<Panel> {
+    let panels = |first: usize, mark: fn(&Lookup<'a>, &'a Point) -> Option<Mark>| -> Vec<Panel> {
         let panel = |(title, points): &Curve<'a>| {
             let marks = |side| points.iter().map(|like| mark(side, like)).collect();
             let line = |(style, side)| Line { style, marks: marks(side) };
@@ -124,8 +129,8 @@ fn plots<'a>(page: &mut Page, part: &Section<'a>, sides: &[Side<'a>], same: f64)
         ),
         quantity: "speedup".into(),
         legend,
-        panels: panels(1, Side::speedup),
-        same: Some(same),
+        panels: panels(1, Lookup::speedup),
+        same: Some(threshold),
     };
     page.push(speedups.figure()?);
     let timed = curves.iter().map(|(title, points)| {
@@ -137,7 +142,7 @@ fn plots<'a>(page: &mut Page, part: &Section<'a>, sides: &[Side<'a>], same: f64)
 }
 
 /// A configuration's routes on each host, or its pairs in the first kind of work.
-fn heat_maps<'a>(page: &mut Page, section: &Section<'a>, side: &Side<'a>) {
+fn heat_maps<'a>(page: &mut Page, section: &Section<'a>, side: &Lookup<'a>) {
     let Configuration { name, run, .. } = side.configuration;
     let mut add = |table: Table| {
         page.push(Block::HeatMap(Table { caption: format!("{name}: {}", table.caption), ..table }));
