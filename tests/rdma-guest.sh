@@ -133,7 +133,8 @@ boot() { # CACHE FOLDER NODES
   local wire=stream,id=wire,addr.type=unix,addr.path=$2/.wire
   local card=virtio-net-pci,netdev=wire,romfile=,mac=02:00:00:00:00:0
   { declare -f start; echo start; } >"$2/.start"
-  trap 'jobs -p | xargs -r kill 2>/dev/null' EXIT
+  folder=$2
+  trap 'touch "$folder/.gone"; jobs -p | xargs -r kill 2>/dev/null' EXIT
   if [ "$3" = 1 ]; then
     qemu "$@" 1 &
   else

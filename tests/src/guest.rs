@@ -47,7 +47,8 @@ impl Guest {
         let running =
             script().arg("boot").arg(cache).arg(folder.path()).arg(nodes.to_string()).start();
         wait_until("the guest to boot", || {
-            assert!(!running.processes().is_empty(), "the guest has ended: {}", running.stderr());
+            let is_gone = folder.path().join(".gone").exists();
+            assert!(!is_gone, "the guest has ended: {}", running.stderr());
             folder.path().join(".ready").exists().then_some(())
         });
         Some(Self { _running: running, folder, launcher, worker })
