@@ -93,6 +93,8 @@ pub struct Request {
     pub advise: bool,
     /// Aligns the GPU buffers of `host-copy` to 64 KiB GPU pages.
     pub align_gpu_pages: bool,
+    /// In place of benchmarks: describe every host, and try every transport.
+    pub doctor: bool,
 }
 
 impl Default for Request {
@@ -124,6 +126,7 @@ impl Default for Request {
             gpus: None,
             advise: false,
             align_gpu_pages: false,
+            doctor: false,
         }
     }
 }

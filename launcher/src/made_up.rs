@@ -55,7 +55,7 @@ pub fn inventory() -> Inventory {
         catalogue: Catalogue { benchmarks: benchmarks(), transports: transports() },
         libraries: Vec::new(),
         gpus: Err("no GPU".into()),
-        nics: Vec::new(),
+        host: Default::default(),
         transports: vec![("nvshmem".into(), Some("no NVSHMEM".into())), ("shm".into(), None)],
     }
 }

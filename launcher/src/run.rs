@@ -95,6 +95,7 @@ mod tests {
             gpus: Some(vec![1, 0]),
             advise: true,
             align_gpu_pages: true,
+            doctor: false,
         };
         assert_eq!((found.request, found.notes), (expected, Vec::new()));
     }

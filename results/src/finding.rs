@@ -42,6 +42,8 @@ pub enum Evidence {
     Failure { work: String, reason: String },
     /// A variable's value here and on most others. `None` is unset.
     Setting { variable: String, setting: Option<String>, usual: Option<String> },
+    /// A fact of a host's set-up, such as `eth0 MTU`, here and on most others.
+    Setup { fact: String, value: String, usual: String },
 }
 
 impl Finding {

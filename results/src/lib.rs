@@ -5,6 +5,7 @@ pub mod axes;
 pub mod compare;
 mod finding;
 mod group;
+mod host_setup;
 pub mod logs;
 mod open;
 pub mod point;
@@ -19,7 +20,7 @@ pub mod store;
 pub mod text;
 
 pub use finding::{Evidence, Finding, FindingKind};
-use group::group_by;
+pub use group::group_by;
 pub use open::{OpenError, open};
 pub use point::{Flow, Key, Path, Point, Settings, Singles, Status, Unit};
 pub use report::{Case, FORMAT, Record, Report};

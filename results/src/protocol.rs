@@ -13,7 +13,7 @@ use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::setup::Nic;
+use crate::setup::{HostSetup, Pcie};
 use crate::{Case, Gpu, Key, Library, Point, Run};
 
 /// The worker's exit code after [`Event::Refused`].
@@ -100,6 +100,8 @@ pub enum Event {
     },
     /// The set-up, less label, start time and arguments. Sent again when more is known.
     Run(Box<Run>),
+    /// For `doctor`, what one host has.
+    Examined(Box<Inventory>),
     /// How many points or cases this start of the job means to deliver.
     Planned {
         total: u64,
@@ -163,7 +165,7 @@ pub struct Inventory {
     pub libraries: Vec<(String, Result<Library, String>)>,
     /// The GPUs, or why there are none.
     pub gpus: Result<Vec<GpuLinks>, String>,
-    pub nics: Vec<Nic>,
+    pub host: Host,
     /// For each transport, why it cannot run here, if it cannot.
     pub transports: Vec<(String, Option<String>)>,
 }
@@ -171,10 +173,54 @@ pub struct Inventory {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GpuLinks {
     pub gpu: Gpu,
-    /// Such as `PCIe 5.0 x16`.
-    pub pcie: Option<String>,
     /// The number of NVLinks that are up.
     pub nvlinks: Option<u32>,
     /// The ordinals of the GPUs whose memory it can reach.
     pub peers: Vec<u32>,
+    /// Whether the driver lets a network device reach its memory, and whether through a dma-buf.
+    pub has_gpudirect: bool,
+    pub has_dma_buf: bool,
+}
+
+/// What `doctor` judges a host by.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    pub setup: HostSetup,
+    pub is_virtual_machine: bool,
+    /// `ulimit -l` in bytes, or `None` if it is unlimited.
+    pub lockable_bytes: Option<u64>,
+    /// The size of /dev/shm and what is free of it, or `None` if it is not there.
+    pub shm_bytes: Option<(u64, u64)>,
+    /// Whether UCX loads its InfiniBand module. Asked only if there is UCX, and a device for it.
+    pub ucx_has_ib: Option<Result<bool, String>>,
+    pub has_peer_memory: bool,
+    /// Those of its GPUs and network devices that are on PCIe.
+    pub pci_devices: Vec<PciDevice>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PciDevice {
+    /// As in [`HostSetup::devices`].
+    pub name: String,
+    /// From its root port down to the device itself.
+    pub path: Vec<PciHop>,
+    pub iommu: Iommu,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PciHop {
+    pub bus_id: String,
+    pub link: Option<Pcie>,
+    /// Its ACS control register, which is 0 if it has none. `None` if that could not be read.
+    pub acs: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Iommu {
+    #[default]
+    Off,
+    PassThrough,
+    Translating,
+    /// It is on, and the kernel does not say how.
+    Unknown,
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
+pub use crate::host_setup::{Card, Device, HostSetup, Nic, Pcie};
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 #[serde(default)]
 pub struct Run {
@@ -23,6 +25,9 @@ pub struct Run {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub params: BTreeMap<String, String>,
     pub pes: Vec<Pe>,
+    /// Hosts that are alike share one. Other tools and the first release have none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub host_setups: Vec<HostSetup>,
     /// The transport in use, once one has been agreed.
     pub transport: Option<String>,
     /// What linkgauge chose on the user's behalf, and why: `auto`'s transport, `osc=sm`.
@@ -40,6 +45,12 @@ impl Run {
         self.pes.iter().map(|pe| (pe.rank, pe.host.as_str())).collect()
     }
 
+    /// Each host's set-up, by its name.
+    pub fn setups_by_host(&self) -> HashMap<&str, &HostSetup> {
+        let setups = self.host_setups.iter();
+        setups.flat_map(|setup| setup.hosts.iter().map(move |host| (&**host, setup))).collect()
+    }
+
     /// The value of a recorded variable on `pe`.
     pub fn variable<'a>(&'a self, pe: &'a Pe, name: &str) -> Option<&'a String> {
         pe.environment.get(name).map_or(self.environment.get(name), Option::as_ref)
@@ -53,15 +64,12 @@ pub struct Pe {
     pub host: String,
     /// The worker's process id.
     pub pid: u32,
-    pub cpu_model: Option<String>,
-    /// The release of Linux.
-    pub kernel: Option<String>,
     /// The CPUs it may run on, as a list such as `0-3,8`.
     pub cpus: String,
     /// The NUMA nodes of those CPUs.
     pub numa_nodes: Vec<u32>,
     pub gpu: Option<Gpu>,
-    /// The host's network devices.
+    /// The host's network devices. A result has only their names here, and the rest in [`Run::host_setups`].
     pub nics: Vec<Nic>,
     /// The recorded variables in which it differs from rank 0. `None` is one that it does not have.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -77,38 +85,6 @@ pub struct Gpu {
     pub uuid: String,
     pub pci_bus_id: String,
     pub numa_node: Option<u32>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
-#[serde(default)]
-pub struct Nic {
-    pub name: String,
-    /// `InfiniBand`, `RoCE`, `RDMA`, `Slingshot` or `Ethernet`.
-    pub kind: String,
-    pub numa_node: Option<u32>,
-    /// An RDMA device is listed once for each of its ports.
-    pub port: Option<u32>,
-    /// In the kernel's words, such as `ACTIVE` or `DOWN` for a port, and `up` for an interface.
-    pub state: Option<String>,
-    /// The link's own rate, in 10^9 bits a second.
-    pub gbit_per_second: Option<f64>,
-    pub mtu: Option<u32>,
-    pub driver: Option<String>,
-    pub firmware: Option<String>,
-}
-
-impl Nic {
-    pub const ETHERNET: &str = "Ethernet";
-
-    /// Whether it moves data without the kernel's network stack.
-    pub fn is_rdma(&self) -> bool {
-        self.kind != Self::ETHERNET
-    }
-
-    /// One that does not say counts as up.
-    pub fn is_up(&self) -> bool {
-        self.state.as_deref().is_none_or(|state| ["ACTIVE", "up", "unknown"].contains(&state))
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]

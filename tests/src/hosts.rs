@@ -209,6 +209,11 @@ impl Hosts {
         wait_until("the bridge", || host.ip("link show br0").contains("state UP").then_some(()));
     }
 
+    /// `ip link set SETTINGS` on one host, such as `eth0 mtu 1400`.
+    pub fn set_link(&self, number: usize, settings: &str) {
+        self.hosts[number - 1].ip(&format!("link set {settings}"));
+    }
+
     /// Drops every packet from now on, and tells no host.
     pub fn cut(&self) {
         self.cut_rail(0);

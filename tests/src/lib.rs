@@ -19,6 +19,7 @@ mod programs;
 mod ratios;
 mod records;
 mod slurm;
+mod sysfs;
 mod yardstick;
 
 pub use cores::{Cores, share_cores};
@@ -33,4 +34,5 @@ pub use programs::{
 pub use ratios::{Ratios, bench_argument, median};
 pub use records::{matching, points_of, value};
 pub use slurm::Slurm;
+pub use sysfs::Sysfs;
 pub use yardstick::Yardstick;

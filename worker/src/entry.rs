@@ -8,7 +8,7 @@ use crate::comm::Comm;
 use crate::launcher::{self, VERSION, give_up};
 use crate::registry::Registry;
 use crate::session::Session;
-use crate::{heartbeat, inventory, runner, setup, transport};
+use crate::{doctor, heartbeat, inventory, runner, setup, transport};
 
 /// Runs this process as a worker that has the benchmarks and transports of `registry`.
 pub fn main(registry: Registry) -> ! {
@@ -46,7 +46,10 @@ fn work(registry: &Registry) -> Result<u8> {
 
     let rank = world.rank();
     let session = Session::join(world, job, registry.catalogue(), environment);
-    let outcome = session.and_then(|mut session| runner::run(&mut session, registry));
+    let outcome = session.and_then(|mut session| match session.request.doctor {
+        true => doctor::run(&mut session, registry),
+        false => runner::run(&mut session, registry),
+    });
     let code = match outcome {
         Ok(()) => {
             launcher::send(Event::Finished);

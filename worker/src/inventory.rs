@@ -16,7 +16,7 @@ pub fn take(registry: &Registry, everything: bool) -> Inventory {
         catalogue: registry.catalogue(),
         libraries: Vec::new(),
         gpus: Ok(Vec::new()),
-        nics: Vec::new(),
+        host: Default::default(),
         transports: Vec::new(),
     };
     if !everything {
@@ -40,6 +40,6 @@ pub fn take(registry: &Registry, everything: bool) -> Inventory {
     libraries.extend(registry.benchmarks.iter().filter_map(|benchmark| benchmark.library()));
     inventory.libraries = libraries.into_iter().map(|(name, found)| (name.into(), found)).collect();
     inventory.gpus = gpu::links();
-    inventory.nics = setup::nics::all();
+    inventory.host = setup::survey::for_doctor();
     inventory
 }

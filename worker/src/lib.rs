@@ -15,6 +15,7 @@ mod benchmark;
 mod benchmarks;
 mod comm;
 mod context;
+mod doctor;
 mod engine;
 mod entry;
 mod gpu;

@@ -81,7 +81,8 @@ impl Session {
         }
         let mut here = Placement::here(rank, host, gpu.as_ref().ok().copied());
         here.pe.environment = environment.differences(&world.broadcast(environment.hashes()));
-        let placements = world.share(&here);
+        let mut placements = world.share(&here);
+        let host_setups = setup::survey::of_job(&world, &mut placements);
         let neighbours: Vec<&Placement> =
             placements.iter().filter(|place| place.host == host).collect();
         if setup::short_of_cores(&neighbours).is_some() {
@@ -94,7 +95,8 @@ impl Session {
                 .specs(&catalogue)
                 .map(|spec| (spec.name.clone(), spec.summary.clone()))
                 .collect(),
-            pes: placements.iter().map(|place| place.pe.clone()).collect(),
+            pes: placements.iter().map(Placement::recorded).collect(),
+            host_setups,
             libraries: vec![setup::mpi::describe().library],
             environment: environment.settings(),
             slurm: setup::environment::slurm_job(),
@@ -222,7 +224,7 @@ fn wants_gpu(request: &Request, catalogue: &Catalogue) -> bool {
     let named = request.transport.as_deref().and_then(|name| catalogue.transport(name));
     let memory = request.memory.or(named.map(|transport| transport.memories[0]));
     let may_use_it = |spec: &Spec| spec.scope == Scope::Pe || memory != Some(Memory::Host);
-    !request.suites.is_empty() || request.specs(catalogue).any(may_use_it)
+    request.doctor || !request.suites.is_empty() || request.specs(catalogue).any(may_use_it)
 }
 
 fn ensure_alike(world: &Comm, job: &Job, catalogue: &Catalogue) -> Result<(), Skip> {

@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 use bench_defs::size;
-use results::protocol::{Done, Event};
+use results::protocol::{Done, Event, Inventory};
 use results::{Case, Key, Point, Record, Report, Run, Status, axes, text};
 
 use super::coverage;
@@ -22,6 +22,7 @@ pub struct Collector {
     pub progress: Progress,
     /// The worker has delivered everything, whatever happens while it shuts down.
     pub delivered_all: bool,
+    examined: Vec<Inventory>,
     saver: Option<Saver>,
     strict: bool,
     filter: Option<String>,
@@ -40,6 +41,7 @@ impl Collector {
             report: Report::default(),
             progress: Progress::new(launch.progress),
             delivered_all: false,
+            examined: Vec::new(),
             saver,
             strict: launch.strict,
             filter: launch.request.filter.clone(),
@@ -76,6 +78,7 @@ impl Collector {
                 let Run { label, started, arguments, .. } = take(&mut self.report.run);
                 self.record(Record::Run(Box::new(Run { label, started, arguments, ..*run })));
             }
+            Event::Examined(inventory) => self.examined.push(*inventory),
             Event::Planned { total } => self.progress.plan(total),
             Event::Begin(points) => {
                 self.points.extend(points.into_iter().map(|point| (point.key.clone(), point)));
@@ -194,7 +197,7 @@ impl Collector {
         });
         self.record(Record::End { complete: self.delivered_all });
         self.note_write_fault();
-        Ok(Outcome { exit: self.exit(), report: self.report, interrupted })
+        Ok(Outcome { exit: self.exit(), report: self.report, examined: self.examined, interrupted })
     }
 
     fn note_write_fault(&mut self) {

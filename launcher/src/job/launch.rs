@@ -45,6 +45,8 @@ pub struct Launch {
 pub struct Outcome {
     /// A crash, a hang or a file that could not be written is among its errors or failed points.
     pub report: Report,
+    /// For `doctor`, what each host has.
+    pub examined: Vec<Inventory>,
     pub exit: Exit,
     /// Ctrl-C or SIGTERM cut it short, so nothing further should be launched.
     pub interrupted: bool,

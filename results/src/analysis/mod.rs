@@ -6,6 +6,7 @@
 mod blame;
 mod coverage;
 mod crowding;
+mod hardware;
 mod judge;
 mod kinds;
 mod links;
@@ -15,6 +16,7 @@ mod slow;
 mod wrong_data;
 
 use self::coverage::Coverage;
+pub use self::settings::odd_hosts;
 use self::sites::Sites;
 use crate::{Finding, Report};
 
@@ -27,10 +29,16 @@ pub struct Analysis {
     pub not_compared: Vec<String>,
 }
 
-/// Empty for a result that has one direction of one pair, or one PE.
+/// Empty for a result that has one PE, or one direction of one pair within a host.
 pub fn analyse(report: &Report) -> Analysis {
+    let setups_compared = hardware::coverage(&report.run);
     if !links::are_several(&report.points) {
-        return Analysis::default();
+        let Some(sentence) = setups_compared else { return Analysis::default() };
+        return Analysis {
+            findings: settings::findings(report),
+            compared: vec![sentence],
+            not_compared: vec!["Speeds, since there is nothing to hold them against.".into()],
+        };
     }
     let sites = Sites::of(report);
     let mut coverage = Coverage::default();
@@ -42,8 +50,9 @@ pub fn analyse(report: &Report) -> Analysis {
     }
     let mut findings = wrong_data::findings(&report.points, &sites);
     findings.extend(slow::merged(slow));
-    findings.extend(settings::findings(report, &sites));
+    findings.extend(settings::findings(report));
     findings.sort_by_key(|finding| finding.kind);
     let not_compared = coverage.gaps(report, &sites, &findings);
-    Analysis { findings, compared: coverage.sentences(), not_compared }
+    let compared = coverage.sentences().into_iter().chain(setups_compared).collect();
+    Analysis { findings, compared, not_compared }
 }

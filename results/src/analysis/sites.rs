@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 
-use crate::{Finding, FindingKind, Gpu, Pe, Report, text};
+use crate::{Finding, FindingKind, Gpu, Pe, Report, Run, text};
 
 struct Site<'a> {
     host: u32,
@@ -21,13 +21,18 @@ pub struct Sites<'a> {
 impl<'a> Sites<'a> {
     /// A PE whose host was not recorded counts as alone on one.
     pub fn of(report: &'a Report) -> Self {
-        let mut sites = Self { by_rank: HashMap::new(), hosts: IndexMap::new() };
-        report.run.pes.iter().for_each(|pe| sites.add(pe.rank, Some(pe)));
+        let mut sites = Self::of_run(&report.run);
         for point in &report.points {
             let flows = point.directions.iter().flat_map(|flow| [flow.origin, flow.target]);
             let ranks = flows.chain([point.key.origin, point.key.target]);
             ranks.for_each(|rank| sites.add(rank, None));
         }
+        sites
+    }
+
+    pub fn of_run(run: &'a Run) -> Self {
+        let mut sites = Self { by_rank: HashMap::new(), hosts: IndexMap::new() };
+        run.pes.iter().for_each(|pe| sites.add(pe.rank, Some(pe)));
         sites
     }
 

@@ -48,8 +48,8 @@ pub fn find(sides: &[Side], grid: &Grid) -> (Vec<Difference>, Vec<String>) {
     for name in names {
         let by_side = Vec::from_iter(facts.iter().map(|launches| values(launches, name)));
         let distinct = BTreeSet::from_iter(by_side.iter().flat_map(Values::keys));
-        // Off shared memory there is no cache setting to differ in.
-        let in_effect = distinct.iter().filter(|items| name != "cache" || !items.is_empty());
+        let in_effect =
+            distinct.iter().filter(|items| !(items.is_empty() && facts::may_be_lacking(name)));
         if in_effect.count() > 1 {
             differing.insert(name, by_side);
         }

@@ -1,15 +1,18 @@
 //! What is recorded of one launch's set-up, as named facts that can be set side by side.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bench_defs::request::Cache;
 use indexmap::{IndexMap, IndexSet};
 
 use super::grid::Grid;
-use crate::{Key, Path, Pe, Point, Run, text};
+use crate::{Key, Path, Pe, Point, Run, group_by, text};
 
 /// Flags that say where a result goes, and not how it is measured.
 const REPORTING_FLAGS: [&str; 5] = ["--output", "--force", "--label", "--format", "--all-rows"];
+
+/// Begins the name of each fact about the hosts' own set-ups.
+const HOST: &str = "host ";
 
 /// Each fact is a whole list: only what is shown of it is ever cut short.
 pub type Facts = IndexMap<String, Vec<String>>;
@@ -68,6 +71,7 @@ pub fn of_run(run: &Run) -> Facts {
         ("CPUs of each PE", cpus.map(|cpus| format!("[{cpus}]")).collect()),
         ("GPUs", gpus.into_iter().collect()),
     ]);
+    facts.extend(of_hosts(run));
     for library in &run.libraries {
         let value = format!("{} {}", library.version, library.path);
         facts.entry(format!("{} library", library.name)).or_default().push(value.trim().into());
@@ -79,6 +83,45 @@ pub fn of_run(run: &Run) -> Facts {
         facts.insert(name.clone(), uneven_variable(name, run, &pes));
     }
     facts
+}
+
+/// Whether a launch that lacks this fact has only not recorded it, or has no use for it.
+pub fn may_be_lacking(name: &str) -> bool {
+    name == "cache" || name.starts_with(HOST)
+}
+
+/// Devices are taken by kind, since two systems name theirs differently.
+fn of_hosts(run: &Run) -> Facts {
+    // By fact and value, the devices that have it.
+    let mut found: IndexMap<String, BTreeMap<String, BTreeSet<String>>> = IndexMap::new();
+    for setup in &run.host_setups {
+        for (what, value) in setup.facts() {
+            found.entry(what.into()).or_default().entry(value).or_default();
+        }
+        let devices = setup.devices_in_use();
+        let kinds = group_by(&devices, |device| device.kind);
+        let counts = kinds.iter().map(|(kind, all)| format!("{} x {kind}", all.len()));
+        let counts = Some(Vec::from_iter(counts).join(" + ")).filter(|counts| !counts.is_empty());
+        let counts = counts.unwrap_or("none".into());
+        found.entry("devices".into()).or_default().entry(counts).or_default();
+        for device in &devices {
+            for (what, value) in &device.facts {
+                let values = found.entry(format!("{} {what}", device.kind)).or_default();
+                values.entry(value.clone()).or_default().insert(device.name.clone());
+            }
+        }
+    }
+    let fact = |(what, values): (String, BTreeMap<String, BTreeSet<String>>)| {
+        let is_uniform = values.len() == 1;
+        let item = |(value, devices): (String, BTreeSet<String>)| {
+            if is_uniform || devices.is_empty() {
+                return value;
+            }
+            format!("{value} ({})", Vec::from_iter(devices).join(" "))
+        };
+        (format!("{HOST}{what}"), values.into_iter().map(item).collect())
+    };
+    found.into_iter().map(fact).collect()
 }
 
 /// The first PE's value, then that of each PE that has another.

@@ -283,6 +283,35 @@ fn a_setting_that_did_not_change_the_path_is_called_out() {
 }
 
 #[test]
+fn hosts_differ_in_what_both_sides_have_recorded() {
+    let on = |name: &str, kernel: &str, mtus: [u32; 2]| {
+        let nic = |(number, mtu)| crate::setup::Nic {
+            name: format!("{name}{number}"),
+            kind: "Ethernet".into(),
+            mtu: Some(mtu),
+            addressed: true,
+            ..Default::default()
+        };
+        let setup = crate::setup::HostSetup {
+            kernel: Some(kernel.into()),
+            nics: mtus.into_iter().enumerate().map(nic).collect(),
+            ..Default::default()
+        };
+        let mut side = flat(name, 6);
+        side.launches.iter_mut().for_each(|launch| launch.run.host_setups = vec![setup.clone()]);
+        side
+    };
+    let differences = |other: Side| {
+        let found = campaign([on("a", "6.1", [9000; 2]), other]).differences.into_iter();
+        Vec::from_iter(found.map(|one| format!("{}: {}", one.what, one.values.join(" | "))))
+    };
+    let expected = ["host kernel: 6.1 | 6.8", "host Ethernet MTU: 9000 | 1500 (b1), 9000 (b0)"];
+    assert_eq!(differences(on("b", "6.8", [9000, 1500])), expected);
+    assert_eq!(differences(on("b", "6.1", [9000; 2])), [""; 0]);
+    assert_eq!(differences(flat("released", 6)), [""; 0]);
+}
+
+#[test]
 fn a_whole_sweep_fits_on_a_screen_and_names_stay_text() {
     let sweep = |name: &str, scale: f64| {
         let mut whole = side(name, 10, [scale; 4]);

@@ -5,6 +5,7 @@ mod cluster;
 mod fields;
 mod findings;
 mod formats;
+mod hosts;
 mod html;
 mod links;
 mod made_up;

@@ -245,6 +245,9 @@ fn every_stored_field_is_documented() {
     report.points[2].wrong_data = true;
     report.run.slurm = Some(Default::default());
     report.run.pes[0].gpu = Some(Default::default());
+    let mut setup = crate::hosts::setup(0..1);
+    setup.nics[1].is_virtual = true;
+    report.run.host_setups.push(setup);
     report.run.pes[0].nics.push(Default::default());
     journal(&report).lines().for_each(|line| check(&serde_json::from_str(line).unwrap()));
 }

@@ -7,7 +7,10 @@ use nvml_wrapper::enum_wrappers::device::{P2pCapabilitiesIndex, P2pStatus};
 use results::Gpu;
 use results::protocol::GpuLinks;
 
-use super::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
+use super::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+};
 use super::{Device, devices};
 
 /// `NVML_NVLINK_MAX_LINKS`.
@@ -30,9 +33,10 @@ pub fn links() -> Result<Vec<GpuLinks>, String> {
         };
         GpuLinks {
             gpu: device.gpu.clone(),
-            pcie: pcie(&device.gpu),
             nvlinks: nvml_device(&device.gpu).map(count_up),
             peers: peers.map(|peer| peer.gpu.ordinal).collect(),
+            has_gpudirect: device.has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED),
+            has_dma_buf: device.has(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED),
         }
     };
     Ok(devices.iter().map(describe).collect())

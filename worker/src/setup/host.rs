@@ -3,13 +3,19 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use procfs::process::Process;
-use procfs::{CpuInfo, Current};
 
 /// The trimmed text of a file in /proc or /sys.
 pub fn attribute(path: impl AsRef<Path>) -> Option<String> {
     fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
+}
+
+/// The number that such a file begins with. The kernel writes -1 or a word for what it does not
+/// know, which is no unsigned number.
+pub fn number<T: FromStr>(path: impl AsRef<Path>) -> Option<T> {
+    attribute(path)?.split(' ').next()?.parse().ok()
 }
 
 /// The entries of a folder by name, sorted. A folder that is not there has none.
@@ -59,10 +65,6 @@ pub fn numa_nodes(cpus: &[u32]) -> Vec<u32> {
     let holds_one = |node: &Path| cpus.iter().any(|cpu| node.join(format!("cpu{cpu}")).exists());
     let nodes = entries("/sys/devices/system/node").into_iter().filter(|(_, path)| holds_one(path));
     nodes.filter_map(|(name, _)| name.strip_prefix("node")?.parse().ok()).collect()
-}
-
-pub fn cpu_model() -> Option<String> {
-    CpuInfo::current().ok()?.model_name(0).map(String::from)
 }
 
 pub fn kernel() -> Option<String> {

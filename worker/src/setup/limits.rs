@@ -4,8 +4,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use bench_defs::size;
-use procfs::process::{LimitValue, Process};
+use procfs::process::Process;
 use procfs::{Current, Meminfo};
+use rustix::process::{Resource, getrlimit};
 
 use super::host::attribute;
 
@@ -61,21 +62,21 @@ pub enum Ulimit {
     /// Applies to each file, also to one that is only in memory.
     #[strum(serialize = "ulimit -f")]
     FileSize,
+    /// Counts the memory that is registered with an RDMA device.
+    #[strum(serialize = "ulimit -l")]
+    Locked,
 }
 
 impl Ulimit {
     /// `None` if it is unlimited.
     pub fn bytes(self) -> Option<u64> {
-        let limits = Process::myself().and_then(|me| me.limits()).ok()?;
-        let limit = match self {
-            Self::AddressSpace => limits.max_address_space,
-            Self::Data => limits.max_data_size,
-            Self::FileSize => limits.max_file_size,
+        let resource = match self {
+            Self::AddressSpace => Resource::As,
+            Self::Data => Resource::Data,
+            Self::FileSize => Resource::Fsize,
+            Self::Locked => Resource::Memlock,
         };
-        match limit.soft_limit {
-            LimitValue::Value(bytes) => Some(bytes),
-            LimitValue::Unlimited => None,
-        }
+        getrlimit(resource).current
     }
 
     /// What this process has not used of it.
@@ -86,9 +87,18 @@ impl Ulimit {
             Self::AddressSpace => status.vmsize?,
             Self::Data => status.vmdata?,
             Self::FileSize => 0,
+            Self::Locked => status.vmpin?,
         };
         Some(limit.saturating_sub(used_kib * size::KIB))
     }
+}
+
+/// The size of the file system that holds `folder`, and what is free of it. One that has no limit
+/// has a size of 0.
+pub fn space(folder: &Path) -> Option<(u64, u64)> {
+    let found = rustix::fs::statvfs(folder).ok()?;
+    let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
+    Some((bytes(found.f_blocks), bytes(found.f_bavail)))
 }
 
 /// Whether `error` holds a library's words for a lack of memory. Most have no code for it that

@@ -1,11 +1,18 @@
 //! Finding out what a PE runs on.
 
 pub mod binding;
+mod cards;
+mod cpu;
 pub mod environment;
+mod ethtool;
 pub mod host;
 pub mod limits;
 pub mod mpi;
 pub mod nics;
+mod pci;
 mod placement;
+mod port_mtu;
+pub mod survey;
+mod ucx_modules;
 
 pub use self::placement::{Placement, short_of_cores};

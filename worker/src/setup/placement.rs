@@ -2,8 +2,9 @@
 
 use bincode::{Decode, Encode};
 use results::Pe;
+use results::setup::Nic;
 
-use super::{host, nics};
+use super::host;
 use crate::gpu::Device;
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
@@ -16,21 +17,33 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// As yet without its host's network devices.
     pub fn here(rank: u32, host: u32, gpu: Option<&Device>) -> Self {
         let cpus = host::allowed_cpus();
         let pe = Pe {
             rank,
             host: host::name(),
             pid: std::process::id(),
-            cpu_model: host::cpu_model(),
-            kernel: host::kernel(),
             cpus: host::cpu_list(),
             numa_nodes: host::numa_nodes(&cpus),
             gpu: gpu.map(|device| device.gpu.clone()),
-            nics: nics::all(),
             ..Pe::default()
         };
         Self { pe, host, cores: host::cores(&cpus) }
+    }
+
+    /// As a result holds it: with each network card once, and only by name.
+    pub fn recorded(&self) -> Pe {
+        let cards = self.pe.nics.iter().filter(|nic| !nic.is_virtual && nic.kind != Nic::IPOIB);
+        let named = |Nic { name, kind, numa_node, .. }: &Nic| Nic {
+            name: name.clone(),
+            kind: kind.clone(),
+            numa_node: *numa_node,
+            ..Nic::default()
+        };
+        let mut nics = Vec::from_iter(cards.map(named));
+        nics.dedup();
+        Pe { nics, ..self.pe.clone() }
     }
 
     /// Whether both have a GPU, and it is the same one.

@@ -5,8 +5,6 @@
 //! continues a sentence that has said what the buffers need, and ends with a remedy.
 
 use std::collections::HashSet;
-use std::ffi::CString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bench_defs::pairs;
@@ -115,7 +113,7 @@ pub fn for_targets(session: &Session, bytes: u64, at_once: usize) -> Result<(), 
 pub fn within(limit: Ulimit, bytes: u64) -> Result<(), Skip> {
     let Some(left) = limit.left() else { return Ok(()) };
     let needed = match limit {
-        Ulimit::FileSize => bytes,
+        Ulimit::FileSize | Ulimit::Locked => bytes,
         Ulimit::AddressSpace | Ulimit::Data => bytes.saturating_add(HEADROOM),
     };
     require(needed, left, || {
@@ -126,7 +124,7 @@ pub fn within(limit: Ulimit, bytes: u64) -> Result<(), Skip> {
 
 /// For a library that keeps `bytes` in files there.
 pub fn in_folder(session: &Session, folder: &Path, bytes: u64) -> Result<(), Skip> {
-    let Some(free) = free_space(folder) else { return Ok(()) };
+    let Some((1.., free)) = limits::space(folder) else { return Ok(()) };
     require(bytes, free, || {
         let [free, bytes] = [free, bytes].map(approximate);
         format!(
@@ -136,17 +134,6 @@ pub fn in_folder(session: &Session, folder: &Path, bytes: u64) -> Result<(), Ski
             session.here().pe.host
         )
     })
-}
-
-/// `None` if it is unknown, or the file system has no limit.
-fn free_space(folder: &Path) -> Option<u64> {
-    let name = CString::new(folder.as_os_str().as_bytes()).ok()?;
-    // SAFETY: all zeros are a valid statvfs, and the name ends in NUL.
-    let found = unsafe {
-        let mut found: libc::statvfs = std::mem::zeroed();
-        (libc::statvfs(name.as_ptr(), &mut found) == 0).then_some(found)?
-    };
-    (found.f_blocks > 0).then(|| found.f_bavail.saturating_mul(found.f_frsize))
 }
 
 fn require(needed: u64, free: u64, why_not: impl FnOnce() -> String) -> Result<(), Skip> {

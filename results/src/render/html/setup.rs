@@ -1,6 +1,7 @@
 //! Tables of all that is recorded of one set-up, or of each in a comparison.
 
 use crate::Run;
+use crate::host_setup::Device;
 use crate::render::layout::setup;
 use crate::render::page::{Block, Column, Table};
 use crate::text;
@@ -22,6 +23,7 @@ pub fn tables(runs: &[(&str, &Run)]) -> Vec<Block> {
     };
     let tables = [
         table("PEs", &["rank", "where", "NUMA nodes", "GPU UUID", "network devices"], pes),
+        table("Hosts", &["hosts", "part", "as found"], hosts),
         table("Libraries", &["library", "version", "loaded from"], |run| {
             run.libraries
                 .iter()
@@ -44,6 +46,17 @@ fn pes(run: &Run) -> Vec<Vec<String>> {
         vec![pe.rank.to_string(), setup::pe(pe), numa, uuid, nics]
     });
     rows.collect()
+}
+
+fn hosts(run: &Run) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for setup in &run.host_setups {
+        rows.push(vec![setup.hosts.join(", "), "system".into(), setup.system()]);
+        let hosts = text::some_of(&setup.hosts, 1);
+        let row = |device: Device| vec![hosts.clone(), device.name.clone(), device.to_string()];
+        rows.extend(setup.devices().into_iter().map(row));
+    }
+    rows
 }
 
 fn differences(run: &Run) -> Vec<Vec<String>> {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::devices;
+use crate::host_setup::{Device, HostSetup};
 use crate::render::page::Block;
 use crate::text;
 use crate::{Path, Pe, Point, Report, Run, Status, group_by};
 
 /// More PEs than this are summed up.
 const LISTED_PES: usize = 4;
+const LISTED_KINDS: usize = 6;
 
 pub fn title(run: &Run) -> Block {
     let tool = if run.tool.is_empty() { "linkgauge" } else { &run.tool };
@@ -29,6 +31,8 @@ pub fn facts(report: &Report) -> Vec<(String, String)> {
         fact("PEs", many_pes(&run.pes));
     }
     differences(&run.pes).into_iter().for_each(|line| fact("unlike PE 0", line));
+    systems(run).into_iter().for_each(|line| fact("system", line));
+    hardware(run).into_iter().for_each(|line| fact("hardware", line));
     if let Some(job) = &run.slurm {
         fact("Slurm", format!("job {} on {}", job.id, job.nodes));
     }
@@ -79,6 +83,37 @@ fn differences(pes: &[Pe]) -> Vec<String> {
         format!("PE {ranks}: {}", variables.collect::<Vec<_>>().join("; "))
     };
     text::some_lines(ways.iter().map(line), LISTED_PES, "--format html")
+}
+
+/// A line for each CPU and kernel.
+fn systems(run: &Run) -> Vec<String> {
+    let systems = group_by(&run.host_setups, |setup| setup.system());
+    let line = |(system, setups): (String, Vec<&HostSetup>)| system + &on_hosts(run, &setups);
+    text::some_lines(systems.into_iter().map(line), LISTED_KINDS, "--format html")
+}
+
+/// A line for the devices in use that are alike.
+fn hardware(run: &Run) -> Vec<String> {
+    let lines = run.host_setups.iter().flat_map(|setup| {
+        let alike = group_by(setup.devices_in_use(), Device::to_string);
+        alike.into_iter().map(move |(facts, devices)| {
+            let names = text::some_of(devices.iter().map(|device| &device.name), LISTED_PES);
+            (format!("{names}: {facts}"), setup)
+        })
+    });
+    let line = |(line, holders): (String, Vec<(String, &HostSetup)>)| {
+        line + &on_hosts(run, &Vec::from_iter(holders.iter().map(|(_, setup)| *setup)))
+    };
+    let lines = group_by(lines, |(line, _)| line.clone());
+    text::some_lines(lines.into_iter().map(line), LISTED_KINDS, "--format html")
+}
+
+/// Nothing if it is all of them.
+fn on_hosts(run: &Run, setups: &[&HostSetup]) -> String {
+    if setups.len() == run.host_setups.len() {
+        return String::new();
+    }
+    format!(" (on {})", text::some_of(setups.iter().flat_map(|setup| &setup.hosts), LISTED_PES))
 }
 
 fn many_pes(pes: &[Pe]) -> String {
