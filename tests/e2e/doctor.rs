@@ -7,8 +7,9 @@ use linkgauge_tests::{
 };
 use serde_json::{Value, json};
 
-/// Hides that this may be a virtual machine, and gives it a /dev/shm of its own.
-const BARE_METAL: &str = "sed 's/ hypervisor//' /proc/cpuinfo > \"$0/cpuinfo\"; \
+/// Hides any real GPU and that this may be a virtual machine, and gives it a /dev/shm of its own.
+const BARE_METAL: &str = "export CUDA_VISIBLE_DEVICES=; \
+    sed 's/ hypervisor//' /proc/cpuinfo > \"$0/cpuinfo\"; \
     mount --bind \"$0/cpuinfo\" /proc/cpuinfo; mount -t tmpfs -o size=1g tmpfs /dev/shm";
 
 fn with_status<'a>(report: &'a Value, status: &str) -> Vec<&'a Value> {
@@ -93,7 +94,9 @@ fn doctor_finds_each_fault_of_made_up_hardware_and_none_before() {
     // What a user without root can read.
     fs::write(&port, &Sysfs::config(Some(0x1d))[..64]).unwrap();
     let done = tree.around(BARE_METAL, &linkgauge("doctor")).unwrap().finish().exits(1);
-    done.prints("unchecked ACS ").prints("start a subnet manager").prints("link speed, ACS.");
+    done.prints("unchecked ACS ")
+        .prints("start a subnet manager")
+        .prints("Could not check: CUDA, ");
 }
 
 on_both_mpis! {

@@ -23,6 +23,10 @@ pub fn gpus(inventory: &Inventory) -> Vec<Check> {
     let mut checks = Vec::from_iter(inventory.host.setup.gpus.iter().map(card));
     match &inventory.gpus {
         Ok(gpus) => checks.extend(gpus.iter().map(visible)),
+        Err(why) if !checks.is_empty() => {
+            let text = format!("this host has GPUs, and CUDA does not reach them: {why}");
+            checks.push(Gpus.unchecked("CUDA", text, None));
+        }
         Err(why) => checks.push(
             Gpus.absent("GPU", format!("{why}; GPU work will be waived, so run it on a GPU node")),
         ),
