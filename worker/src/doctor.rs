@@ -1,5 +1,7 @@
 //! The workers' part in `linkgauge doctor`. It is all one job, since MPI starts only once in each.
 
+use std::time::Duration;
+
 use bench_defs::request::{Pairs, Traffic};
 use bench_defs::{Op, Request, Scope};
 use results::Point;
@@ -46,7 +48,7 @@ fn trial(session: &Session) -> Option<Request> {
         benchmarks: vec![spec.name.clone()],
         ops: vec![Op::Add],
         max_size: Request::default().sizes(spec.sizes).first().copied(),
-        budget: std::time::Duration::from_millis(1),
+        budget: Some(Duration::from_millis(1)),
         pairs: Pairs::Ring,
         traffic: Traffic::Concurrent,
         ..Request::default()

@@ -32,6 +32,7 @@ fn work(registry: &Registry) -> Result<u8> {
     let job = launcher::receive_job()?;
     let environment = setup::environment::Environment::read();
     heartbeat::start();
+    setup::ibverbs::keep_providers_loaded();
     transport::mpi::osc::prepare(&job);
 
     // Asking for more than FUNNELED breaks or slows Open MPI's windows.

@@ -25,7 +25,11 @@ pub fn checks(report: &Report, hosts: &[Inventory]) -> Vec<Check> {
     checks.extend(report.warnings.iter().map(|text| Trial.note("warning", text, None)));
     let odd = odd_hosts(&report.run).into_iter();
     checks.extend(odd.map(|finding| System.note("odd host", finding.text, None)));
-    checks.extend(report.errors.iter().map(|error| no_job(error)));
+    let fault = |error: &String| match report.run.pes.is_empty() {
+        true => no_job(error),
+        false => Trial.problem("job", error, Some("try each transport with `run --transport`")),
+    };
+    checks.extend(report.errors.iter().map(fault));
 
     let all = hosts[0].catalogue.transports.iter().map(|spec| &spec.name);
     let untried = some_of(all.filter(|name| !tried.iter().any(|(tried, _)| tried == name)), 16);

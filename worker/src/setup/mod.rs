@@ -6,12 +6,12 @@ mod cpu;
 pub mod environment;
 mod ethtool;
 pub mod host;
+pub mod ibverbs;
 pub mod limits;
 pub mod mpi;
 pub mod nics;
 mod pci;
 mod placement;
-mod port_mtu;
 pub mod survey;
 mod ucx_modules;
 

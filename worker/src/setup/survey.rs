@@ -10,7 +10,7 @@ use results::setup::{HostSetup, Nic};
 use super::cpu::Cpu;
 use super::limits::{self, Ulimit};
 use super::placement::Placement;
-use super::{cards, host, nics, pci, port_mtu, ucx_modules};
+use super::{cards, host, ibverbs, nics, pci, ucx_modules};
 use crate::comm::Comm;
 
 /// One of these is there once a module lets RDMA devices reach a GPU's memory.
@@ -22,7 +22,7 @@ const PEER_MEMORY: [&str; 3] = [
 
 fn of_this_host() -> HostSetup {
     let mut nics = nics::all();
-    port_mtu::fill_in(&mut nics);
+    ibverbs::add_mtus(&mut nics);
     HostSetup {
         hosts: vec![host::name()],
         cpu_model: Cpu::first().model(),
