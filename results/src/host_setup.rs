@@ -38,9 +38,11 @@ pub struct Nic {
     pub gbit_per_second: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mtu: Option<u32>,
-    /// Its name, and its version if it has one of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<String>,
+    /// Most drivers that come with the kernel have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub firmware: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,6 +64,7 @@ pub struct Card {
     /// `up`, `without a driver` or `off the bus`.
     pub state: String,
     pub driver: Option<String>,
+    pub driver_version: Option<String>,
     /// Its VBIOS.
     pub firmware: Option<String>,
     pub pcie: Option<Pcie>,
@@ -144,7 +147,7 @@ impl Nic {
                 (Device::STATE, self.state.clone()),
                 ("speed", rate.map(|rate| format!("{rate} Gbit/s"))),
                 ("MTU", self.mtu.map(|mtu| mtu.to_string())),
-                ("driver", self.driver.clone()),
+                ("driver", versioned(&self.driver, &self.driver_version)),
                 ("firmware", self.firmware.clone()),
                 ("PCIe link", in_use.map(|link| link.to_string())),
             ]),
@@ -166,7 +169,7 @@ impl Card {
             facts: known([
                 (Device::STATE, Some(self.state.clone())),
                 ("model", self.name.clone()),
-                ("driver", self.driver.clone()),
+                ("driver", versioned(&self.driver, &self.driver_version)),
                 ("VBIOS", self.firmware.clone()),
                 // An idle GPU slows its link down, so the speed says nothing.
                 ("PCIe width", self.pcie.map(|link| format!("x{}", link.width))),
@@ -193,6 +196,11 @@ impl fmt::Display for Pcie {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} GT/s x{}", self.gt_per_second, self.width)
     }
+}
+
+fn versioned(name: &Option<String>, version: &Option<String>) -> Option<String> {
+    let name = name.as_ref()?;
+    Some(version.as_ref().map_or(name.clone(), |version| format!("{name} {version}")))
 }
 
 fn known<const N: usize>(

@@ -105,7 +105,7 @@ on_both_mpis! {
         hosts.add_rail();
         hosts.set_link(2, "eth1 down");
         let flags = if mpi.is_open_mpi() {
-            "--mca osc pt2pt --mca btl_tcp_if_include eth0 --mca oob_tcp_if_include eth0 \
+            "--mca btl_tcp_if_include eth0 --mca oob_tcp_if_include eth0 \
              -x UCX_NET_DEVICES -x LD_LIBRARY_PATH"
         } else {
             ""
@@ -139,6 +139,7 @@ fn doctor_covers_an_allocation_and_says_that_one_rank_tries_nothing() {
     for starter in ["salloc -N2", "srun --mpi=pmix -N2"] {
         let report = doctor(starter);
         assert_eq!(report["hosts"].as_array().unwrap().len(), 2, "{report}");
+        assert!(names(&report, "ok").contains(&"mpi"), "{report}");
     }
     assert!(names(&doctor("srun --mpi=pmix -n1"), "unchecked").contains(&"transports"));
 }

@@ -55,7 +55,9 @@ pub fn launchers(mpi: &Mpi) -> [Check; 2] {
     let site = Site::ask();
     let srun = match (which::which("srun"), site.plugin(mpi)) {
         (Err(_), _) => Launchers.absent("srun", "no Slurm here, so jobs start with mpirun"),
-        (Ok(srun), Some(plugin)) => Launchers.ok("srun", format!("{} --mpi={plugin}", srun.display())),
+        (Ok(srun), Some(plugin)) => {
+            Launchers.ok("srun", format!("{} --mpi={plugin}", srun.display()))
+        }
         (Ok(_), None) => {
             let plugin = suitable_plugins(mpi).join(" or ");
             let text = format!("`srun --mpi=list` fails or lacks {plugin}, which {family} needs");

@@ -28,7 +28,8 @@ pub fn setup(hosts: Range<u32>) -> HostSetup {
         pci_bus_id: bus.into(),
         name: Some("H100".into()),
         state: Card::UP.into(),
-        driver: Some("nvidia 580".into()),
+        driver: Some("nvidia".into()),
+        driver_version: Some("580".into()),
         firmware: Some("96.00".into()),
         pcie: Some(LINK),
     };
@@ -68,7 +69,10 @@ fn each_kind_of_difference_is_named_alone() {
         "mlx5_0:1 speed is 100 Gbit/s against 400 Gbit/s.",
     );
     is(|h| h.nics[0].firmware = Some("28.1".into()), "mlx5_0:1 firmware is 28.1 against 28.39.");
-    is(|h| h.gpus[0].driver = Some("vfio".into()), "GPU 13:00 driver is vfio against nvidia 580.");
+    is(
+        |h| h.gpus[0].driver_version = Some("570".into()),
+        "GPU 13:00 driver is nvidia 570 against nvidia 580.",
+    );
     is(
         |h| h.gpus[1].pcie = Some(Pcie { width: 8, ..LINK }),
         "GPU 23:00 PCIe width is x8 against x16.",

@@ -45,6 +45,7 @@ fn card(root: &Path, pci_bus_id: String, device: &Path) -> Card {
         name: field("Model:"),
         state: state.into(),
         driver,
+        driver_version: pci::driver_version(device),
         firmware: field("Video BIOS:"),
         pcie: pci::link(device),
     }

@@ -117,6 +117,7 @@ fn bare(name: &str, folder: &Path, kind: &str) -> Nic {
         kind: kind.into(),
         numa_node: number(device.join("numa_node")),
         driver: pci::driver(&device),
+        driver_version: pci::driver_version(&device),
         pcie: pci::link(&pci::physical(&device)),
         ..Nic::default()
     }

@@ -14,11 +14,12 @@ const ACS_ID: u16 = 0x0d;
 /// The offset of the control register in that capability.
 const ACS_CONTROL: usize = 6;
 
-/// The name of its driver, and the version if the module has one.
 pub fn driver(device: &Path) -> Option<String> {
-    let name = device.join("driver").read_link().ok()?.file_name()?.to_str()?.to_owned();
-    let version = attribute(device.join("driver/module/version"));
-    Some(version.map_or(name.clone(), |version| format!("{name} {version}")))
+    Some(device.join("driver").read_link().ok()?.file_name()?.to_str()?.to_owned())
+}
+
+pub fn driver_version(device: &Path) -> Option<String> {
+    attribute(device.join("driver/module/version"))
 }
 
 pub fn is_virtual_function(device: &Path) -> bool {
