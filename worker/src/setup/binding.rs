@@ -77,7 +77,7 @@ fn nic_nodes(nics: &[Nic], settings: &[String]) -> Vec<u32> {
     };
     let merit =
         |nic: &Nic| (is_named(nic), nic.is_rdma(), nic.gbit_per_second.unwrap_or(0.0) as u64);
-    let working = nics.iter().filter(|nic| nic.is_up());
+    let working = nics.iter().filter(|nic| nic.is_up() && !nic.is_virtual);
     let best = working.clone().map(merit).max();
     working.filter(|nic| Some(merit(nic)) == best).filter_map(|nic| nic.numa_node).collect()
 }
