@@ -3,6 +3,7 @@
 pub mod atomics;
 pub mod cache;
 pub mod catalogue;
+pub mod collectives;
 pub mod limits;
 pub mod local;
 mod named;

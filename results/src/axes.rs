@@ -33,6 +33,8 @@ const STORED: &[(&str, Read)] = &[
     ("direction", |key| key.bidir.then_some(Text("both directions"))),
     ("traffic", |key| (key.traffic != Traffic::Alone).then(|| Text(key.traffic.into()))),
     ("ranks", |key| key.ranks.map(|ranks| Count(ranks, " ranks"))),
+    ("dtype", |key| key.dtype.as_deref().map(Text)),
+    ("buffers", |key| key.in_place.then_some(Text("in place"))),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

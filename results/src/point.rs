@@ -39,6 +39,12 @@ pub struct Key {
     /// For work by a group, how many PEs it has. `origin` and `target` are its first and last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ranks: Option<u32>,
+    /// The type of a collective's elements, such as `float32`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dtype: Option<String>,
+    /// A collective's result overwrites its input.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_place: bool,
     /// Its place on the axes that its benchmark declares, such as `stride`: `4 KiB`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub axes: BTreeMap<String, String>,
@@ -180,6 +186,12 @@ pub struct Point {
     /// Under `--bidir`, both directions. A rate is their sum, and a latency the slower one's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub directions: Vec<Flow>,
+    /// For a collective, the time of one call in microseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_us: Option<f64>,
+    /// For a collective, its size over that time in GB/s. `value` is then the bus bandwidth.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub algbw: Option<f64>,
     /// Millions of operations a second.
     pub mops: Option<f64>,
     /// The interval was still wider than 1% when the point's time was up.

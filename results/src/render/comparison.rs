@@ -17,7 +17,8 @@ pub const FORMATS: [Format; 5] =
 const CSV_FIELDS: &str = "benchmark op size_bytes origin target baseline candidate speedup ci_low \
     ci_high verdict unit baseline_value candidate_value baseline_launches candidate_launches \
     more_launches width_bits contend bidir traffic memory source destination variant \
-    configuration status launches of_launches reason one_sided_low stray_launches ranks";
+    configuration status launches of_launches reason one_sided_low stray_launches ranks dtype \
+    in_place";
 
 /// Writes `comparison` to `out`, and flushes it.
 pub fn render(

@@ -15,7 +15,7 @@ const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path
     reason verified value unit ci_low ci_high mops noisy rounds_per_sample p50 p99 width_bits \
     contend bidir traffic memory source destination variant window ctas threads_per_cta \
     round_barrier warnings origin_host target_host label complete cache forward reverse route \
-    resolution findings ranks wrong_data";
+    resolution findings ranks wrong_data dtype in_place time_us algbw";
 const CASE_FIELDS: &str = "suite name rank status reason seconds host label complete";
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -44,6 +44,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         row["p50"] = point.singles.as_ref().map(|singles| singles.p50).into();
         row["p99"] = point.singles.as_ref().and_then(|singles| singles.p99).into();
         row["wrong_data"] = point.wrong_data.into();
+        row["in_place"] = point.key.in_place.into();
         row["warnings"] = point.warnings.join("; ").into();
         for (name, figure) in text::DIRECTIONS.into_iter().zip(text::directions(point)) {
             row[name] = figure.into();

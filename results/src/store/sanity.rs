@@ -8,6 +8,7 @@ pub(super) fn vetted(mut point: Point) -> Point {
         return point.failed(format!("damaged or edited in the file: {fault}"));
     }
     if point.status != Status::Ok {
+        let point = Point { time_us: None, algbw: None, ..point };
         return Point { value: None, ci_low: None, ci_high: None, mops: None, ..point };
     }
     let edited = "the value is not the median of its samples: the file was edited or damaged";
@@ -45,7 +46,7 @@ fn numbers(point: &Point) -> impl Iterator<Item = Option<f64>> {
         let figures = [Some(singles.p50), singles.p99, Some(singles.clock_overhead)];
         figures.into_iter().chain(singles.samples.iter().copied().map(Some))
     });
-    [point.value, point.ci_low, point.ci_high, point.mops]
+    [point.value, point.ci_low, point.ci_high, point.mops, point.time_us, point.algbw]
         .into_iter()
         .chain(point.samples.iter().copied().map(Some))
         .chain(singles)

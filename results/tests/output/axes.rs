@@ -90,7 +90,7 @@ fn axes_get_the_last_csv_columns_and_take_no_others_name() {
     let axes = [("status", "a"), ("axis_status", "b"), ("=1+1", "-c")];
     odd.key.axes = axes.map(|(name, value)| (name.into(), value.into())).into();
     let report = report(vec![odd, point("put-bw", "put", 8, 1.0)]);
-    says(&rendered(&report, Format::Csv), ",wrong_data,'=1+1,axis_status,axis_axis_status novel,");
+    says(&rendered(&report, Format::Csv), ",algbw,'=1+1,axis_status,axis_axis_status novel,");
     let rows = csv_rows(&report);
     let names = ["status", "axis_axis_status", "axis_status", "'=1+1"];
     assert_eq!(names.map(|name| &rows[0][name]), ["ok", "a", "b", "'-c"]);

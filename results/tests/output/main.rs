@@ -2,6 +2,7 @@
 
 mod axes;
 mod cluster;
+mod collectives;
 mod fields;
 mod findings;
 mod formats;

@@ -170,7 +170,9 @@ impl<'a> Section<'a> {
     /// What a value is. Another tool's figure has no samples, and is not known to be a median.
     pub fn quantity(&self) -> String {
         let sampled = self.points.iter().any(|point| !point.samples.is_empty());
-        format!("{}{}", if sampled { "median " } else { "" }, self.unit)
+        let bus = self.unit != Unit::Microseconds && self.points.iter().any(|p| p.algbw.is_some());
+        let median = if sampled { "median " } else { "" };
+        format!("{median}{}{}", if bus { "bus " } else { "" }, self.unit)
     }
 
     /// A heat map from rows of labels and points.

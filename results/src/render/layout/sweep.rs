@@ -84,6 +84,7 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
     columns.extend(section.label_columns());
     let median = section.quantity();
     columns.extend(["size", &median, "95% interval", "printed to"].map(Column::number));
+    columns.extend(["time us", "algbw GB/s"].map(Column::number));
     columns.extend(text::DIRECTIONS.map(Column::number));
     columns.extend(["Mop/s", "batch", "p50", "p99"].map(Column::number));
     columns.extend(["verified", "settings"].map(Column::text));
@@ -101,6 +102,8 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
             value.map_or("-".into(), |value| marked(point, text::number(value))),
             only(value.and(point.ci_low).is_some(), text::interval(point.ci_low, point.ci_high)),
             value.and(point.resolution).map(|step| text::significant(step, 1)).unwrap_or_default(),
+            figure(point.time_us.filter(|_| !timed)),
+            figure(point.algbw),
             figure(forward),
             figure(reverse),
             figure(point.mops.filter(|_| !timed)),
