@@ -73,7 +73,7 @@ pub enum Scope {
     Pe,
     /// An origin and a target, over a transport that has this capability.
     Pair(Capability),
-    /// All PEs at once, which do the same number of rounds. The time is the slowest one's.
+    /// The PEs of a group at once, which do the same number of rounds. The time is the slowest one's.
     Group(Capability),
 }
 
@@ -94,6 +94,16 @@ pub enum Capability {
     Atomics,
     #[strum(serialize = "puts and gets")]
     Rma,
+    #[strum(serialize = "two-sided messages")]
+    Messages,
+    #[strum(serialize = "collectives")]
+    Collectives,
+}
+
+impl Capability {
+    pub fn is_one_sided(self) -> bool {
+        matches!(self, Self::Atomics | Self::Rma)
+    }
 }
 
 /// The sizes of a sweep. The two numbers are its ends, in bytes, unless the user gives others.
@@ -111,6 +121,8 @@ named! {
     pub enum Flag {
         /// With `--width` and `--contend`. Each size has a point for each operation.
         AtomicOp,
+        /// With `--in-place`.
+        Dtype,
         Advise,
         AlignGpuPages,
     }
@@ -151,11 +163,13 @@ pub struct TransportSpec {
     pub memories: Vec<Memory>,
     /// It reaches no other host.
     pub one_host: bool,
+    /// What it may offer. It is not opened for work that needs none of these.
+    pub capabilities: Vec<Capability>,
     pub params: Vec<Param>,
 }
 
 impl TransportSpec {
-    /// A transport that the CPU drives, on host memory, between any hosts.
+    /// A one-sided transport that the CPU drives, on host memory, between any hosts.
     pub fn new(name: &str, summary: &str) -> Self {
         Self {
             name: name.into(),
@@ -163,6 +177,7 @@ impl TransportSpec {
             runs_on_gpu: false,
             memories: vec![Memory::Host],
             one_host: false,
+            capabilities: vec![Capability::Atomics, Capability::Rma],
             params: Vec::new(),
         }
     }

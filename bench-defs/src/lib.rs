@@ -2,11 +2,15 @@
 
 pub mod atomics;
 pub mod cache;
+pub mod calls;
 pub mod catalogue;
 pub mod collectives;
+pub mod groups;
 pub mod limits;
 pub mod local;
+pub mod messages;
 mod named;
+pub mod numbers;
 pub mod op;
 pub mod pairs;
 pub mod ramp;

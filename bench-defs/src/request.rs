@@ -8,6 +8,7 @@ use strum::VariantArray;
 
 use crate::catalogue::Sizes;
 use crate::named::named;
+use crate::numbers::Dtype;
 use crate::op::{Op, Width};
 use crate::size;
 
@@ -38,6 +39,18 @@ named! {
         First,
         Ring,
         All,
+    }
+}
+
+named! {
+    /// Which PEs make a group.
+    #[derive(Default)]
+    pub enum Groups {
+        #[default]
+        All,
+        Host,
+        /// Those that have the same rank on their hosts.
+        Rail,
     }
 }
 
@@ -87,6 +100,9 @@ pub struct Request {
     pub memory: Option<Memory>,
     pub pairs: Pairs,
     pub traffic: Traffic,
+    pub groups: Groups,
+    pub dtype: Dtype,
+    pub in_place: bool,
     /// The GPU of each PE on a host, by its rank there.
     pub gpus: Option<Vec<u32>>,
     /// Adds memory advice to `prefetch`.
@@ -121,6 +137,9 @@ impl Default for Request {
             memory: None,
             pairs: Pairs::First,
             traffic: Traffic::Alone,
+            groups: Groups::All,
+            dtype: Dtype::Float32,
+            in_place: false,
             gpus: None,
             advise: false,
             align_gpu_pages: false,

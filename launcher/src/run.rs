@@ -93,6 +93,9 @@ mod tests {
             pairs: Pairs::Ring,
             traffic: Traffic::Concurrent,
             gpus: Some(vec![1, 0]),
+            groups: Default::default(),
+            dtype: Default::default(),
+            in_place: false,
             advise: true,
             align_gpu_pages: true,
         };

@@ -209,6 +209,15 @@ pub struct Point {
 }
 
 impl Point {
+    /// Multiplies its value, and every figure that is in the same unit or in proportion to it.
+    pub fn scale(&mut self, factor: f64) {
+        let figures = [&mut self.value, &mut self.ci_low, &mut self.ci_high, &mut self.mops];
+        let directions = self.directions.iter_mut().map(|flow| &mut flow.value);
+        for figure in figures.into_iter().flatten().chain(&mut self.samples).chain(directions) {
+            *figure *= factor;
+        }
+    }
+
     pub fn waived(self, reason: impl Into<String>) -> Self {
         self.without_value(Status::Waived, reason.into())
     }

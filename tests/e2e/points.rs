@@ -51,3 +51,8 @@ pub fn assert_measured(report: &Value, count: usize, path: &str) {
         assert!(0.0 < low && low <= value && value <= high, "{point}");
     }
 }
+
+/// The rate of a link whose TCP payload is `value`, in Mbit/s.
+pub fn wire_rate(flow: &Value) -> f64 {
+    flow["value"].as_f64().unwrap() * 8e3 * 1514.0 / 1448.0
+}

@@ -7,16 +7,11 @@ use std::time::Duration;
 use linkgauge_tests::{Execute, Hosts, Mpi};
 use serde_json::Value;
 
-use crate::points::{assert_measured, points};
+use crate::points::{assert_measured, points, wire_rate};
 
 fn run(hosts: &Hosts, mpi: &Mpi, arguments: &str) -> Value {
     let arguments = format!("run {arguments} --format json");
     hosts.mpirun(mpi, "--mca osc pt2pt", &arguments).finish().exits(0).json()
-}
-
-/// The rate of a link whose TCP payload is `value`, in Mbit/s.
-fn wire_rate(flow: &Value) -> f64 {
-    flow["value"].as_f64().unwrap() * 8e3 * 1514.0 / 1448.0
 }
 
 #[test]

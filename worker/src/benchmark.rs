@@ -42,6 +42,8 @@ pub struct Config {
     pub(crate) area_bytes: u64,
     /// All the origins of a target hit one area, and use none of their own.
     pub(crate) shares_area: bool,
+    /// Its size is rounded down to a multiple of this for each rank of a group.
+    pub(crate) bytes_per_rank: Option<u64>,
     /// Or why it is not measured.
     pub(crate) prepare: Result<Prepare, Skip>,
 }
@@ -70,7 +72,14 @@ impl Config {
     }
 
     fn bare(point: Point, prepare: Result<Prepare, Skip>) -> Self {
-        Self { point, budget: BUDGET, area_bytes: 0, shares_area: false, prepare }
+        Self {
+            point,
+            budget: BUDGET,
+            area_bytes: 0,
+            shares_area: false,
+            bytes_per_rank: None,
+            prepare,
+        }
     }
 
     /// Places it on one of its benchmark's [`Spec::axes`].

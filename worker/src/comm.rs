@@ -53,10 +53,10 @@ impl Comm {
         self.0.as_raw()
     }
 
-    /// The PEs that say `member`, in the same order.
-    pub(crate) fn subset(&self, member: bool) -> Option<Self> {
+    /// The PEs that give the same `color` as this one, in the same order.
+    pub(crate) fn split(&self, color: Option<u32>) -> Option<Self> {
         self.barrier();
-        let color = if member { Color::with_value(0) } else { Color::undefined() };
+        let color = color.map_or(Color::undefined(), |color| Color::with_value(color as i32));
         heartbeat::waiting(|| self.0.split_by_color(color)).map(Self)
     }
 

@@ -143,15 +143,24 @@ impl Context<'_> {
         if batch.pass == Pass::Tune {
             return self.carry_out(&operations, self.mode(), true);
         }
+        let operations: Box<dyn Operations> = match batch.pass {
+            Pass::Trace if operations.needs_others() => operations.filler(operations.bytes()),
+            _ => Box::new(operations),
+        };
         if self.method.on_network.contains(&self.session.rank()) {
-            self.lead_in(&operations)?;
+            self.lead_in(operations.as_ref())?;
         }
         let mode = if batch.pass == Pass::Singles { IssueMode::Singles } else { self.mode() };
-        let timing = self.carry_out(&operations, mode, false)?;
+        let timing = self.carry_out(operations.as_ref(), mode, false)?;
         let mut history = self.history.borrow_mut();
         history.seconds_per_byte = timing.seconds / operations.bytes().max(1) as f64;
-        history.last = Some(Box::new(operations));
+        history.last = Some(operations);
         Ok(timing)
+    }
+
+    /// Whether other PEs may send untimed traffic while this one runs.
+    pub(crate) fn has_untimed_traffic(&self) -> bool {
+        self.set.flows.len() > 1 || !self.method.on_network.is_empty()
     }
 
     pub(crate) fn transport(&self) -> Result<RefMut<'_, Box<dyn Transport>>> {

@@ -16,10 +16,14 @@ pub const SCRATCH_HALF: u64 = 256 * KIB;
 /// A page, so that every area starts on one.
 const GUARD: u64 = 4 * KIB;
 
+/// From the start of `len` bytes to the first place for more, past the guards of both.
+pub fn stride(len: u64) -> u64 {
+    len.div_ceil(GUARD).saturating_add(2).saturating_mul(GUARD)
+}
+
 /// Where area `index` starts when each holds `len` bytes. Saturates, so that an absurd size is refused.
 pub fn area(index: u64, len: u64) -> u64 {
-    let stride = len.div_ceil(GUARD).saturating_add(2).saturating_mul(GUARD);
-    stride.saturating_mul(index).saturating_add(2 * SCRATCH_HALF + GUARD)
+    stride(len).saturating_mul(index).saturating_add(2 * SCRATCH_HALF + GUARD)
 }
 
 /// What lies before and after `spans` on PE `pe`. It differs from PE to PE, so that a transfer that

@@ -31,6 +31,7 @@ mod pair_set;
 mod path;
 mod registry;
 mod runner;
+mod scratch;
 mod session;
 mod setup;
 mod skip;
@@ -52,6 +53,8 @@ pub use self::operations::Operations;
 pub use self::registry::Registry;
 pub use self::session::Session;
 pub use self::skip::Skip;
-pub use self::transport::api::{Atomics, IssueMode, KnownPath, Rma, Transport};
+pub use self::transport::api::{
+    Atomics, Collectives, IssueMode, KnownPath, Messages, Rma, Transport,
+};
 pub use self::transport::host::{HostRma, HostTransport, Slot, Word};
 pub use self::transport::provider::{PathList, Provider};

@@ -1,15 +1,22 @@
 //! The kinds of batch that a transport can be given, as the runner sees them.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use bench_defs::atomics::{AtomicModel, AtomicRounds, Layout};
+use bench_defs::calls::Calls;
+use bench_defs::messages::{Stream, Streams};
+use bench_defs::pairs::Pair;
 use bench_defs::transfers::{Direction, Transfers};
 use bench_defs::{Capability, Op, Width};
 
+use crate::comm::Comm;
 use crate::engine::Timing;
 use crate::layout::SCRATCH_HALF;
+use crate::scratch;
 use crate::transport::api::{self, IssueMode, Transport};
 
-/// One origin's part of a batch: [`Transfers`] or [`AtomicRounds`].
+/// One PE's part of a batch, such as [`Transfers`], [`AtomicRounds`] or [`Streams`].
 pub trait Operations {
     /// The payload of them all.
     fn bytes(&self) -> u64;
@@ -23,26 +30,32 @@ pub trait Operations {
     /// Carries them out. With `tune`, the transport instead finds its best way to do so.
     fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, tune: bool) -> Result<Timing>;
 
-    /// Operations like these, of about `bytes` in all, that touch nothing that is checked.
+    /// Operations like these, of about `bytes` in all, that touch nothing that is checked. Their
+    /// target need only serve its transport.
     fn filler(&self, bytes: u64) -> Box<dyn Operations>;
+
+    /// Whether other PEs must issue their part at the same time.
+    fn needs_others(&self) -> bool {
+        false
+    }
 }
 
 /// `count` of the smallest operations of `capability`, one at a time, on nothing that is checked.
-pub fn pings(capability: Capability, width: Width, count: u64) -> Box<dyn Operations> {
+pub fn pings(capability: Capability, flow: Pair, width: Width, count: u64) -> Box<dyn Operations> {
     match capability {
         Capability::Atomics => {
             let model = AtomicModel::sweep(Op::Add, width, SCRATCH_HALF, 1, count);
             Box::new(AtomicRounds { model, rounds: 0..count, window: Some(1) })
         }
-        Capability::Rma => Box::new(on_scratch(Direction::Put, 8, count, 1)),
+        Capability::Rma => Box::new(scratch::transfers(Direction::Put, 8, count, 1)),
+        Capability::Messages | Capability::Collectives => {
+            unexpected(Some(scratch::stream(flow, 8, count, 1)))
+        }
     }
 }
 
-/// Those in flight may overlap.
-fn on_scratch(direction: Direction, size: u64, rounds: u64, window: u64) -> Transfers {
-    let slots = window.min(SCRATCH_HALF / size);
-    let remote = SCRATCH_HALF;
-    Transfers { direction, seed: 0, local: 0, remote, size, spacing: size, rounds, slots, window }
+fn unexpected(outgoing: Option<Stream>) -> Box<dyn Operations> {
+    Box::new(Streams { outgoing, incoming: Vec::new(), unexpected: true, among_others: true })
 }
 
 impl Operations for Transfers {
@@ -64,10 +77,7 @@ impl Operations for Transfers {
     }
 
     fn filler(&self, bytes: u64) -> Box<dyn Operations> {
-        let size = self.size.clamp(1, SCRATCH_HALF);
-        let pieces = self.size / size;
-        let rounds = bytes.div_ceil(self.size.max(1)) * pieces;
-        Box::new(on_scratch(self.direction, size, rounds, self.window * pieces))
+        Box::new(scratch::transfers_like(self, bytes))
     }
 }
 
@@ -102,5 +112,70 @@ impl Operations for AtomicRounds {
             ..AtomicModel::sweep(op, width, SCRATCH_HALF, words, rounds)
         };
         Box::new(Self { model, rounds: 0..rounds, window: self.window })
+    }
+}
+
+impl Operations for Streams {
+    fn bytes(&self) -> u64 {
+        self.outgoing.map_or(0, |stream| stream.data.bytes())
+    }
+
+    fn bytes_each(&self) -> u64 {
+        self.outgoing.map_or(0, |stream| stream.data.size)
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.outgoing.map(|stream| stream.data.window)
+    }
+
+    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
+        transport.messages().ok_or_else(|| api::lacks(Capability::Messages))?.run(self, mode)
+    }
+
+    fn filler(&self, bytes: u64) -> Box<dyn Operations> {
+        unexpected(
+            self.outgoing.map(|stream| scratch::stream_like(stream.flow, &stream.data, bytes)),
+        )
+    }
+
+    fn needs_others(&self) -> bool {
+        true
+    }
+}
+
+/// One member's calls of a collective.
+pub struct GroupCalls {
+    pub calls: Calls,
+    pub group: Rc<Comm>,
+    /// To the next member. Messages on it stand in for the calls where the others cannot join in.
+    pub flow: Pair,
+}
+
+impl Operations for GroupCalls {
+    fn bytes(&self) -> u64 {
+        self.bytes_each().saturating_mul(self.calls.rounds)
+    }
+
+    fn bytes_each(&self) -> u64 {
+        self.calls.size.max(1)
+    }
+
+    fn window(&self) -> Option<u64> {
+        None
+    }
+
+    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
+        let collectives =
+            transport.collectives().ok_or_else(|| api::lacks(Capability::Collectives))?;
+        collectives.run(&self.calls, &self.group, mode)
+    }
+
+    fn filler(&self, bytes: u64) -> Box<dyn Operations> {
+        let one = scratch::transfers(Direction::Put, self.bytes_each(), 1, 1);
+        unexpected(Some(scratch::stream_like(self.flow, &one, bytes)))
+    }
+
+    fn needs_others(&self) -> bool {
+        true
     }
 }

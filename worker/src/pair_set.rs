@@ -1,5 +1,7 @@
 //! The pairs that are measured at the same time, and one PE's place among them.
 
+use std::rc::Rc;
+
 use bench_defs::pairs::Pair;
 use bench_defs::request::Traffic;
 
@@ -19,7 +21,10 @@ pub struct PairSet {
     pub comm: Option<Comm>,
     /// Some origins share a core or a GPU.
     pub take_turns: bool,
-    pub is_group: bool,
+    /// The members of each pair, where those stand for groups.
+    pub groups: Vec<Vec<u32>>,
+    /// Of this PE's group.
+    pub group_comm: Option<Rc<Comm>>,
     is_incast: bool,
     me: u32,
 }
@@ -33,18 +38,24 @@ impl PairSet {
             members: vec![me],
             comm: None,
             take_turns: false,
-            is_group: false,
+            groups: Vec::new(),
+            group_comm: None,
             is_incast: false,
             me,
         }
     }
 
-    /// Collective. With `is_group`, the one pair stands for all the PEs.
-    pub fn assemble(session: &Session, pairs: Vec<Pair>, is_group: bool, on_gpu: bool) -> Self {
-        let pes = session.world.size();
+    /// Collective. Each of `units` is the members of a group, or else an origin and its target.
+    pub fn assemble(session: &Session, units: Vec<Vec<u32>>, is_group: bool, on_gpu: bool) -> Self {
+        let pairs: Vec<Pair> = units.iter().map(|unit| ends(unit)).collect();
+        let groups = if is_group { units } else { Vec::new() };
         let reverses = pairs.iter().map(|pair| pair.reversed()).filter(|_| session.request.bidir);
+        let ring = |group: &Vec<u32>| {
+            let next = group.iter().cycle().skip(1);
+            Vec::from_iter(group.iter().zip(next).map(|(&origin, &target)| Pair { origin, target }))
+        };
         let flows: Vec<Pair> = match is_group {
-            true => (0..pes).map(|origin| Pair { origin, target: (origin + 1) % pes }).collect(),
+            true => groups.iter().flat_map(ring).collect(),
             false => pairs.iter().copied().chain(reverses).collect(),
         };
         let mut members: Vec<u32> =
@@ -60,9 +71,16 @@ impl PairSet {
             false => setup::short_of_cores(&origins).is_some(),
         };
         let take_turns = session.world.any(crowded);
-        let comm = session.world.subset(members.contains(&me));
-        let is_incast = session.request.traffic == Traffic::Incast;
-        Self { pairs, flows, members, comm, take_turns, is_group, is_incast, me }
+        let comm = session.world.split(members.contains(&me).then_some(0));
+        let own_group = groups.iter().find(|group| group.contains(&me)).map(|group| group[0]);
+        let group_comm = is_group.then(|| session.world.split(own_group)).flatten().map(Rc::new);
+        let is_incast = session.request.traffic == Traffic::Incast && !is_group;
+        Self { pairs, flows, members, comm, take_turns, groups, group_comm, is_incast, me }
+    }
+
+    /// Empty outside groups.
+    pub fn own_group(&self) -> &[u32] {
+        self.groups.iter().find(|group| group.contains(&self.me)).map_or(&[], Vec::as_slice)
     }
 
     /// Among the members.
@@ -79,40 +97,52 @@ impl PairSet {
         self.flows.iter().copied().filter(move |flow| flow.target == target)
     }
 
-    /// The flows that count towards `pair`'s point.
+    /// The flows that count towards this PE's `pair`'s point.
     pub fn flows_of(&self, pair: Pair) -> impl Iterator<Item = Pair> {
+        let group = self.own_group();
         let is_reverse = move |flow| self.flows.len() > self.pairs.len() && flow == pair.reversed();
-        self.flows.iter().copied().filter(move |&f| self.is_group || f == pair || is_reverse(f))
+        let counts =
+            move |&flow: &Pair| group.contains(&flow.origin) || flow == pair || is_reverse(flow);
+        self.flows.iter().copied().filter(counts)
     }
 
     /// The pair that this PE is in; under `--incast`, PE 0 gets the first.
     pub fn own_pair(&self) -> Option<Pair> {
-        let is_own =
-            |pair: &Pair| self.is_group || pair.origin == self.me || pair.target == self.me;
-        self.pairs.iter().copied().find(is_own)
+        let is_own = |pair: &Pair| pair.origin == self.me || pair.target == self.me;
+        match self.own_group() {
+            [] => self.pairs.iter().copied().find(is_own),
+            group => Some(ends(group)),
+        }
     }
 
     /// For a member. One whose point is not `wanted` issues nothing, but keeps step.
     pub fn participants(&self, wanted: bool) -> Participants<'_> {
         let pair = self.own_pair().expect("only members measure");
-        let reverse = self.flows_of(pair).find(|flow| flow.origin != self.me);
-        let is_an_origin = pair.origin == self.me || (!self.is_group && self.outgoing().is_some());
+        let as_one = !self.groups.is_empty();
+        let is_an_origin = pair.origin == self.me || (!as_one && self.outgoing().is_some());
         let leads = wanted && is_an_origin;
+        let reverse = self.flows_of(pair).find(|flow| leads && !as_one && flow.origin != self.me);
+        let group = match self.own_group() {
+            [] if self.is_incast => &self.members[..],
+            [] => &[pair.origin, pair.target],
+            group => group,
+        };
         Participants {
             peers: self.comm.as_ref().map(|comm| comm as _),
             ranks: &self.members,
             own: self.index(self.me),
             leads,
-            group: match self.is_group || self.is_incast {
-                true => (0..self.members.len()).collect(),
-                false => vec![self.index(pair.origin), self.index(pair.target)],
-            },
-            reverse: reverse
-                .filter(|_| leads && !self.is_group)
-                .map(|flow| self.index(flow.origin)),
-            together: self.flows.len() > 1 && !self.is_group,
-            take_turns: self.take_turns,
-            as_one: self.is_group,
+            group: group.iter().map(|&rank| self.index(rank)).collect(),
+            reverse: reverse.map(|flow| self.index(flow.origin)),
+            together: self.flows.len() > 1 && !as_one,
+            // A group's time is its slowest member's anyway.
+            take_turns: self.take_turns && !as_one,
+            as_one,
         }
     }
+}
+
+/// The first and the last of `ranks`.
+pub fn ends(ranks: &[u32]) -> Pair {
+    Pair { origin: ranks[0], target: ranks[ranks.len() - 1] }
 }

@@ -1,9 +1,10 @@
 //! The benchmarks and transports that a worker has.
 
 use bench_defs::Catalogue;
+use bench_defs::collectives::Collective;
 
 use crate::benchmark::Benchmark;
-use crate::benchmarks::{async_copy, atomic, host_copy, memset, prefetch, rma};
+use crate::benchmarks::{async_copy, atomic, host_copy, memset, prefetch, rma, send};
 use crate::transport::provider::Provider;
 use crate::transport::{cuda_ipc, mpi, nvshmem, shm, ucx, verbs};
 
@@ -24,6 +25,14 @@ impl Registry {
             .with(rma::GET_BANDWIDTH)
             .with(rma::PUT_LATENCY)
             .with(rma::GET_LATENCY)
+            .with(send::BANDWIDTH)
+            .with(send::LATENCY)
+            .with(Collective::Allreduce)
+            .with(Collective::Allgather)
+            .with(Collective::ReduceScatter)
+            .with(Collective::Alltoall)
+            .with(Collective::Broadcast)
+            .with(Collective::Barrier)
             .with(prefetch::Prefetch)
             .with(memset::Memset)
             .with(host_copy::HostCopy)

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use bench_defs::request::{Cache, Memory, Pairs, Traffic};
+use bench_defs::numbers::Dtype;
+use bench_defs::request::{Cache, Groups, Memory, Pairs, Traffic};
 use bench_defs::{Op, Request, Width, size};
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -70,6 +71,12 @@ pub struct Args {
     /// Where the buffers of mpi and ucx lie [default: host]
     #[arg(long, value_name = "KIND", value_parser = one_of(Memory::VARIANTS), help_heading = SWEEP)]
     memory: Option<Memory>,
+    /// Collectives: the type of the elements [default: float32]
+    #[arg(long, value_name = "TYPE", value_parser = one_of(Dtype::VARIANTS), help_heading = SWEEP)]
+    pub(super) dtype: Option<Dtype>,
+    /// Collectives: the input lies in the output's buffer
+    #[arg(long, help_heading = SWEEP)]
+    in_place: bool,
     /// prefetch: also measure under each kind of memory advice
     #[arg(long, help_heading = SWEEP)]
     advise: bool,
@@ -114,6 +121,9 @@ pub struct Args {
     /// Measure pairs that share no PE at the same time; all pairs, unless --pairs is given
     #[arg(long, help_heading = PAIRS)]
     pub(super) concurrent: bool,
+    /// Collectives: which PEs make a group; a rail is the PEs of one rank on their hosts [default: all]
+    #[arg(long, value_name = "WHICH", value_parser = one_of(Groups::VARIANTS), help_heading = PAIRS)]
+    pub(super) groups: Option<Groups>,
     /// Every other PE hits PE 0 at once
     #[arg(long, conflicts_with_all = ["pairs", "concurrent", "bidir"], help_heading = PAIRS)]
     pub(super) incast: bool,
@@ -167,6 +177,9 @@ impl Args {
                 (_, true) => Traffic::Concurrent,
                 _ => Traffic::Alone,
             },
+            groups: self.groups.unwrap_or_default(),
+            dtype: self.dtype.unwrap_or_default(),
+            in_place: self.in_place,
             advise: self.advise,
             align_gpu_pages: self.align_gpu_pages,
             ..default

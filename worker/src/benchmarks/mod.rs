@@ -2,7 +2,9 @@
 
 pub mod async_copy;
 pub mod atomic;
+mod collective;
 pub mod host_copy;
 pub mod memset;
 pub mod prefetch;
 pub mod rma;
+pub mod send;

@@ -24,7 +24,7 @@ pub trait Fixture {
 /// What a batch is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
-    /// A few rounds to see their path by, with no reset before them and no check after.
+    /// A few rounds to see their path by, on one origin alone, with no reset or check.
     Trace,
     /// As `Trace`, for a transport to find its best way to run them.
     Tune,
@@ -99,15 +99,23 @@ pub struct Work {
     pub max_rounds: u64,
     /// The rounds that one reset prepares, if they use it up. A sample is then several batches.
     pub rounds_per_reset: Option<u64>,
+    /// The most rounds in a batch. A sample of more is several batches.
+    pub max_batch: Option<u64>,
     /// So many of these rounds make one of those that the user counts.
     pub parts: u64,
     /// The fewest rounds that fill a whole number of windows.
     pub window_rounds: u64,
     /// [`Fixture::run`] is called on targets too.
     pub target_takes_part: bool,
+    /// Even as a rate, it ends with a [`Pass::Singles`].
+    pub times_singles: bool,
 }
 
 impl Work {
+    pub(crate) fn largest_batch(&self) -> u64 {
+        self.rounds_per_reset.into_iter().chain(self.max_batch).min().unwrap_or(u64::MAX).max(1)
+    }
+
     /// A round of `bytes` that can be repeated at will.
     pub fn new(bytes: u64) -> Self {
         Self {
@@ -116,9 +124,11 @@ impl Work {
             audit_rounds: None,
             max_rounds: 1 << 40,
             rounds_per_reset: None,
+            max_batch: None,
             parts: 1,
             window_rounds: 1,
             target_takes_part: false,
+            times_singles: false,
         }
     }
 }

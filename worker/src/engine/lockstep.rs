@@ -36,10 +36,15 @@ pub fn measure(
 
     let mut sampler = Sampler::new(work, pacing, request);
     point.take_samples(&mut sampler);
-    let singles = pacing.latency.then(|| point.take_singles(&sampler));
+    let singles = point.take_singles(&sampler, pacing.latency || work.times_singles);
     let samples = sampler.into_samples();
     point.finish()?;
-    Ok(participants.leads.then_some(Measurement { work, samples, singles }))
+    Ok(participants.leads.then_some(Measurement {
+        work,
+        latency: pacing.latency,
+        samples,
+        singles,
+    }))
 }
 
 /// What a PE does until the others come.
@@ -97,12 +102,12 @@ impl Lockstep<'_, '_> {
         }
     }
 
-    fn take_singles(&mut self, sampler: &Sampler) -> Timing {
+    fn take_singles(&mut self, sampler: &Sampler, wanted: bool) -> Timing {
         let started = Instant::now();
         let mut all = Timing::default();
         loop {
             let (rounds, more) = sampler.next_singles(all.singles.len(), started.elapsed());
-            let wish = SyncState { more, ..SyncState::asking(rounds) };
+            let wish = SyncState { more: more && wanted, ..SyncState::asking(rounds) };
             let Some(outcome) = self.batch(Pass::Singles, wish, Phase::Timing) else { return all };
             if self.is_leading() && outcome.timing.singles.is_empty() {
                 self.fixture = Err(Skip::failed("the benchmark timed no single rounds"));

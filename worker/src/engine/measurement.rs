@@ -14,8 +14,8 @@ const SHORTEST_SAMPLE: f64 = 5e-6;
 pub struct Measurement {
     pub(super) work: Work,
     pub(super) samples: Vec<Sample>,
-    /// Only a latency has them.
-    pub(super) singles: Option<Timing>,
+    pub(super) latency: bool,
+    pub(super) singles: Timing,
 }
 
 impl Measurement {
@@ -33,7 +33,7 @@ impl Measurement {
 
     /// The operations of a full batch.
     pub fn batch_operations(&self) -> u64 {
-        let rounds = self.rounds().min(self.work.rounds_per_reset.unwrap_or(u64::MAX));
+        let rounds = self.rounds().min(self.work.largest_batch());
         rounds.saturating_mul(self.work.operations.unwrap_or(1))
     }
 
@@ -48,7 +48,7 @@ impl Measurement {
     /// The rate or latency of one direction.
     fn figure(&self, lap: Lap) -> f64 {
         match lap.seconds_per_round() {
-            round if self.singles.is_some() => round * 1e6,
+            round if self.latency => round * 1e6,
             round => self.work.bytes as f64 / round / 1e9,
         }
     }
@@ -58,7 +58,7 @@ impl Measurement {
         let own = self.figure(sample.own);
         match self.is_bidirectional() {
             false => own,
-            true if self.singles.is_some() => own.max(self.figure(sample.reverse)),
+            true if self.latency => own.max(self.figure(sample.reverse)),
             true => own + self.figure(sample.reverse),
         }
     }
@@ -71,7 +71,7 @@ impl Measurement {
         };
         let own = median(|sample| sample.own);
         let reverse = median(|sample| sample.reverse);
-        let scale = value / if self.singles.is_some() { own.max(reverse) } else { own + reverse };
+        let scale = value / if self.latency { own.max(reverse) } else { own + reverse };
         let results::Key { origin, target, .. } = point.key;
         vec![
             Flow { origin, target, value: own * scale },
@@ -82,7 +82,7 @@ impl Measurement {
     /// `point` with its figures filled in.
     pub fn describe(&self, mut point: Point) -> Point {
         let Work { bytes, operations, .. } = self.work;
-        let latency = self.singles.is_some();
+        let latency = self.latency;
         let samples: Vec<f64> = self.samples.iter().map(|sample| self.total(sample)).collect();
         let was_seen = samples.iter().all(|figure| figure.is_normal());
         let Some(summary) = Summary::of(&samples).filter(|_| was_seen) else {
@@ -115,7 +115,7 @@ impl Measurement {
             noisy: !summary.is_within(PRECISION),
             rounds_per_sample: Some(self.rounds() / self.work.parts),
             samples,
-            singles: self.singles.as_ref().and_then(singles),
+            singles: singles(&self.singles),
             ..point
         }
     }

@@ -140,7 +140,7 @@ impl Sampler {
             State::AskedWarmUp(left) => left,
             _ => self.rounds - self.partial.own.rounds,
         };
-        left.min(self.work.rounds_per_reset.unwrap_or(left))
+        left.min(self.work.largest_batch())
     }
 
     pub fn is_warm(&self) -> bool {
@@ -243,12 +243,14 @@ impl Sampler {
     /// are as many such rounds as may be, unless that takes several budgets.
     pub fn next_singles(&self, taken: usize, elapsed: Duration) -> (u64, bool) {
         let patience = LONG_BUDGETS * self.budget;
+        let has_time = taken < MIN_SAMPLES || elapsed.as_secs_f64() < patience;
         if let Some(batch) = self.work.rounds_per_reset {
-            let has_time = taken < MIN_SAMPLES || elapsed.as_secs_f64() < patience;
             return (batch, taken < MAX_SINGLES as usize && has_time);
         }
         let round = self.summary().map_or(f64::INFINITY, |summary| summary.median);
-        (((patience / round) as u64).clamp(MIN_SAMPLES as u64, MAX_SINGLES), taken == 0)
+        let wanted = ((patience / round) as u64).clamp(MIN_SAMPLES as u64, MAX_SINGLES);
+        let left = wanted.saturating_sub(taken as u64);
+        (left.min(self.work.largest_batch()), left > 0 && has_time)
     }
 
     pub fn into_samples(self) -> Vec<Sample> {

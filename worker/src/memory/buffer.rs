@@ -19,6 +19,8 @@ pub unsafe trait Buffer {
     fn fill(&mut self, span: &Span) -> Result<()>;
     /// The first word that differs from `span`.
     fn check(&mut self, span: &Span) -> Result<Option<Mismatch>>;
+    /// Copies `bytes` in.
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()>;
     /// A copy of `len` bytes.
     fn read(&mut self, offset: u64, len: u64) -> Result<Vec<u8>>;
 

@@ -112,6 +112,14 @@ unsafe impl Buffer for GpuBuffer {
         wrong.map_or(Ok(mismatch), |_| mismatch.with_context(late).map(Some))
     }
 
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let to = self.at(offset, bytes.len() as u64)?;
+        self.context.make_current()?;
+        // SAFETY: both ranges are live. The copy returns once it is staged, hence the wait.
+        unsafe { cu!(cuMemcpyHtoD_v2(to, bytes.as_ptr().cast(), bytes.len())) }?;
+        Ok(self.context.synchronize()?)
+    }
+
     fn read(&mut self, offset: u64, len: u64) -> Result<Vec<u8>> {
         let from = self.at(offset, len)?;
         let mut bytes = vec![0u8; len as usize];

@@ -71,6 +71,11 @@ unsafe impl Buffer for HostBuffer {
         Ok(None)
     }
 
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.slice(offset, bytes.len() as u64)?.copy_from_slice(bytes);
+        Ok(())
+    }
+
     fn read(&mut self, offset: u64, len: u64) -> Result<Vec<u8>> {
         Ok(self.slice(offset, len)?.to_vec())
     }

@@ -16,7 +16,7 @@ pub fn hold_to_what_was_moved(points: &mut [Point], host_of: impl Fn(u32) -> u32
     let mut by_link: BTreeMap<(bool, u32), Vec<usize>> = BTreeMap::new();
     for (index, point) in points.iter().enumerate() {
         let is_a_rate = point.unit == Unit::GigabytesPerSecond && point.value.is_some();
-        if is_a_rate && point.path == Path::Network {
+        if is_a_rate && !point.key.is_group() && point.path == Path::Network {
             by_link.entry((false, host_of(point.key.origin))).or_default().push(index);
             by_link.entry((true, host_of(point.key.target))).or_default().push(index);
         }
@@ -25,7 +25,7 @@ pub fn hold_to_what_was_moved(points: &mut [Point], host_of: impl Fn(u32) -> u32
         let samples: Vec<&[f64]> = sharing.iter().map(|&i| &points[i].samples[..]).collect();
         let claimed: f64 = sharing.iter().filter_map(|&i| points[i].value).sum();
         let factor = (moved_together(&samples) / claimed).min(1.0);
-        sharing.into_iter().for_each(|i| scale(&mut points[i], factor));
+        sharing.into_iter().for_each(|i| points[i].scale(factor));
     }
 }
 
@@ -42,14 +42,6 @@ fn moved_together(flows: &[&[f64]]) -> f64 {
         kept.iter().map(|&index| 1.0 / rate(samples, index)).sum::<f64>() / kept.len() as f64
     };
     flows.iter().map(|samples| 1.0 / seconds_per_byte(samples)).sum()
-}
-
-fn scale(point: &mut Point, factor: f64) {
-    let figures = [&mut point.value, &mut point.ci_low, &mut point.ci_high, &mut point.mops];
-    let directions = point.directions.iter_mut().map(|flow| &mut flow.value);
-    for figure in figures.into_iter().flatten().chain(&mut point.samples).chain(directions) {
-        *figure *= factor;
-    }
 }
 
 #[cfg(test)]

@@ -42,7 +42,6 @@ struct Connection {
 
 pub struct Survey<'a> {
     pub open: &'a Open,
-    capability: Capability,
     /// By the rank of the origin.
     connections: Vec<Option<Result<Connection, Skip>>>,
     /// For each flow whose library does not settle its path, when its bytes are counted.
@@ -59,7 +58,6 @@ impl<'a> Survey<'a> {
         exchange(set, open, false);
         let mut survey = Self {
             open,
-            capability,
             connections: session.world.share(&mine),
             turns: Vec::new(),
             tracer: RefCell::default(),
@@ -115,7 +113,11 @@ impl<'a> Survey<'a> {
             }
             on_network = exchange(cx.set, self.open, path.path == Path::Network);
         }
-        (path, on_network)
+        // A group's calls are as slow as the farthest that its members are apart.
+        let of_group = cx.set.group_comm.iter().flat_map(|group| group.share(&path));
+        let farthest =
+            of_group.min_by_key(|known| (known.path != Path::Network, known.path != Path::Unknown));
+        (farthest.unwrap_or(path), on_network)
     }
 
     fn seen(&self, cx: &Context, flow: Pair, fixture: &mut dyn Fixture) -> Result<KnownPath> {
@@ -125,15 +127,9 @@ impl<'a> Survey<'a> {
         let rounds = rounds.min(TRACED_AT_MOST.div_ceil(work.bytes.max(1))).min(work.max_rounds);
         let batch = Batch::unchecked(Pass::Trace, rounds, &cx.set.members);
         let mut known = self.known_path(flow.origin);
-        // Work that needs its target's help cannot run alone. The transport's own pings stand in.
-        let pings = operations::pings(self.capability, cx.session.request.width, TRACED_LATENCIES);
         let size = work.bytes / work.operations.unwrap_or(1).max(1);
         let is_one_host = cx.session.here().host == cx.session.placement(flow.target).host;
         let seen = self.tracer.borrow_mut().trace(size, is_one_host, || {
-            if work.target_takes_part {
-                pings.issue(cx.transport()?.as_mut(), IssueMode::Serial, false)?;
-                return Ok(pings.bytes());
-            }
             fixture.run(&batch)?;
             Ok(cx.history.borrow().last.as_ref().map_or(0, |last| last.bytes()))
         })?;
@@ -192,7 +188,7 @@ fn connect(
 ) -> Result<Connection, Skip> {
     let mut transport = open.transport.borrow_mut();
     transport.reach(flow.target, capability)?;
-    let pings = operations::pings(capability, session.request.width, PINGS);
+    let pings = operations::pings(capability, flow, session.request.width, PINGS);
     let mut ping = || pings.issue(transport.as_mut(), IssueMode::Serial, false);
     // The first run finishes connecting. An error here will fail the points themselves.
     let round_trip =

@@ -2,7 +2,7 @@
 
 use bench_defs::pairs::{self, Pair};
 use bench_defs::request::Memory;
-use bench_defs::{Scope, Spec, size};
+use bench_defs::{Scope, Spec, groups, size};
 use results::protocol::{Event, Phase};
 use results::{Key, Point};
 
@@ -13,7 +13,7 @@ use super::solo::stand_in;
 use super::step::{Item, step};
 use super::survey::Survey;
 use crate::benchmark::Config;
-use crate::pair_set::PairSet;
+use crate::pair_set::{self, PairSet};
 use crate::session::Session;
 use crate::skip::{Kind, Skip};
 use crate::transport::choose::{Need, Open};
@@ -22,6 +22,8 @@ use crate::{heartbeat, layout};
 pub struct Sweeps {
     spec: Spec,
     configs: Vec<Config>,
+    /// For a benchmark of groups, their sets.
+    groups: Vec<Vec<Vec<u32>>>,
 }
 
 impl Sweeps {
@@ -46,18 +48,24 @@ impl Sweeps {
                 spec.name
             )));
         }
-        Ok(Self { spec, configs })
+        let mut sweeps = Self { spec, configs, groups: Vec::new() };
+        if sweeps.is_group() {
+            sweeps.groups = group_sets(session)?;
+        }
+        Ok(sweeps)
     }
 
     fn is_group(&self) -> bool {
         matches!(self.spec.scope, Scope::Group(_))
     }
 
-    fn sets(&self, session: &Session) -> Box<dyn Iterator<Item = Vec<Pair>>> {
-        let pes = session.world.size();
+    /// Each set has the members of some groups, or the origins and targets of some pairs.
+    fn sets(&self, session: &Session) -> Box<dyn Iterator<Item = Vec<Vec<u32>>>> {
+        let listed =
+            |set: Vec<Pair>| set.iter().map(|pair| vec![pair.origin, pair.target]).collect();
         match self.is_group() {
-            true => Box::new(std::iter::once(vec![Pair { origin: 0, target: pes - 1 }])),
-            false => pairs::sets(&session.request, pes),
+            true => Box::new(self.groups.clone().into_iter()),
+            false => Box::new(pairs::sets(&session.request, session.world.size()).map(listed)),
         }
     }
 
@@ -75,8 +83,11 @@ impl Sweeps {
 
     /// How many points this start of the job has to deliver.
     pub fn len(&self, session: &Session) -> u64 {
-        let pairs =
-            if self.is_group() { 1 } else { pairs::count(&session.request, session.world.size()) };
+        let pairs = if self.is_group() {
+            self.groups.concat().len() as u64
+        } else {
+            pairs::count(&session.request, session.world.size())
+        };
         let done = session.done_points.iter().filter(|key| key.benchmark == self.spec.name).count();
         (pairs * self.configs.len() as u64).saturating_sub(done as u64)
     }
@@ -87,15 +98,19 @@ impl Sweeps {
         session: &Session,
         memory: Option<Memory>,
         config: &Config,
-        pair: Pair,
+        members: &[u32],
     ) -> Point {
+        let pair = pair_set::ends(members);
         let mut point = config.point.clone();
         point.transport = session.run.transport.clone().unwrap_or("auto".into());
         point.key.origin = pair.origin;
         point.key.target = pair.target;
         point.key.memory = memory.map(|memory| memory.to_string());
         if self.is_group() {
-            point.key.ranks = Some(session.world.size());
+            point.key.ranks = Some(members.len() as u32);
+            let grain = config.bytes_per_rank.map_or(1, |bytes| bytes * members.len() as u64);
+            let size = &mut point.key.size_bytes;
+            *size -= if *size < grain { 0 } else { *size % grain };
         } else {
             point.key.bidir = session.request.bidir;
             point.key.traffic = session.request.traffic;
@@ -109,9 +124,9 @@ impl Sweeps {
             session.run.transport.as_deref().and_then(|name| session.catalogue.transport(name));
         let memory = session.request.memory.or(named.map(|transport| transport.memories[0]));
         for config in self.configs.iter().take_while(|_| session.rank() == 0) {
-            for pair in self.sets(session).flatten() {
+            for members in self.sets(session).flatten() {
                 heartbeat::tick();
-                let point = self.point(session, memory, config, pair);
+                let point = self.point(session, memory, config, &members);
                 if !session.done_points.contains(&point.key) {
                     session.tell(skip.mark(point).finished());
                 }
@@ -122,29 +137,37 @@ impl Sweeps {
     /// Collective.
     pub fn run(&self, session: &Session, open: &Open, cautions: &mut Cautions) {
         let capability = self.spec.scope.capability().expect("it runs between PEs");
-        for pairs in self.sets(session) {
+        for units in self.sets(session) {
             heartbeat::enter(Phase::SetUp);
-            let set = PairSet::assemble(session, pairs, self.is_group(), open.spec.runs_on_gpu);
+            let set =
+                PairSet::assemble(session, units.clone(), self.is_group(), open.spec.runs_on_gpu);
             let survey = Survey::take(session, &set, open, capability);
             cautions.enter(session, &set);
-            self.run_set(session, &set, &survey, cautions);
+            self.run_set(session, &units, &set, &survey, cautions);
         }
     }
 
-    fn run_set(&self, session: &Session, set: &PairSet, survey: &Survey, cautions: &mut Cautions) {
+    fn run_set(
+        &self,
+        session: &Session,
+        units: &[Vec<u32>],
+        set: &PairSet,
+        survey: &Survey,
+        cautions: &mut Cautions,
+    ) {
         let series = |config: &Config| Key { size_bytes: 0, ..config.point.key.clone() };
-        let due = |config, pair| {
-            let point = self.point(session, Some(survey.open.memory), config, pair);
+        let due = |config, members: &Vec<u32>| {
+            let point = self.point(session, Some(survey.open.memory), config, members);
             Some(point).filter(|point| !session.done_points.contains(&point.key))
         };
-        let all_due = |config| set.pairs.iter().filter_map(move |&pair| due(config, pair));
+        let all_due = |config| units.iter().filter_map(move |members| due(config, members));
         for sweep in self.configs.chunk_by(|a, b| series(a) == series(b)) {
             for (index, config) in sweep.iter().enumerate() {
                 if all_due(config).next().is_none() {
                     continue;
                 }
-                let own = set.own_pair().filter(|pair| pair.origin == session.rank());
-                let own = own.and_then(|pair| due(config, pair));
+                let own = units.iter().find(|members| members[0] == session.rank());
+                let own = own.and_then(|members| due(config, members));
                 let round = measure(session, set, survey, cautions, config, own);
 
                 let rest = &sweep[index + 1..];
@@ -187,6 +210,22 @@ fn measure(
         session.tell(point.finished());
     }
     round
+}
+
+fn group_sets(session: &Session) -> Result<Vec<Vec<Vec<u32>>>, Skip> {
+    let hosts: Vec<u32> = session.placements.iter().map(|place| place.host).collect();
+    let flag = format!("--groups {}", session.request.groups);
+    let sets = groups::sets(session.request.groups, &hosts);
+    match hosts.len() - sets.concat().concat().len() {
+        _ if sets.is_empty() => {
+            return Err(Skip::refused(format!("{flag} leaves every PE alone in its group")));
+        }
+        0 => {}
+        alone => session.tell(Event::Note(format!(
+            "{flag} leaves out {alone} of the PEs, each of which would be alone"
+        ))),
+    }
+    Ok(sets)
 }
 
 fn stop_note(config: &Config) -> String {

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use bench_defs::atomics::AtomicRounds;
+use bench_defs::calls::Calls;
+use bench_defs::messages::Streams;
 use bench_defs::pairs::Pair;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Width};
@@ -72,6 +74,16 @@ pub trait Transport {
         None
     }
 
+    /// Its two-sided messages, if it has any.
+    fn messages(&mut self) -> Option<&mut dyn Messages> {
+        None
+    }
+
+    /// Its collectives, if it has any. It must then have messages too, which show the path.
+    fn collectives(&mut self) -> Option<&mut dyn Collectives> {
+        None
+    }
+
     /// Adds to `point` how its batches were carried out, and forgets the tuning.
     fn conclude(&mut self, _point: &mut Point) {}
 
@@ -121,6 +133,18 @@ pub trait Rma {
     fn run(&mut self, batch: &Transfers, mode: IssueMode) -> Result<Timing>;
 }
 
+/// Messages that their target receives.
+pub trait Messages {
+    /// Carries out this PE's part, and times its outgoing stream up to the last answer.
+    fn run(&mut self, batch: &Streams, mode: IssueMode) -> Result<Timing>;
+}
+
+/// Calls that all the members of a group make together.
+pub trait Collectives {
+    /// Carries out this member's `calls`, and times them up to their completion here.
+    fn run(&mut self, calls: &Calls, group: &Comm, mode: IssueMode) -> Result<Timing>;
+}
+
 pub fn lacks(capability: Capability) -> Skip {
     Skip::waived(format!("this transport has no {capability}"))
 }
@@ -134,6 +158,8 @@ impl dyn Transport {
                 self.atomics().map(|a| a.unsupported_reason(Op::Add, Width::Bits64))
             }
             Capability::Rma => self.rma().map(|_| None),
+            Capability::Messages => self.messages().map(|_| None),
+            Capability::Collectives => self.collectives().map(|_| None),
         };
         reason.ok_or_else(|| lacks(capability))?.map(Skip::waived).map_or(Ok(()), Err)
     }

@@ -6,7 +6,7 @@ use bench_defs::pairs::Pair;
 use bench_defs::request::Memory;
 use bench_defs::{Capability, TransportSpec, size};
 
-use super::api::Transport;
+use super::api::{Transport, lacks};
 use super::provider::Provider;
 use super::room;
 use crate::comm::Comm;
@@ -225,6 +225,11 @@ fn open_one(
     bytes: u64,
 ) -> Result<Open, Skip> {
     let spec = providers[index].spec();
+    if !spec.capabilities.iter().any(|&capability| session.needs(capability)) {
+        let mut needs =
+            session.request.specs(&session.catalogue).filter_map(|spec| spec.scope.capability());
+        return Err(lacks(needs.next().expect("something needs a transport")));
+    }
     let memory = session.request.memory.unwrap_or(spec.memories[0]);
     let allocation_seconds = bytes as f64 * session.on_this_host().count() as f64 / SLOW_ALLOCATION;
     let has_room = room::for_buffers(session, bytes, memory);

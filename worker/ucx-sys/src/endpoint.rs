@@ -41,18 +41,11 @@ impl Endpoint {
     /// in any process. UCX parses it without a length, so it cannot be checked.
     pub unsafe fn connect(worker: &Rc<Worker>, address: &Address) -> Result<Self, Error> {
         let ucx = worker.ucx;
-        let parameters = ucp_ep_params_t {
-            field_mask: UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-            address: address.worker.as_ptr(),
-            ..Default::default()
-        };
-        let mut raw = null_mut();
+        // SAFETY: the caller vouches for the address.
+        let raw = unsafe { worker.endpoint(address) }?;
         let mut key = null_mut();
-        // SAFETY: the worker is live, and the caller vouches for both blobs.
-        unsafe {
-            call!(ucx.api, ucp_ep_create(worker.raw, &parameters, &mut raw))?;
-            call!(ucx.api, ucp_ep_rkey_unpack(raw, address.key.as_ptr(), &mut key))?;
-        }
+        // SAFETY: and for its key.
+        unsafe { call!(ucx.api, ucp_ep_rkey_unpack(raw, address.key.as_ptr(), &mut key)) }?;
         let transfer = ucp_request_param_t {
             op_attr_mask: UCP_OP_ATTR_FIELD_MEMORY_TYPE,
             memory_type: worker.memory_type,
@@ -180,10 +173,7 @@ impl Endpoint {
 
     #[inline(always)]
     fn track(&mut self, call: &'static str, outcome: StatusOrRequest) -> Result<(), Error> {
-        if (isize::from(UCS_ERR_LAST)..=0).contains(&(outcome as isize)) {
-            return check(call, outcome as Status);
-        }
-        self.pending.push(outcome);
+        self.pending.extend(pending(call, outcome)?);
         Ok(())
     }
 
@@ -194,8 +184,20 @@ impl Endpoint {
     }
 }
 
+/// The request of an operation that has not ended yet.
 #[inline(always)]
-fn check(call: &'static str, status: Status) -> Result<(), Error> {
+pub(crate) fn pending(
+    call: &'static str,
+    outcome: StatusOrRequest,
+) -> Result<Option<*mut c_void>, Error> {
+    if (isize::from(UCS_ERR_LAST)..=0).contains(&(outcome as isize)) {
+        return check(call, outcome as Status).map(|()| None);
+    }
+    Ok(Some(outcome))
+}
+
+#[inline(always)]
+pub(crate) fn check(call: &'static str, status: Status) -> Result<(), Error> {
     if status == 0 { Ok(()) } else { Err(Failed { call, status: status.into() }.into()) }
 }
 

@@ -6,9 +6,11 @@ mod config;
 mod endpoint;
 mod library;
 mod raw;
+mod tagged;
 mod worker;
 
 pub use config::Config;
 pub use endpoint::{Atomic, Endpoint};
 pub use library::{Error, Ucx};
+pub use tagged::{Region, Request, Sender};
 pub use worker::{Address, Worker};

@@ -16,6 +16,7 @@ dylib::binding! {
     const UCS_MEMORY_TYPE_HOST: c_uint = 0;
     const UCS_MEMORY_TYPE_CUDA: c_uint = 1;
     const UCP_PARAM_FIELD_FEATURES: u64 = 1 << 0;
+    const UCP_FEATURE_TAG: u64 = 1 << 0;
     const UCP_FEATURE_RMA: u64 = 1 << 1;
     const UCP_FEATURE_AMO32: u64 = 1 << 2;
     const UCP_FEATURE_AMO64: u64 = 1 << 3;
@@ -76,6 +77,9 @@ dylib::binding! {
     fn ucp_atomic_op_nbx(Handle, c_int, *const c_void, usize, u64, Handle, *const ucp_request_param_t) -> StatusOrRequest;
     fn ucp_put_nbx(Handle, *const u8, usize, u64, Handle, *const ucp_request_param_t) -> StatusOrRequest;
     fn ucp_get_nbx(Handle, *mut u8, usize, u64, Handle, *const ucp_request_param_t) -> StatusOrRequest;
+    fn ucp_tag_send_nbx(Handle, *const u8, usize, u64, *const ucp_request_param_t) -> StatusOrRequest;
+    fn ucp_tag_recv_nbx(Handle, *mut u8, usize, u64, u64, *const ucp_request_param_t) -> StatusOrRequest;
+    fn ucp_request_cancel(Handle, *mut c_void);
     fn ucp_request_check_status(*mut c_void) -> Status;
     fn ucp_request_free(*mut c_void);
 }

@@ -9,6 +9,7 @@ use crate::library::{API_VERSION, Error, Ucx};
 use crate::raw::*;
 
 /// What another process needs to reach a worker's buffer.
+#[derive(Clone)]
 pub struct Address {
     pub worker: Vec<u8>,
     pub key: Vec<u8>,
@@ -24,7 +25,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(config: &Config) -> Result<Self, Error> {
+    /// Only one that is made `with_messages` can send or receive any.
+    pub fn new(config: &Config, with_messages: bool) -> Result<Self, Error> {
         let ucx = config.ucx;
         let mut worker = Self {
             ucx,
@@ -35,7 +37,10 @@ impl Worker {
         };
         let features = ucp_params_t {
             field_mask: UCP_PARAM_FIELD_FEATURES,
-            features: UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64,
+            features: UCP_FEATURE_RMA
+                | UCP_FEATURE_AMO32
+                | UCP_FEATURE_AMO64
+                | if with_messages { UCP_FEATURE_TAG } else { 0 },
             ..Default::default()
         };
         let (major, minor) = API_VERSION;
@@ -89,6 +94,20 @@ impl Worker {
             (api.ucp_worker_release_address)(self.raw, blob);
             Ok(Address { worker, key, buffer: cuda.unwrap_or(attributes.address) })
         }
+    }
+
+    /// # Safety
+    /// `address` must be unchanged from another worker's [`Self::map`].
+    pub(crate) unsafe fn endpoint(&self, address: &Address) -> Result<Handle, Error> {
+        let parameters = ucp_ep_params_t {
+            field_mask: UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+            address: address.worker.as_ptr(),
+            ..Default::default()
+        };
+        let mut raw = null_mut();
+        // SAFETY: the worker is live, and the caller vouches for the address.
+        unsafe { call!(self.ucx.api, ucp_ep_create(self.raw, &parameters, &mut raw)) }?;
+        Ok(raw)
     }
 
     /// Advances this process's operations, and serves those of others.

@@ -1,7 +1,10 @@
-//! MPI-3 one-sided operations on a window.
+//! MPI-3: one-sided operations on a window, messages and collectives.
 
+mod collectives;
+mod messages;
 mod open;
 pub mod osc;
+mod plain;
 mod rma;
 mod room;
 mod window;

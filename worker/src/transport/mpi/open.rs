@@ -8,15 +8,17 @@ use bench_defs::{Capability, TransportSpec};
 use results::Path;
 use results::protocol::Event;
 
+use super::messages::MpiMessages;
+use super::plain::Plain;
 use super::rma::Mpi;
 use super::window::{Storage, Window};
-use super::{osc, room};
+use super::{collectives, osc, room};
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
 use crate::session::Session;
 use crate::setup::mpi::{open_mpi_major, parameter, symbol};
 use crate::skip::Skip;
 use crate::transport::api::{KnownPath, Transport};
-use crate::transport::host::HostTransport;
+use crate::transport::host::{HostTransport, TwoSided};
 use crate::transport::provider::{PathList, Provider};
 use crate::transport::room::Backing;
 
@@ -28,7 +30,17 @@ pub struct MpiProvider;
 impl Provider for MpiProvider {
     fn spec(&self) -> TransportSpec {
         let memories = vec![Memory::Host, Memory::Gpu];
-        TransportSpec { memories, ..TransportSpec::new("mpi", "MPI-3 windows") }
+        let capabilities = vec![
+            Capability::Atomics,
+            Capability::Rma,
+            Capability::Messages,
+            Capability::Collectives,
+        ];
+        TransportSpec {
+            memories,
+            capabilities,
+            ..TransportSpec::new("mpi", "MPI-3 windows, messages and collectives")
+        }
     }
 
     fn open(
@@ -37,12 +49,27 @@ impl Provider for MpiProvider {
         bytes: u64,
         memory: Memory,
     ) -> Result<Box<dyn Transport>, Skip> {
-        if memory == Memory::Host {
-            return open(session, bytes, None);
+        let mut gpu = None;
+        if memory == Memory::Gpu {
+            session.world.agree(takes_gpu_memory().map_err(Skip::waived))?;
+            let buffer = GpuBuffer::allocate(session.cuda()?, bytes).map_err(Skip::failed);
+            gpu = Some(session.world.agree(buffer)?);
         }
-        session.world.agree(takes_gpu_memory().map_err(Skip::waived))?;
-        let buffer = GpuBuffer::allocate(session.cuda()?, bytes).map_err(Skip::failed);
-        open(session, bytes, Some(session.world.agree(buffer)?))
+        let one_sided = match session.needs(Capability::Atomics) || session.needs(Capability::Rma) {
+            true => open_window(session, bytes, gpu)?,
+            false => session.world.agree(Plain::boxed(bytes, gpu).map_err(Skip::failed))?,
+        };
+        if !session.needs(Capability::Messages) && !session.needs(Capability::Collectives) {
+            return Ok(one_sided);
+        }
+        let world = &session.world;
+        let path = Some(KnownPath::new(Path::Unknown, "MPI messages"));
+        let messages = MpiMessages::new(world);
+        // SAFETY: MPI takes any host memory, and has said that it takes a GPU's.
+        let opened = unsafe {
+            TwoSided::boxed(messages, world.rank(), one_sided, Some(collectives::run), path)
+        };
+        world.agree(opened.map_err(Skip::failed))
     }
 
     fn asked_for_by(&self) -> Option<&'static str> {
@@ -70,7 +97,7 @@ impl Provider for MpiProvider {
     }
 }
 
-fn open(
+fn open_window(
     session: &mut Session,
     bytes: u64,
     gpu: Option<GpuBuffer>,

@@ -15,7 +15,7 @@ use crate::transport::host::{HostRma, Slot, Word};
 unsafe extern "C" {
     static LINKGAUGE_REPLACE: ffi::MPI_Op;
     #[link_name = "LINKGAUGE_BYTE"]
-    static BYTE: ffi::MPI_Datatype;
+    pub static BYTE: ffi::MPI_Datatype;
 }
 
 pub struct Mpi {
@@ -26,9 +26,9 @@ pub struct Mpi {
     pub no_atomics: Option<String>,
 }
 
-/// A transfer as (bytes done, count) for each call: MPI's counts are 32 bits wide.
+/// So many bytes or elements as (those done, count) for each call: MPI's counts are 32 bits wide.
 #[inline(always)]
-fn calls(len: u64, mut call: impl FnMut(u64, c_int) -> Result<()>) -> Result<()> {
+pub fn calls(len: u64, mut call: impl FnMut(u64, c_int) -> Result<()>) -> Result<()> {
     let mut done = 0;
     while len - done > GIB {
         call(done, GIB as c_int)?;

@@ -41,7 +41,9 @@ impl Lanes {
         let direct = match capability {
             Capability::Atomics => self.used_for("amo"),
             // UCX does not say which lanes serve small transfers, so any may.
-            Capability::Rma => self.0.iter().map(|(name, _)| name.as_str()).collect(),
+            Capability::Rma | Capability::Messages | Capability::Collectives => {
+                self.0.iter().map(|(name, _)| name.as_str()).collect()
+            }
         };
         let emulated = direct.is_empty();
         let mut lanes = if emulated { self.used_for("am") } else { direct };

@@ -2,6 +2,7 @@
 
 mod drawbacks;
 mod lanes;
+mod messages;
 mod rma;
 mod room;
 mod settings;

@@ -11,6 +11,7 @@ use results::Library;
 use ucx_sys::{Address, Atomic, Config, Endpoint, Worker};
 
 use super::lanes::Lanes;
+use super::messages::UcxMessages;
 use super::{drawbacks, room, settings};
 use crate::comm::Comm;
 use crate::memory::{Buffer, GpuBuffer, HostBuffer};
@@ -18,7 +19,7 @@ use crate::session::Session;
 use crate::setup::environment;
 use crate::skip::Skip;
 use crate::transport::api::{KnownPath, Transport};
-use crate::transport::host::{HostRma, HostTransport, Slot, Word};
+use crate::transport::host::{HostRma, HostTransport, Slot, TwoSided, Word};
 use crate::transport::provider::{PathList, Provider};
 use crate::{heartbeat, idle};
 
@@ -47,7 +48,8 @@ pub struct UcxProvider;
 impl Provider for UcxProvider {
     fn spec(&self) -> TransportSpec {
         let memories = vec![Memory::Host, Memory::Gpu];
-        TransportSpec { memories, ..TransportSpec::new("ucx", "UCX's UCP") }
+        let capabilities = vec![Capability::Atomics, Capability::Rma, Capability::Messages];
+        TransportSpec { memories, capabilities, ..TransportSpec::new("ucx", "UCX's UCP") }
     }
 
     fn open(
@@ -91,7 +93,14 @@ impl Provider for UcxProvider {
                 Some(buffer) => Box::new(buffer),
                 None => Box::new(HostBuffer::new(start as *mut u8, bytes)),
             };
-            Ok(HostTransport::boxed(ucx, buffer))
+            let messages = || UcxMessages::new(ucx.worker.clone(), world.rank(), &ucx.addresses);
+            let messages = session.needs(Capability::Messages).then(messages);
+            let one_sided = HostTransport::boxed(ucx, buffer);
+            let Some(messages) = messages else { return Ok(one_sided) };
+            world.agree(
+                TwoSided::boxed(messages, world.rank(), one_sided, None, None)
+                    .map_err(Skip::failed),
+            )
         }
     }
 
@@ -124,7 +133,7 @@ fn start(session: &Session, on_gpu: bool) -> Result<(Worker, Vec<String>)> {
     let within_a_host = session.on_one_host() && !on_gpu;
     let choices =
         settings::choose(&mut config, ucx.release, within_a_host, session.here().has_rdma())?;
-    let worker = Worker::new(&config).context(remedy)?;
+    let worker = Worker::new(&config, session.needs(Capability::Messages)).context(remedy)?;
     let remedy = "put a build that has it on LD_LIBRARY_PATH, and keep cuda in UCX_TLS";
     ensure!(
         !on_gpu || worker.takes_cuda_memory()?,

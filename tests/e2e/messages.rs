@@ -1,0 +1,82 @@
+//! `send-bw` and `send-lat`.
+
+use linkgauge_tests::{Execute, Hosts, Mpi, linkgauge, on_both_mpis};
+use serde_json::Value;
+
+use crate::points::{QUICKLY, assert_measured, points, text, wire_rate};
+
+const BOTH: &str = "run send-bw send-lat -b 3 -e 300K -f 300";
+
+fn in_every_pattern(mpi: &Mpi, transport: &str) {
+    for (flags, pairs) in [("", 1), ("--cache origin", 1), ("--bidir", 1), ("--np 3 --incast", 2)] {
+        let mut run = mpi.alone(&format!("{BOTH} --transport {transport} {flags} {QUICKLY}"));
+        assert_measured(&run.finish().exits(0).json(), 6 * pairs, "shared-memory");
+    }
+}
+
+on_both_mpis! {
+    fn messages_of_mpi_arrive_in_every_pattern(mpi) {
+        in_every_pattern(mpi, "mpi");
+    }
+}
+
+#[test]
+fn messages_of_ucx_arrive_in_every_pattern() {
+    let Some(mpi) = Mpi::open_mpi() else { return };
+    in_every_pattern(mpi, "ucx");
+}
+
+#[test]
+fn they_run_beside_one_sided_work_and_are_waived_where_there_are_none() {
+    let mixed = format!("run put-bw send-bw -b 8 -e 8 {QUICKLY}");
+    assert_measured(&linkgauge(&mixed).finish().exits(0).json(), 2, "shared-memory");
+    let report = linkgauge(&format!("{mixed} --transport shm")).finish().exits(0).json();
+    assert_eq!(text(&points(&report)[1], "reason"), "this transport has no two-sided messages");
+}
+
+#[test]
+fn one_flipped_bit_in_any_timed_message_shows() {
+    let Some(mpi) = Mpi::open_mpi() else { return };
+    let over_tcp = [("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self,tcp")];
+    for (benchmark, rank, variables) in [
+        ("send-bw", 0, &[][..]),
+        ("send-bw", 0, &over_tcp),
+        ("send-lat", 0, &[]),
+        ("send-lat", 1, &over_tcp),
+    ] {
+        let mut run = mpi
+            .alone(&format!("run {benchmark} --transport mpi -b 4K -e 4K -n 200 -w 0 {QUICKLY}"));
+        run.env("LD_PRELOAD", mpi.shim("shims/garbled.c")).env("GARBLE", format!("{rank} 240 9"));
+        let report = run.envs(variables.to_vec()).finish().exits(1).json();
+        let point = &points(&report)[0];
+        let way = format!("PE {rank} -> PE {}: wrong data", 1 - rank);
+        assert!(point["wrong_data"] == true && text(point, "reason").contains(&way), "{point}");
+    }
+}
+
+fn on_hosts(hosts: &Hosts, mpi: &Mpi, arguments: &str) -> Value {
+    hosts.mpirun(mpi, "", &format!("run {arguments} --format json")).finish().exits(0).json()
+}
+
+#[test]
+fn no_rate_or_sum_is_above_a_shaped_link() {
+    let Some((mpi, hosts)) = Mpi::open_mpi().zip(Hosts::new(3)) else { return };
+    hosts.shape("100mbit");
+    for flags in ["--transport mpi", "--transport ucx", "--transport mpi --incast"] {
+        let report = on_hosts(&hosts, mpi, &format!("send-bw -b 32K -e 32K {flags}"));
+        assert_measured(&report, points(&report).len().max(1), "network");
+        let sum: f64 = points(&report).iter().map(wire_rate).sum();
+        assert!((60.0..=103.0).contains(&sum), "{sum} Mbit/s with {flags}");
+    }
+}
+
+#[test]
+fn a_latency_is_half_the_round_trip() {
+    let Some((mpi, mut hosts)) = Mpi::open_mpi().zip(Hosts::new(2)) else { return };
+    hosts.delay(2, std::time::Duration::from_millis(10));
+    let report = on_hosts(&hosts, mpi, "send-lat -b 8 -e 8 -n 1 --transport mpi");
+    let point = &points(&report)[0];
+    for figure in [&point["value"], &point["singles"]["p50"]] {
+        assert!((10e3..20e3).contains(&figure.as_f64().unwrap()), "{point}");
+    }
+}

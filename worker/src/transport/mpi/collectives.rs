@@ -1,0 +1,162 @@
+//! MPI's blocking collectives.
+
+use std::ffi::{c_int, c_void};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use bench_defs::calls::Calls;
+use bench_defs::collectives::Collective;
+use bench_defs::numbers::Dtype;
+use mpi::ffi::{self, MPI_Comm, MPI_Datatype};
+
+use super::rma::{BYTE, calls as pieces};
+use super::window::call;
+use crate::comm::Comm;
+use crate::engine::{Timing, clock};
+use crate::heartbeat;
+use crate::memory::Buffer;
+use crate::skip::Skip;
+use crate::transport::api::IssueMode;
+
+unsafe extern "C" {
+    static LINKGAUGE_IN_PLACE: *const c_void;
+}
+
+/// Far longer than a barrier takes.
+const HELD_BACK: Duration = Duration::from_millis(20);
+
+pub fn run(
+    calls: &Calls,
+    group: &Comm,
+    buffer: &mut dyn Buffer,
+    mode: IssueMode,
+) -> Result<Timing> {
+    let is_of_group = (calls.rank, calls.ranks) == (group.rank(), group.size());
+    ensure!(
+        is_of_group && calls.fits(buffer.bytes()),
+        "{calls:?} does not fit the buffer or the group"
+    );
+    let datatype = datatype(calls)?;
+    let base = buffer.address();
+    let comm = group.raw();
+    if calls.collective == Collective::Barrier && calls.is_audit {
+        return clock::together(|| audit_barrier(group));
+    }
+    let mut slots = (0..calls.slots).cycle().take(calls.rounds as usize);
+    let one = |slot: u64| {
+        heartbeat::tick();
+        // SAFETY: every slot is inside the buffer.
+        unsafe { one_call(calls, base + slot * calls.spacing, datatype, comm) }
+    };
+    if mode != IssueMode::Singles {
+        return clock::together(|| slots.try_for_each(one));
+    }
+    let mut synchronized = Ok(());
+    // SAFETY: the communicator is live.
+    let apart = slots.inspect(|_| synchronized = unsafe { call!(MPI_Barrier(comm)) });
+    let timing = clock::singly(apart, one)?;
+    synchronized.map(|()| timing)
+}
+
+/// The last member stays out of a barrier for a while, and the others tell it when they have left.
+fn audit_barrier(group: &Comm) -> Result<()> {
+    let comm = group.raw();
+    let last = group.size() as c_int - 1;
+    let nothing = std::ptr::null_mut();
+    // SAFETY: the communicator is live, and the messages are empty.
+    unsafe {
+        if group.rank() as c_int != last {
+            call!(MPI_Barrier(comm))?;
+            return call!(MPI_Send(nothing, 0, BYTE, last, 0, comm));
+        }
+        let started = Instant::now();
+        let mut has_left = 0;
+        while has_left == 0 && started.elapsed() < HELD_BACK {
+            call!(MPI_Iprobe(
+                ffi::RSMPI_ANY_SOURCE,
+                0,
+                comm,
+                &mut has_left,
+                ffi::RSMPI_STATUS_IGNORE
+            ))?;
+            std::thread::yield_now();
+        }
+        call!(MPI_Barrier(comm))?;
+        (0..last).try_for_each(|from| {
+            call!(MPI_Recv(nothing, 0, BYTE, from, 0, comm, ffi::RSMPI_STATUS_IGNORE))
+        })?;
+        ensure!(
+            has_left == 0,
+            Skip::wrong_data("a PE left the barrier before the last had entered it")
+        );
+    }
+    Ok(())
+}
+
+/// That of the elements, if MPI can do `calls` on them.
+fn datatype(calls: &Calls) -> Result<MPI_Datatype> {
+    let Calls { collective, dtype, .. } = *calls;
+    if collective.has_blocks() && c_int::try_from(calls.block() / dtype.bytes()).is_err() {
+        bail!(Skip::waived("MPI-3 cannot count 2^31 elements for each rank; use a wider --dtype"));
+    }
+    // SAFETY: these are constants.
+    Ok(unsafe {
+        match dtype {
+            Dtype::Float32 => ffi::RSMPI_FLOAT,
+            Dtype::Float64 => ffi::RSMPI_DOUBLE,
+            Dtype::Int32 => ffi::RSMPI_INT32_T,
+            Dtype::Int64 => ffi::RSMPI_INT64_T,
+            _ if collective.reduces() => bail!(Skip::waived(format!("MPI has no sum of {dtype}"))),
+            Dtype::Float16 | Dtype::Bfloat16 => ffi::RSMPI_UINT16_T,
+        }
+    })
+}
+
+/// # Safety
+/// The inputs and outputs of `calls`, counted from `base`, must be valid memory.
+#[inline(always)]
+unsafe fn one_call(calls: &Calls, base: u64, datatype: MPI_Datatype, comm: MPI_Comm) -> Result<()> {
+    let element = calls.dtype.bytes();
+    let count = calls.block() / element;
+    let output = |done: u64| (base + calls.output + done * element) as *mut c_void;
+    // SAFETY: the handles are live, and the caller vouches for the memory.
+    unsafe {
+        let input = |done: u64| match calls.input {
+            Some(input) => (base + input + done * element) as *const c_void,
+            None => LINKGAUGE_IN_PLACE,
+        };
+        let each = count as c_int;
+        match calls.collective {
+            Collective::Allreduce => pieces(count, |done, count| {
+                call!(MPI_Allreduce(
+                    input(done),
+                    output(done),
+                    count,
+                    datatype,
+                    ffi::RSMPI_SUM,
+                    comm
+                ))
+            }),
+            Collective::Broadcast => pieces(count, |done, count| {
+                call!(MPI_Bcast(output(done), count, datatype, 0, comm))
+            }),
+            Collective::Allgather => {
+                call!(MPI_Allgather(input(0), each, datatype, output(0), each, datatype, comm))
+            }
+            Collective::Alltoall => {
+                call!(MPI_Alltoall(input(0), each, datatype, output(0), each, datatype, comm))
+            }
+            Collective::ReduceScatter => {
+                call!(MPI_Reduce_scatter_block(
+                    input(0),
+                    output(0),
+                    each,
+                    datatype,
+                    ffi::RSMPI_SUM,
+                    comm
+                ))
+            }
+            Collective::Barrier => call!(MPI_Barrier(comm)),
+        }
+    }
+}
