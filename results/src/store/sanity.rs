@@ -7,6 +7,7 @@ use crate::{Point, Status, stats};
 /// The point as read, or a failed one in its place if its numbers cannot be right.
 pub(super) fn vetted(mut point: Point) -> Point {
     if point.status != Status::Ok {
+        let point = Point { time_us: None, algbw: None, ..point };
         return Point { value: None, ci_low: None, ci_high: None, mops: None, ..point };
     }
     if let Some(fault) = impossible(&point) {
@@ -43,5 +44,6 @@ fn numbers(point: &Point) -> impl Iterator<Item = &f64> {
     let singles = point.singles.iter().flat_map(|singles| {
         chain!([&singles.p50, &singles.clock_overhead], &singles.p99, &singles.samples)
     });
-    chain!(&point.ci_low, &point.ci_high, &point.mops, &point.samples, singles)
+    let others = chain!(&point.mops, &point.time_us, &point.algbw);
+    chain!(&point.ci_low, &point.ci_high, others, &point.samples, singles)
 }

@@ -94,6 +94,8 @@ fn in_full(section: &Section, caption: &str, lines: &[(&Point, &[&Point])]) -> T
         table.number("95% interval", only(value.and(point.ci_low).is_some(), interval));
         let step = value.and(point.resolution).map(|step| text::significant(step, 1));
         table.number("printed to", step.unwrap_or_default());
+        table.number("time us", figure(point.time_us.filter(|_| !timed)));
+        table.number("algbw GB/s", figure(point.algbw));
         for (name, value) in text::DIRECTIONS.into_iter().zip(text::directions(point)) {
             table.number(name, figure(value));
         }
