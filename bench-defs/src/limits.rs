@@ -8,6 +8,8 @@ use crate::size::{self, TIB};
 /// Enough for every pair of 1,024 PEs, and few enough for one process to hold and render.
 pub const MAX_POINTS: u64 = 2_000_000;
 pub const MAX_SIZE: u64 = 1024 * TIB;
+/// A request travels in the arguments of `mpirun`.
+pub const MAX_LISTED_SIZES: usize = 1000;
 pub const MAX_ROUNDS: u64 = 1_000_000_000;
 pub const MAX_WINDOW: u64 = 65_536;
 pub const MAX_CTAS: u64 = 1 << 20;
@@ -105,7 +107,14 @@ impl Request {
 
     /// The part of [`Self::validate`] that needs no catalogue.
     pub fn validate_numbers(&self) -> Result<(), Invalid> {
-        for (flag, bytes) in [("--min-size", self.min_size), ("--max-size", self.max_size)] {
+        let listed = self.listed_sizes.len();
+        refuse_if!(
+            listed > MAX_LISTED_SIZES,
+            "--sizes names {listed} sizes, and the limit is {MAX_LISTED_SIZES}"
+        );
+        let listed = self.listed_sizes.iter().map(|&bytes| ("--sizes", Some(bytes)));
+        let ends = [("--min-size", self.min_size), ("--max-size", self.max_size)];
+        for (flag, bytes) in listed.chain(ends) {
             refuse_if!(bytes == Some(0), "{flag} must be at least 1 byte");
             let (asked, limit) = (size::format(bytes.unwrap_or(1)), size::format(MAX_SIZE));
             refuse_if!(
@@ -147,7 +156,7 @@ impl Request {
     }
 
     /// This leaves out a benchmark's own axes, which may depend on the GPUs found.
-    fn fewest_points(&self, spec: &Spec, pes: u32) -> u128 {
+    pub fn fewest_points(&self, spec: &Spec, pes: u32) -> u128 {
         let places = match spec.scope {
             Scope::Pe => pes.into(),
             Scope::Pair(_) => pairs::count(self, pes),

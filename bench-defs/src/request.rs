@@ -82,6 +82,9 @@ pub struct Request {
     pub min_size: Option<u64>,
     pub max_size: Option<u64>,
     pub step: u64,
+    /// In rising order, the sizes to measure in place of a sweep. `min_size` and `max_size` are then
+    /// the first and the last.
+    pub listed_sizes: Vec<u64>,
     /// Rounds in one sample.
     pub iters: Option<u64>,
     pub warmup_iters: Option<u64>,
@@ -125,6 +128,7 @@ impl Default for Request {
             min_size: None,
             max_size: None,
             step: 2,
+            listed_sizes: Vec::new(),
             iters: None,
             warmup_iters: None,
             budget: None,
@@ -159,6 +163,12 @@ impl Request {
             Sizes::Words(low, high) => (low, high, word),
             Sizes::OneWord => return vec![word],
         };
+        if !self.listed_sizes.is_empty() {
+            let whole_words = |&size: &u64| size.max(grain) / grain * grain;
+            let mut listed = Vec::from_iter(self.listed_sizes.iter().map(whole_words));
+            listed.dedup();
+            return listed;
+        }
         let min = self.min_size.unwrap_or(low.min(self.max_size.unwrap_or(low)));
         let max = self.max_size.unwrap_or(high.max(min));
         size::sweep(min.max(grain), max, self.step).map(|size| size / grain * grain).collect()

@@ -1,20 +1,27 @@
 //! `linkgauge campaign`: launches several configurations in shuffled blocks, then compares them.
 
+mod cost;
 mod file;
 mod folder;
-mod progress;
+mod manifest;
+mod matrix;
+mod recipe;
+mod unknown;
+mod written;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use results::compare::{MIN_LAUNCHES, join};
-use results::{Report, Run, Status};
+use results::{Report, Run};
 
 use self::file::{Campaign, Configuration};
 pub use self::folder::Folder;
-use self::progress::Progress;
+use self::unknown::Listings;
 use crate::exit::{Exit, Usage};
 use crate::job::Launch;
+use crate::launches::{self, Progress};
 use crate::output::say;
 use crate::rank_env::RankEnv;
 use crate::{signals, verdicts};
@@ -34,6 +41,11 @@ const EXAMPLES: &str = r#"A campaign file:
   env = { UCX_TLS = "tcp" }
   # launcher = "mpirun -np 2 --host a,b"
   # worker = "mpich/linkgauge-worker"
+
+In place of [[config]] or beside it, every combination of some values:
+  [matrix]
+  args = ["--window 16", "--window 256"]
+  env.UCX_RNDV_THRESH = ["8k", "32k", "256k"]
 
 The first configuration is the baseline. The same command resumes a campaign that was stopped."#;
 
@@ -64,21 +76,20 @@ pub fn execute(args: &Args) -> Result<Exit> {
     if campaign.launches < MIN_LAUNCHES {
         say(format_args!("warning: under {MIN_LAUNCHES} launches give ratios, but no verdicts"));
     }
-    let folder = Folder::claim(&args.output, &campaign, args.seed)?;
-    let due = folder.due();
-    let mut progress = Progress::new(&campaign, &due, folder.seed());
+    let mut listings = Listings::default();
+    let unknown = |configuration: &Configuration| listings.warnings(&configuration.commands[0]);
+    let warnings = Vec::from_iter(campaign.configurations.iter().map(unknown));
+    warnings.iter().flatten().unique().for_each(|text| say(format_args!("warning: {text}")));
+    let mut folder = Folder::claim(&args.output, &campaign, args.seed)?;
     signals::catch();
-    for (block, index) in due {
-        let configuration = &campaign.configurations[index];
-        progress.begin(&configuration.name);
-        let Some(report) = launch(configuration) else {
-            drop(progress);
-            bail!("stopped; the same command resumes the campaign in {}", args.output.display());
-        };
-        folder.save(block, index, &report)?;
-        progress.end(index, &report);
+    let slots = folder.slots();
+    launches::say_if_resuming(slots.iter().filter(|slot| slot.file.exists()).count(), slots.len());
+    loop {
+        launch_what_is_due(&folder, &campaign, &warnings, &args.output)?;
+        if !folder.advance(campaign.launches)? {
+            break;
+        }
     }
-    drop(progress);
     let comparison = args.flags.judge(folder.gather()?);
     // The verdict is printed even if the page cannot be written.
     let page = folder.write_report(&comparison);
@@ -87,31 +98,40 @@ pub fn execute(args: &Args) -> Result<Exit> {
     Ok(exit)
 }
 
+/// `warnings` has, for each configuration, those that go into its results.
+fn launch_what_is_due(
+    folder: &Folder,
+    campaign: &Campaign,
+    warnings: &[Vec<String>],
+    output: &Path,
+) -> Result<()> {
+    let (done, due): (Vec<_>, Vec<_>) =
+        folder.slots().into_iter().partition(|slot| slot.file.exists());
+    if !due.is_empty() {
+        say(folder.purpose());
+    }
+    let mut progress = Progress::new(due.iter().map(|slot| slot.configuration), done.len());
+    for slot in due {
+        let configuration = &campaign.configurations[slot.configuration];
+        progress.begin(&configuration.name);
+        let Some(mut report) = launch(configuration) else {
+            bail!("stopped; the same command resumes the campaign in {}", output.display());
+        };
+        report.warnings.extend_from_slice(&warnings[slot.configuration]);
+        launches::save(&slot.file, &report)?;
+        progress.end(slot.configuration, &report);
+    }
+    Ok(())
+}
+
 /// Runs each of the configuration's commands. `None` if a signal cut that short.
 fn launch(configuration: &Configuration) -> Option<Report> {
     let run = |command: &Launch| {
-        if signals::received().is_some() {
-            return None;
-        }
-        match command.run() {
-            // The signal may reach the job first, and look like a crash.
-            _ if signals::received().is_some() => None,
-            Ok(outcome) => (!outcome.interrupted).then(|| strictly(command, outcome.report)),
-            Err(error) => Some(Report {
-                run: Run { label: command.label.clone(), ..Run::default() },
-                errors: vec![format!("{error:#}")],
-                ..Report::default()
-            }),
-        }
+        launches::make(command).unwrap_or_else(|error| {
+            let run = Run { label: command.label.clone(), ..Run::default() };
+            Some(Report { run, errors: vec![format!("{error:#}")], ..Report::default() })
+        })
     };
     let parts: Option<Vec<Report>> = configuration.commands.iter().map(run).collect();
     Some(join(parts?).without_secrets())
-}
-
-/// A launch has no exit code of its own, so what `--strict` finds must go into its result.
-fn strictly(command: &Launch, mut report: Report) -> Report {
-    if command.strict && report.has(Status::Waived) {
-        report.errors.push("points were waived, which --strict forbids".into());
-    }
-    report
 }

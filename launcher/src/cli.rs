@@ -5,7 +5,9 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{campaign, check, compare, doctor, list, manual, output, rank, rank_env, run, show};
+use crate::{
+    campaign, check, compare, doctor, history, list, manual, output, rank, rank_env, run, show,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,7 +42,9 @@ enum Command {
     Campaign(campaign::Args),
     /// Say from saved results whether one configuration really beats another
     Compare(compare::Args),
-    /// Print a saved result, or another tool's log
+    /// Follow saved results over time, and find the launches at which something changed
+    History(history::Args),
+    /// Print saved results, or other tools' logs
     Show(show::Args),
     /// Name the benchmarks and transports, and say which can run here
     List(list::Args),
@@ -77,6 +81,7 @@ pub fn execute() -> Result<Exit> {
         Command::Rank(args) => rank::execute(&args),
         Command::Campaign(args) => campaign::execute(&args),
         Command::Compare(args) => compare::execute(&args),
+        Command::History(args) => history::execute(&args),
         Command::Show(args) => show::execute(&args),
         Command::List(args) => list::execute(&args),
         Command::Doctor(args) => doctor::execute(&args),

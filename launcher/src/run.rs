@@ -3,12 +3,14 @@
 mod args;
 mod perftest;
 mod remarks;
+mod repeat;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 pub use self::args::Args;
 use crate::exit::{Exit, Usage};
 use crate::job::Launch;
+use crate::rank_env::RankEnv;
 
 impl Args {
     /// The launch, before its worker has been asked.
@@ -26,10 +28,21 @@ impl Args {
 }
 
 pub fn execute(args: &Args) -> Result<Exit> {
+    if args.launches.is_some() && RankEnv::here().is_some() {
+        bail!(Usage(
+            "--launches starts its own jobs: run it without mpirun or srun, also in a batch script"
+                .into()
+        ));
+    }
     let mut launch = args.launch()?;
     launch.ask_worker()?;
     args.review(&mut launch)?;
-    args.session.conduct(&launch, args.format)
+    match args.launches {
+        Some(count) => {
+            repeat::execute(launch, count as usize, args.format, &args.session.options())
+        }
+        None => args.session.conduct(&launch, args.format),
+    }
 }
 
 #[cfg(test)]
@@ -37,8 +50,9 @@ mod tests {
     use std::time::Duration;
 
     use bench_defs::request::{Cache, Memory, Pairs, Traffic};
-    use bench_defs::{Op, Request, Width};
+    use bench_defs::{Op, Request, Sizes, Width};
     use clap::Parser;
+    use itertools::Itertools;
 
     use super::*;
     use crate::made_up;
@@ -78,6 +92,7 @@ mod tests {
             min_size: Some(16),
             max_size: Some(1024),
             step: 4,
+            listed_sizes: Vec::new(),
             iters: Some(2048),
             warmup_iters: Some(0),
             budget: Some(Duration::from_millis(500)),
@@ -108,6 +123,26 @@ mod tests {
         let theirs = "--min_size 8 --max_size 1M --warmup_iters 2 --threads_per_cta 32 -a inc \
                       --atomic_op set -e 2M";
         assert_eq!(launch(theirs).request, launch("-b 8 -e 2M -w 2 -t 32 -a set").request);
+    }
+
+    #[test]
+    fn listed_sizes_are_measured_once_each_in_rising_order() {
+        let Launch { request, notes, .. } = launch("put-bw atomic-bw --sizes 1M,64,1001,3,1000,64");
+        assert_eq!(request.sizes(Sizes::Bytes(8, 16)), [3, 64, 1000, 1001, 1 << 20]);
+        assert_eq!(request.sizes(Sizes::Words(8, 16)), [8, 64, 1000, 1 << 20]);
+        assert!(!request.may_stop_early());
+        assert_eq!(notes, ["--sizes 3,1001: atomic-bw rounds to whole 8-byte words"]);
+        assert_eq!(launch("atomic-lat --sizes 64").notes, ["--sizes has no effect on atomic-lat"]);
+        let too_many = format!("--sizes {}", (1..=1001).join(","));
+        for (flags, message) in [
+            ("--sizes 64 -e 1K", "cannot be used with"),
+            ("--sizes 64,0", "--sizes must be at least 1 byte"),
+            ("--sizes 64,,8", "expected a number"),
+            (&too_many, "the limit is 1000"),
+        ] {
+            let error = reviewed(flags).unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }
     }
 
     #[test]

@@ -91,9 +91,13 @@ impl Flags {
         }
     }
 
+    pub fn options(&self) -> Options {
+        Options { all_rows: self.all_rows, ..Options::from_env() }
+    }
+
     /// Joins the job that this process is part of, or starts one, and prints the result.
     pub fn conduct(&self, launch: &Launch, format: Option<Format>) -> Result<Exit> {
-        let options = Options { all_rows: self.all_rows, ..Options::from_env() };
+        let options = self.options();
         let format = format.unwrap_or(options.usual_format());
         let print = |outcome: Outcome| print(&outcome.report, outcome.exit, format, &options);
         match RankEnv::here() {
@@ -107,9 +111,14 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
     let mut text = Vec::new();
     render::render(report, format, options, &mut text)?;
     let printed = output::print(&String::from_utf8(text)?);
+    remark(report, exit, format);
+    printed.map(|()| exit)
+}
 
+/// Says on stderr what standard output does not show.
+pub fn remark(report: &Report, exit: Exit, format: Format) {
     // These formats have no room for remarks.
-    if matches!(format, Format::Csv | Format::Nvshmem | Format::Junit) {
+    if matches!(format, Format::Csv | Format::Nvshmem | Format::Junit | Format::Prometheus) {
         report.notes.iter().for_each(|text| say(format_args!("note: {text}")));
         report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
     }
@@ -119,7 +128,6 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
     if exit != Exit::Success {
         explain(report);
     }
-    printed.map(|()| exit)
 }
 
 /// Says on stderr why the exit code is not 0, since stdout may be going to a file.

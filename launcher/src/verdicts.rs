@@ -1,7 +1,7 @@
 //! How `compare` and `campaign` end: their shared flags, the printed comparison and the exit code.
 
 use anyhow::Result;
-use results::compare::{self, Comparison, DEFAULT_THRESHOLD, GapKind, Order, Side};
+use results::compare::{self, Comparison, DEFAULT_THRESHOLD, Design, GapKind, Order, Side};
 use results::render::{Format, Options, comparison};
 
 use crate::exit::Exit;
@@ -28,7 +28,7 @@ pub struct Flags {
 }
 
 /// Gives a fraction.
-fn percent(text: &str) -> Result<f64, String> {
+pub fn percent(text: &str) -> Result<f64, String> {
     let number = text.strip_suffix('%');
     match number.unwrap_or(text).trim().parse::<f64>() {
         Ok(small) if small > 0.0 && small < 1.0 && number.is_none() => {
@@ -43,13 +43,14 @@ fn percent(text: &str) -> Result<f64, String> {
 pub struct Gathered {
     pub sides: Vec<Side>,
     pub order: Order,
+    pub design: Design,
     pub warnings: Vec<String>,
 }
 
 impl Flags {
-    pub fn judge(&self, Gathered { sides, order, warnings }: Gathered) -> Comparison {
+    pub fn judge(&self, Gathered { sides, order, design, warnings }: Gathered) -> Comparison {
         let threshold = self.threshold.unwrap_or(DEFAULT_THRESHOLD);
-        let mut comparison = compare::compare(sides, order, threshold);
+        let mut comparison = compare::compare_campaign(sides, order, threshold, design);
         comparison.warnings.splice(..0, warnings);
         comparison
     }
@@ -63,13 +64,12 @@ impl Flags {
         if self.format == Format::Csv {
             comparison.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
         }
-        let objections = if self.fail_if_slower { comparison.objections() } else { Vec::new() };
-        let doubts = if self.fail_if_slower { comparison.doubts() } else { Vec::new() };
-        let (exit, why) = if !objections.is_empty() {
-            (Exit::Slower, format!("--fail-if-slower: {}", objections.join(" ")))
-        } else if !doubts.is_empty() {
-            (Exit::Undecided, format!("--fail-if-slower cannot tell: {}", doubts.join(" ")))
-        } else if comparison.has_failures() {
+        if self.fail_if_slower
+            && let Some(exit) = gate(&comparison.objections(), &comparison.doubts())
+        {
+            return Ok(exit);
+        }
+        let (exit, why) = if comparison.has_failures() {
             (Exit::Failed, "error: some launches or points failed".into())
         } else if !comparison.comparisons.is_empty() {
             return Ok(Exit::Success);
@@ -81,6 +81,19 @@ impl Flags {
         };
         say(why);
         Ok(exit)
+    }
+}
+
+/// Says on stderr why `--fail-if-slower` does not pass, if it does not.
+pub fn gate(objections: &[String], doubts: &[String]) -> Option<Exit> {
+    if !objections.is_empty() {
+        say(format_args!("--fail-if-slower: {}", objections.join(" ")));
+        Some(Exit::Slower)
+    } else if !doubts.is_empty() {
+        say(format_args!("--fail-if-slower cannot tell: {}", doubts.join(" ")));
+        Some(Exit::Undecided)
+    } else {
+        None
     }
 }
 

@@ -5,6 +5,7 @@ pub mod axes;
 pub mod compare;
 mod finding;
 mod group;
+pub mod history;
 mod host_setup;
 pub mod logs;
 mod open;

@@ -74,7 +74,7 @@ impl Key {
 }
 
 /// How the work was done. Comparisons report where these differ.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Encode, Decode)]
 pub struct Settings {
     /// Operations issued between waits for completion.
     pub window: Option<u64>,

@@ -5,6 +5,7 @@
 
 pub mod comparison;
 mod csv;
+pub mod history;
 pub mod html;
 mod junit;
 mod layout;
@@ -12,9 +13,11 @@ mod markdown;
 mod nvshmem;
 mod options;
 pub mod page;
+mod prometheus;
 mod table;
 
 use std::io::{self, Write};
+use std::slice;
 
 pub use self::options::{Format, Options};
 use crate::analysis::analyse;
@@ -31,13 +34,35 @@ pub fn render(
     match format {
         Format::Table => layout::page(report, options).write_table(out),
         Format::Markdown => layout::page(report, options).write_markdown(out),
-        Format::Html => html::report(report, options, out),
-        Format::Csv => csv::write(report, out),
+        Format::Html => html::reports(slice::from_ref(report), options, out),
+        Format::Csv => csv::write(slice::from_ref(report), out),
+        Format::Prometheus => prometheus::write(slice::from_ref(report), out),
         Format::Json => store::write_document(report, out),
         Format::Nvshmem => nvshmem::write(report, options, out),
         Format::Junit => junit::write(report, out),
     }?;
     out.flush()
+}
+
+/// Writes results that are in the order of time as one document, or one after another.
+pub fn several(
+    reports: &[Report],
+    format: Format,
+    options: &Options,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (start, between, end) = match format {
+        Format::Csv => return csv::write(reports, out),
+        Format::Prometheus => return prometheus::write(reports, out),
+        Format::Html => return html::reports(reports, options, out),
+        Format::Json => ("[\n", ",\n", "]\n"),
+        _ => ("", "\n", ""),
+    };
+    for (index, report) in reports.iter().enumerate() {
+        out.write_all(if index == 0 { start } else { between }.as_bytes())?;
+        render(report, format, options, out)?;
+    }
+    out.write_all(end.as_bytes())
 }
 
 /// A line for each finding, to go beside a format that has no room for their text.

@@ -1,6 +1,7 @@
 //! Numbers and keys in words, and users' text made safe for where it is going.
 
 use std::fmt::Display;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bench_defs::size;
 use itertools::Itertools;
@@ -22,6 +23,30 @@ pub fn significant(value: f64, digits: usize) -> String {
         }
         _ => scientific,
     }
+}
+
+/// `value` without the last digits, which hold only the rounding of binary arithmetic.
+pub fn tidy(value: f64) -> f64 {
+    format!("{value:.11e}").parse().expect("a number that was written can be read")
+}
+
+/// `2027-01-02T03:04:05Z`, from seconds since the Unix epoch. Empty if that is no date.
+pub fn timestamp(seconds: f64) -> String {
+    const YEAR_10000: f64 = 253_402_300_800.0;
+    if !(0.0..YEAR_10000).contains(&seconds) {
+        return String::new();
+    }
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds as u64)).to_string()
+}
+
+/// The same for people: `2027-01-02 03:04:05 UTC`.
+pub fn date(seconds: f64) -> String {
+    timestamp(seconds).replace('T', " ").replace('Z', " UTC")
+}
+
+/// `3%` or `0.5%`, from a fraction.
+pub fn percent(fraction: f64) -> String {
+    format!("{}%", (fraction * 1e6).round() / 1e4)
 }
 
 /// `0.9712 - 0.9934`, or a dash where there is no interval.
@@ -212,6 +237,12 @@ mod tests {
     fn numbers_keep_their_digits_at_any_scale() {
         let shown = [0.00024, 0.98765, 9.9996, 2751.4, 34280.0, 0.0, 1e300].map(number);
         assert_eq!(shown, ["0.0002400", "0.9877", "10.00", "2751", "34280", "0.000", "1.000e300"]);
+    }
+
+    #[test]
+    fn any_number_is_a_date_or_nothing() {
+        assert_eq!(date(1_798_859_045.9), "2027-01-02 03:04:05 UTC");
+        assert_eq!([-1.0, 1e300, f64::NAN].map(timestamp), [""; 3]);
     }
 
     #[test]

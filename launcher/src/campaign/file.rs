@@ -1,7 +1,7 @@
 //! The campaign file. All of it is checked, with `run`'s own parser, before anything is launched.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -12,23 +12,29 @@ use anyhow::{Context, Result, bail};
 use clap::Parser;
 use encoding_rs_io::DecodeReaderBytes;
 use itertools::Itertools;
+use results::compare::{MIN_LAUNCHES, Recipe, Variable};
 use results::protocol::Inventory;
-use results::secrets;
-use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use toml::{Spanned, Value};
+use toml::Spanned;
 
+use super::matrix::Matrix;
+use super::written::{self, Written, WrittenConfig};
+use super::{cost, recipe};
 use crate::exit::Usage;
 use crate::job::Launch;
+use crate::launches::MOST as MAX_LAUNCHES;
 use crate::{run, values, worker};
 
 const DEFAULT_LAUNCHES: usize = 10;
-const MAX_LAUNCHES: usize = 10_000;
 const MAX_BYTES: usize = 1 << 20;
 
 pub struct Campaign {
     pub launches: usize,
     pub configurations: Vec<Configuration>,
+    /// The last configurations are the product of these.
+    pub matrix: Vec<Variable>,
+    /// Whether a screening chooses the configurations that get `launches`.
+    pub screens: bool,
     /// Of the file's text, which is not copied to the results: its variables may hold secrets.
     pub digest: String,
 }
@@ -37,32 +43,7 @@ pub struct Configuration {
     pub name: String,
     /// One for each line of `run`. Together they make one launch.
     pub commands: Vec<Launch>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Written {
-    launches: Option<Spanned<Value>>,
-    run: Spanned<Vec<Spanned<String>>>,
-    #[serde(default)]
-    config: Vec<WrittenConfig>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WrittenConfig {
-    name: Spanned<String>,
-    args: Option<Spanned<String>>,
-    #[serde(default)]
-    env: BTreeMap<String, Spanned<Value>>,
-    launcher: Option<Spanned<String>>,
-    worker: Option<Spanned<String>>,
-}
-
-impl WrittenConfig {
-    fn name(&self) -> String {
-        secrets::text(self.name.get_ref().trim())
-    }
+    pub recipe: Recipe,
 }
 
 struct Source<'a> {
@@ -154,9 +135,19 @@ impl Source<'_> {
         if written.run.get_ref().is_empty() {
             bail!(self.fault(&written.run, "run names nothing to measure"));
         }
+        let matrix = written.matrix.as_ref().map(Matrix::new).transpose();
+        let matrix = matrix.map_err(|fault| self.fault(&fault, fault.get_ref()))?;
+        let count = written.config.len() as f64 + matrix.as_ref().map_or(0.0, Matrix::size);
+        // Two configurations are both finalists, and a campaign without verdicts has nothing to bias.
+        let screens =
+            written.screen.unwrap_or(matrix.is_some()) && count > 2.0 && launches >= MIN_LAUNCHES;
+        if let Some(matrix) = &matrix {
+            self.admit(&written, matrix, launches, screens)?;
+        }
+        let generated = Vec::from_iter(matrix.iter().flat_map(Matrix::configurations));
         let mut lines = HashMap::new();
         let mut configurations = Vec::new();
-        for config in &written.config {
+        for config in written.config.iter().chain(&generated) {
             let name = config.name();
             if name.is_empty() {
                 bail!(self.fault(&config.name, "the name is empty"));
@@ -164,15 +155,42 @@ impl Source<'_> {
                 let problem = format!("the name {name:?} is repeated from line {first}");
                 bail!(self.fault(&config.name, problem));
             }
-            let commands = written.run.get_ref().iter().map(|line| self.command(line, config));
-            let commands = commands.collect::<Result<_>>()?;
-            configurations.push(Configuration { name, commands });
+            let commands = self.commands(&written, config)?;
+            let args = config.args.as_ref().map(|args| self.words(args)).transpose()?;
+            let recipe = recipe::of(&commands, &args.unwrap_or_default());
+            configurations.push(Configuration { name, commands, recipe });
         }
         if configurations.len() < 2 {
             let path = self.path.display();
-            bail!(Usage(format!("{path} needs two [[config]] tables or more to compare")));
+            bail!(Usage(format!(
+                "{path} needs two [[config]] tables or more to compare, or a [matrix] with two values"
+            )));
         }
-        Ok(Campaign { launches, configurations, digest })
+        let matrix = matrix.iter().flat_map(Matrix::variables).collect();
+        Ok(Campaign { launches, configurations, matrix, screens, digest })
+    }
+
+    /// Refuses a matrix that is too large, before its configurations are made.
+    fn admit(
+        &self,
+        written: &Written,
+        matrix: &Matrix,
+        launches: usize,
+        screens: bool,
+    ) -> Result<()> {
+        let max_hours = match &written.max_hours {
+            Some(hours) if *hours.get_ref() > 0.0 => *hours.get_ref(),
+            Some(hours) => bail!(self.fault(hours, "max_hours must be above 0")),
+            None => cost::DEFAULT_MAX_HOURS,
+        };
+        let Some(first) = matrix.configurations().next() else { return Ok(()) };
+        let commands = self.commands(written, &first)?;
+        let admitted = cost::admit(matrix.size(), launches, screens, &commands, max_hours);
+        Ok(admitted.map_err(|why| Usage(format!("{} {why}", self.path.display())))?)
+    }
+
+    fn commands(&self, written: &Written, config: &WrittenConfig) -> Result<Vec<Launch>> {
+        written.run.get_ref().iter().map(|line| self.command(line, config)).collect()
     }
 
     /// Splits as a shell would, and expands nothing.
@@ -220,11 +238,8 @@ impl Source<'_> {
             launch.worker = Some(worker::find(Some(&path)).map_err(|e| self.fault(named, e))?);
         }
         for (name, written) in &config.env {
-            let value = match written.get_ref() {
-                Value::String(text) => text.clone(),
-                Value::Integer(number) => number.to_string(),
-                _ => return Err(self.fault(written, format!("put the value of {name} in quotes"))),
-            };
+            let unquoted = || self.fault(written, format!("put the value of {name} in quotes"));
+            let value = written::text(written.get_ref()).ok_or_else(unquoted)?;
             if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
                 return Err(self.fault(written, format!("{name:?} cannot be set to that")));
             }
@@ -252,7 +267,8 @@ fn assignment(word: &str) -> Option<(String, String)> {
 }
 
 fn parse(words: &[String]) -> Result<run::Args, BadArguments> {
-    const OURS: [&str; 6] = ["--output", "--force", "--format", "--label", "--help", "-h"];
+    const OURS: [&str; 7] =
+        ["--output", "--launches", "--force", "--format", "--label", "--help", "-h"];
     let name =
         |word: &String| word.split('=').next().and_then(|w| OURS.into_iter().find(|f| *f == w));
     if let Some(flag) = words.iter().find_map(name) {
@@ -273,92 +289,4 @@ fn bad_arguments(error: impl Display) -> BadArguments {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const FILE: &str = r#"run = [
-    "put-bw -e 1K --window 4",
-    "atomic-lat",
-]
-[[config]]
-name = "a"
-[[config]]
-name = "b"
-args = "--window 8"
-env = { N = 3, TEXT = "$(id) *" }
-launcher = "mpirun -x 'A=$HOME b'"
-"#;
-
-    fn parsed(text: &str) -> Result<Campaign, Usage> {
-        let campaign = Campaign::from_text(Path::new("c.toml"), text, &|launch| {
-            launch.inventory = Some(crate::made_up::inventory());
-            Ok(())
-        });
-        campaign.map_err(|error| error.downcast().unwrap())
-    }
-
-    #[test]
-    fn a_configuration_overrides_the_run_line_and_nothing_is_expanded() {
-        let Campaign { launches: 10, configurations, .. } = parsed(FILE).unwrap() else { panic!() };
-        let [a, b] = [0, 1].map(|index| &configurations[index].commands[0]);
-        assert_eq!((a.request.window, b.request.window), (Some(4), Some(8)));
-        assert!(a.env.is_empty() && a.launcher.is_none());
-        assert_eq!(Vec::from_iter(b.env.values()), ["3", "$(id) *"]);
-        assert_eq!(b.launcher.as_deref().unwrap(), ["mpirun", "-x", "A=$HOME b"]);
-    }
-
-    #[test]
-    fn a_configurations_param_overrides_the_run_lines() {
-        let file = "run = ['strided-put --param stride=64']
-            config = [{ name = 'a' }, { name = 'b', args = '--param stride=4K' }]";
-        let configurations = parsed(file).unwrap().configurations;
-        let strides = configurations.iter().map(|c| &c.commands[0].request.params["stride"]);
-        assert_eq!(Vec::from_iter(strides), ["64", "4K"]);
-    }
-
-    #[test]
-    fn no_break_spaces_are_spaces() {
-        let campaign = parsed(&FILE.replace(' ', "\u{a0}")).unwrap();
-        assert_eq!(campaign.configurations[1].commands[0].request.window, Some(8));
-    }
-
-    #[test]
-    fn each_fault_is_refused_with_its_line() {
-        for (good, bad, line, words) in [
-            ("args =", "arguments =", 9, "unknown field `arguments`"),
-            ("run =", "lunches = 3\nrun =", 1, "unknown field `lunches`"),
-            ("run =", "launches = 0\nrun =", 1, "launches must be"),
-            ("run =", "launches = '3'\nrun =", 1, "without quotes"),
-            ("run =", "```toml\nrun =", 1, "Markdown fence"),
-            ("\"b\"", "“b”", 8, "curly quotes"),
-            ("\"b\"", "\"a \"", 8, "repeated from line 6"),
-            ("\"b\"", "\"\"", 8, "empty"),
-            ("atomic-lat", "atomic-late", 3, "no benchmark \"atomic-late\""),
-            ("--window 8", "--param stride=64", 9, "no --param"),
-            ("--window 4", "--param stride", 2, "KEY=VALUE"),
-            ("-e 1K", "-e 1X", 2, "1X"),
-            ("--window 8", "-b 2K", 9, "with the run on line 2"),
-            ("--window 8", "--output=x", 9, "--output has no place"),
-            ("b'\"", "b\"", 11, "quote"),
-            ("N = 3", "N = true", 10, "in quotes"),
-            ("N = 3", "'N=' = 3", 10, "cannot be set"),
-            ("launcher =", "worker =", 11, "no worker at"),
-        ] {
-            let Err(Usage(message)) = parsed(&FILE.replace(good, bad)) else { panic!("{bad}") };
-            let at = format!("line {line}");
-            assert!(message[..45.min(message.len())].contains(&at), "{bad}: {message}");
-            assert!(message.contains(words), "{bad}: {message}");
-        }
-    }
-
-    #[test]
-    fn the_shipped_examples_are_valid() {
-        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/examples");
-        for name in ["ucx-shared-memory-vs-tcp", "openmpi-vs-mpich", "nvshmem-vs-cuda-ipc"] {
-            let text = std::fs::read_to_string(examples.join(name).with_extension("toml")).unwrap();
-            // The workers for two MPIs are for the reader to build.
-            let campaign = parsed(&text.replace("\nworker =", "\n# worker ="));
-            assert_eq!(campaign.unwrap().configurations.len(), 2, "{name}");
-        }
-    }
-}
+mod tests;

@@ -1,30 +1,33 @@
 //! Turns the files and folders that `compare` is given into named configurations.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use results::compare::{Order, Side};
-use results::logs::LogError;
-use results::store::ReadError;
-use results::{OpenError, Report};
+use results::Report;
+use results::compare::{Design, Order, Side};
 
 use crate::campaign::Folder;
 use crate::exit::Usage;
+use crate::saved::{self, cannot_read};
 use crate::verdicts::Gathered;
 
-/// A file with one of these endings and no measurement is a launch that died early.
-const LAUNCH_EXTENSIONS: [&str; 4] = ["jsonl", "json", "log", "out"];
-
 pub fn gather(paths: &[PathBuf]) -> Result<Gathered> {
-    let mut all = Gathered { sides: Vec::new(), order: Order::Unknown, warnings: Vec::new() };
+    let mut all = Gathered {
+        sides: Vec::new(),
+        order: Order::Unknown,
+        design: Design::default(),
+        warnings: Vec::new(),
+    };
     let mut origins = Vec::new();
     for path in paths {
         if let Some(campaign) = Folder::existing(path)? {
             let mut campaign = campaign.gather()?;
             if paths.len() == 1 {
                 return Ok(campaign);
+            }
+            if !campaign.design.screening.is_empty() {
+                campaign.sides.retain(|side| !side.launches.is_empty());
             }
             origins
                 .extend(campaign.sides.iter().map(|s| format!("{} in {}", s.name, path.display())));
@@ -55,10 +58,6 @@ pub fn gather(paths: &[PathBuf]) -> Result<Gathered> {
     Ok(all)
 }
 
-fn cannot_read(path: &Path) -> String {
-    format!("cannot read {}", path.display())
-}
-
 /// The label that all its launches have, or else the file's name.
 fn name(path: &Path, launches: &[Report]) -> String {
     let measured = launches.iter().filter(|launch| !launch.points.is_empty());
@@ -70,14 +69,9 @@ fn name(path: &Path, launches: &[Report]) -> String {
 }
 
 fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
-    let entries = fs::read_dir(path).and_then(|entries| entries.map(|e| Ok(e?.path())).collect());
-    let mut files: Vec<PathBuf> = entries.with_context(|| cannot_read(path))?;
-    let hidden = |file: &Path| file.file_name().is_some_and(|n| n.as_encoded_bytes()[0] == b'.');
-    files.retain(|file| !hidden(file));
-    files.sort();
     let mut launches = Vec::new();
     let mut skipped = Vec::new();
-    for file in files {
+    for file in saved::entries(path)? {
         // Opening a pipe would wait for ever. A broken link is an error, which `open` gives.
         if file.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             skipped.push(file.display().to_string());
@@ -92,12 +86,8 @@ fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
                     .push(format!("{} repeated another file and did not count.", file.display()));
             }
             Ok(reports) => launches.extend(reports),
-            Err(
-                error @ (OpenError::Result(ReadError::Empty)
-                | OpenError::Log(LogError::Unrecognised | LogError::NothingMeasured(_))),
-            ) => {
-                if LAUNCH_EXTENSIONS.iter().any(|ending| file.extension() == Some(ending.as_ref()))
-                {
+            Err(error) if saved::holds_no_measurement(&error) => {
+                if saved::is_named_as_launch(&file) {
                     let errors = vec![format!("{}: {error}", file.display())];
                     launches.push(Report { errors, ..Report::default() });
                 } else {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use libc::{SIGKILL, SIGTERM};
+use results::Record;
 use results::protocol::Done;
 use shared_child::SharedChild;
 use shared_child::unix::SharedChildExt;
@@ -102,6 +103,9 @@ fn start(mpirun: &mut Command, done: &Done, to: Sender<Input>) -> Result<Arc<Sha
 impl Attempt<'_> {
     /// True once `mpirun` has exited.
     fn take(&mut self, input: Input, now: Duration) -> bool {
+        if let Input::Stderr(line) | Input::Stdout(line) = &input {
+            self.note_unused_variables(line);
+        }
         match input {
             Input::Stderr(line) => self.pass_on(line),
             Input::Stdout(line) => match JobEvent::from_line(&line) {
@@ -129,6 +133,18 @@ impl Attempt<'_> {
             }
         }
         false
+    }
+
+    /// Keeps UCX's warning of variables that it does not know, which only its log has.
+    fn note_unused_variables(&mut self, line: &str) {
+        let warning =
+            line.split_once("UCX  WARN  unused env").and_then(|(_, s)| s.split_once(": "));
+        let Some((_, list)) = warning else { return };
+        let names = list.split(" (set ").next().unwrap_or(list).trim();
+        let text = format!("UCX does not know {names}");
+        if !self.collector.report.warnings.contains(&text) {
+            self.collector.record(Record::Warning { text });
+        }
     }
 
     /// Leaves out Open MPI's notices that a rank exited non-zero, since the rank has said why. Its

@@ -7,12 +7,13 @@ use bench_defs::request::{Cache, Groups, Memory, Pairs, Traffic};
 use bench_defs::{Op, Request, Width, size};
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 use results::render::Format;
 use strum::VariantArray;
 
 use super::perftest;
-use crate::session;
 use crate::values::{assignment, count, each_once, one_of, seconds};
+use crate::{launches, session};
 
 const EXAMPLES: &str = "\
 Sizes take K, M, G or T, all powers of 1024. The flags of NVSHMEM's perftest work as they are.
@@ -21,6 +22,7 @@ Examples:
   linkgauge run
   linkgauge run atomic-bw -a add,fetch_add -e 64K --transport mpi
   linkgauge run atomic-lat put-lat --transport ucx --output latency.jsonl
+  linkgauge run put-bw --sizes 64,1000,1M --launches 10 --output before
   linkgauge run put-bw -b 1M -e 1M --np 8 --pairs all
   mpirun -np 2 --host a,b linkgauge run put-bw --format csv
   srun --mpi=pmix linkgauge run atomic-bw --format nvshmem";
@@ -54,6 +56,11 @@ pub struct Args {
     /// The factor from one size to the next [default: 2]
     #[arg(short = 'f', long, value_name = "N", value_parser = count::<u64>, help_heading = SWEEP)]
     pub(super) step: Option<u64>,
+    /// These sizes, with commas between, in place of a sweep
+    #[arg(long, value_name = "LIST", value_parser = size::parse, help_heading = SWEEP)]
+    #[arg(value_delimiter = ',', action = clap::ArgAction::Set)]
+    #[arg(conflicts_with_all = ["min_size", "max_size", "step"])]
+    sizes: Vec<u64>,
     /// The atomic operations, with commas between [default: all]
     #[arg(short, long, alias = "atomic_op", value_name = "OPS", help_heading = SWEEP)]
     #[arg(value_delimiter = ',', action = clap::ArgAction::Set)]
@@ -130,6 +137,12 @@ pub struct Args {
 
     #[command(flatten)]
     pub(super) session: session::Flags,
+    /// Launch afresh this many times, each into a file in the folder that --output names; the same
+    /// command resumes
+    #[arg(long, value_name = "N", help_heading = session::RESULT)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=launches::MOST as i64))]
+    #[arg(requires = "output", conflicts_with = "force")]
+    pub(super) launches: Option<u32>,
     /// How to print the result [default: table]
     #[arg(long, value_parser = one_of(Format::VARIANTS), help_heading = session::RESULT)]
     pub(super) format: Option<Format>,
@@ -151,13 +164,15 @@ impl Args {
         let default = Request::default();
         // Only `all` fails to parse: clap has refused every other unknown name.
         let ops: Result<Vec<Op>, _> = self.atomic_op.iter().map(|name| name.parse()).collect();
+        let listed_sizes = self.sizes.iter().copied().sorted().dedup().collect_vec();
         Request {
             benchmarks: each_once(&self.benchmarks, &default.benchmarks),
             transport: (self.transport != "auto").then(|| self.transport.clone()),
             params: self.param.iter().cloned().collect(),
             ops: each_once(&ops.unwrap_or_default(), &default.ops),
-            min_size: self.min_size,
-            max_size: self.max_size,
+            min_size: self.min_size.or(listed_sizes.first().copied()),
+            max_size: self.max_size.or(listed_sizes.last().copied()),
+            listed_sizes,
             step: self.step.unwrap_or(default.step),
             iters: self.iters,
             warmup_iters: self.warmup_iters,

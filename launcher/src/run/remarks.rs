@@ -3,6 +3,7 @@
 use bench_defs::catalogue::Flag;
 use bench_defs::request::{Memory, Pairs};
 use bench_defs::{Catalogue, Request, Scope, Sizes, Spec};
+use itertools::Itertools;
 
 use super::args::Args;
 
@@ -15,10 +16,12 @@ pub fn about(args: &Args, request: &Request, catalogue: &Catalogue) -> Vec<Strin
     let in_words = any(|spec| !matches!(spec.sizes, Sizes::Bytes(..)));
     let pipelined = any(|spec| spec.scope != Scope::Pe && !spec.latency);
     let atomic = heeded(Flag::AtomicOp);
+    let listed = !request.listed_sizes.is_empty();
     let flags = [
         ("--transport", request.transport.is_some(), remote),
-        ("-b/--min-size", request.min_size.is_some(), swept),
-        ("-e/--max-size", request.max_size.is_some(), swept),
+        ("-b/--min-size", request.min_size.is_some() && !listed, swept),
+        ("-e/--max-size", request.max_size.is_some() && !listed, swept),
+        ("--sizes", listed, swept),
         ("-f/--step", args.step.is_some(), swept),
         ("-a/--atomic-op", !args.atomic_op.is_empty(), atomic),
         ("--width", args.width.is_some(), atomic || in_words),
@@ -61,7 +64,13 @@ pub fn about(args: &Args, request: &Request, catalogue: &Catalogue) -> Vec<Strin
     let word = request.width.bytes();
     for Spec { name, sizes, .. } in request.specs(catalogue) {
         let (Some(min), Sizes::Words(..)) = (request.min_size, sizes) else { continue };
-        if min < word {
+        if listed {
+            let split = request.listed_sizes.iter().filter(|&size| size % word != 0);
+            let split = split.format(",").to_string();
+            if !split.is_empty() {
+                remarks.push(format!("--sizes {split}: {name} rounds to whole {word}-byte words"));
+            }
+        } else if min < word {
             remarks.push(format!("-b {min}: {name} starts at the first whole word, {word} bytes"));
         } else if min % word != 0 {
             remarks.push(format!("-b {min}: {name} rounds sizes down to {word}-byte words"));

@@ -94,7 +94,7 @@ fn launch_facts(sides: &[Side], grid: &Grid) -> Vec<Vec<Facts>> {
     let of_launch = |side: usize, index: usize, launch: &Report| {
         let records = points.iter().filter_map(|&point| grid.measured_in(side, index, point));
         let own_flags = Vec::from_iter(&facts::flags(&launch.run) - &common_flags).join(" ");
-        let mut facts = facts::of_points(&Vec::from_iter(records), grid);
+        let mut facts = facts::of_points(&Vec::from_iter(records), &grid.ignored);
         facts.extend(facts::present([("arguments", vec![own_flags])]));
         facts.extend(facts::of_run(&launch.run));
         facts
@@ -162,14 +162,10 @@ pub fn points_by_other_method(grid: &Grid, side: usize) -> usize {
 
 /// A warning if the variables `asked` differ, and no launch took another path for it.
 fn idle_settings(sides: &[Side], grid: &Grid, asked: Vec<&str>, side: usize) -> Option<String> {
-    let with_baseline = |point: usize| {
-        let first = grid.measured(0, point).next().filter(|p| p.key.origin != p.key.target)?;
-        grid.measured(side, point).next()?;
-        Some(grid.measured(0, point).chain(grid.measured(side, point)).map(move |p| (first, p)))
-    };
-    let mut pairs = (0..grid.keys.len()).filter_map(with_baseline).flatten().peekable();
-    let example = pairs.peek()?.0;
-    (!asked.is_empty() && pairs.all(|(a, b)| same_path(a, b))).then(|| {
+    let between_pes = |point: &&Point| point.key.origin != point.key.target;
+    let shared = (0..grid.keys.len()).filter(|&point| grid.measured(side, point).next().is_some());
+    let example = shared.filter_map(|point| grid.measured(0, point).next()).find(between_pes)?;
+    (!asked.is_empty() && kept_to_one_path(grid, 0, side)).then(|| {
         format!(
             "{} and {} differ in {}, yet both used the same path, {}: the setting may have had no \
              effect.",
@@ -178,6 +174,16 @@ fn idle_settings(sides: &[Side], grid: &Grid, asked: Vec<&str>, side: usize) -> 
             some_of(asked, 5),
             facts::path(example)
         )
+    })
+}
+
+/// Whether two sides used the same known path at every point between PEs that both measured.
+pub fn kept_to_one_path(grid: &Grid, side: usize, other: usize) -> bool {
+    (0..grid.keys.len()).all(|point| {
+        let first = grid.measured(side, point).next().filter(|p| p.key.origin != p.key.target);
+        let first = first.filter(|_| grid.measured(other, point).next().is_some());
+        let mut all = grid.measured(side, point).chain(grid.measured(other, point));
+        first.is_none_or(|first| all.all(|record| same_path(first, record)))
     })
 }
 

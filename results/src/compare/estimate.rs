@@ -7,7 +7,7 @@ use super::outcome::{Level, MIN_LAUNCHES, Verdict};
 /// No launch repeats to a millionth. This keeps t finite where rounded values all agree.
 pub const LEAST_VARIANCE: f64 = 1e-12;
 /// The level of each one-sided test of a point alone.
-const ONE_SIDED: f64 = 0.05;
+pub const ONE_SIDED: f64 = 0.05;
 
 /// A point's logarithm in each launch that measured it.
 pub type Logs = Vec<Option<f64>>;
@@ -30,7 +30,7 @@ impl Rounding {
 pub struct Moments {
     pub count: usize,
     pub mean: f64,
-    variance: f64,
+    pub variance: f64,
 }
 
 impl Moments {

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use bench_defs::request::Cache;
 use indexmap::{IndexMap, IndexSet};
 
-use super::grid::Grid;
+use crate::axes::Axis;
 use crate::{Key, Path, Pe, Point, Run, group_by, text};
 
 /// Flags that say where a result goes, and not how it is measured.
-const REPORTING_FLAGS: [&str; 5] = ["--output", "--force", "--label", "--format", "--all-rows"];
+const REPORTING_FLAGS: [&str; 6] =
+    ["--output", "--force", "--label", "--format", "--all-rows", "--launches"];
 
 /// Begins the name of each fact about the hosts' own set-ups.
 const HOST: &str = "host ";
@@ -30,7 +31,8 @@ pub fn cache(point: &Point) -> Option<Cache> {
     point.settings.cache.or(may_share.then_some(Cache::Origin))
 }
 
-pub fn of_points(points: &[&Point], grid: &Grid) -> Facts {
+/// How the points were measured, and their places on the axes that are `ignored` in matching them.
+pub fn of_points(points: &[&Point], ignored: &BTreeSet<(&str, Axis)>) -> Facts {
     let words = |word: &dyn Fn(&Point) -> Option<String>| {
         Vec::from_iter(BTreeSet::from_iter(points.iter().filter_map(|point| word(point))))
     };
@@ -46,7 +48,7 @@ pub fn of_points(points: &[&Point], grid: &Grid) -> Facts {
         ("threads per CTA", range(|point| point.settings.threads_per_cta.map(u64::from))),
         ("round barrier", words(&|point| point.settings.round_barrier.then(|| "yes".into()))),
     ]);
-    for &(benchmark, axis) in &grid.ignored {
+    for &(benchmark, axis) in ignored {
         let value =
             |key: &Key| Some(axis.value(key).filter(|_| key.benchmark == benchmark)?.to_string());
         let values = facts.entry(format!("{} (ignored in matching)", axis.name())).or_default();

@@ -6,26 +6,38 @@ use std::collections::HashMap;
 use super::names::factor;
 use super::outcome::{Comparison, Configuration, GapKind, MIN_LAUNCHES, PointComparison, Verdict};
 use super::sentences;
+use super::tuning::Rank;
 use crate::text::{self, count};
 
 /// The gate vouches for a point only if it can rule out that it is this many times slower.
-const GATE_FACTOR: f64 = 1.5;
+pub const GATE_FACTOR: f64 = 1.5;
 
 impl Comparison {
     /// Whether any launch crashed, was cut short or got a wrong answer.
     pub fn has_failures(&self) -> bool {
         self.configurations.iter().any(|configuration| configuration.broken_launches > 0)
             || self.gaps.iter().any(|gap| gap.status == GapKind::Failed)
+            || self.tuning.screening_failed
     }
 
     /// How the candidates are shown to be worse than the baseline, a sentence for each reason.
     pub fn objections(&self) -> Vec<String> {
-        self.configurations[1..].iter().flat_map(|other| self.objections_to(other)).collect()
+        let found = self.configurations[1..].iter().flat_map(|other| self.objections_to(other));
+        let candidates = self.tuning.ranking.iter().filter(|rank| rank.screened_out);
+        let fault = |rank: &Rank| Some(format!("{} {}.", rank.configuration, rank.fault.as_ref()?));
+        found.chain(candidates.filter_map(fault)).collect()
     }
 
     /// What keeps the gate from vouching for the candidates, a sentence for each reason.
     pub fn doubts(&self) -> Vec<String> {
-        self.configurations[1..].iter().flat_map(|other| self.doubts_about(other)).collect()
+        let found = self.configurations[1..].iter().flat_map(|other| self.doubts_about(other));
+        let dropped = self.tuning.ranking.iter().filter(|rank| rank.screened_out).count();
+        let unjudged = format!(
+            "The screening left {} without a verdict; `screen = false` judges all.",
+            count(dropped, "configuration")
+        );
+        let failed = self.tuning.screening_failed.then(|| "A screening launch failed.".into());
+        found.chain((dropped > 0).then_some(unjudged)).chain(failed).collect()
     }
 
     fn objections_to(&self, candidate: &Configuration) -> Vec<String> {

@@ -86,7 +86,10 @@ impl<'a> Grid<'a> {
     pub fn configuration(&self, side: usize) -> Configuration {
         let Side { name, launches } = &self.sides[side];
         let described = launches.iter().find(|launch| !launch.run.pes.is_empty());
+        let times = launches.iter().filter_map(|launch| launch.run.started);
         Configuration {
+            started: times.clone().reduce(f64::min),
+            last_started: times.reduce(f64::max),
             name: name.clone(),
             launches: launches.len(),
             broken_launches: launches.iter().filter(|launch| is_broken(launch)).count(),

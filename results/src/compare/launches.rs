@@ -57,6 +57,10 @@ pub(super) fn is_broken(launch: &Report) -> bool {
         || launch.cases.iter().any(|case| case.status == Status::Failed)
 }
 
+pub(super) fn has_failed(launch: &Report) -> bool {
+    is_broken(launch) || launch.has(Status::Failed)
+}
+
 /// Drops copies, and puts loose launches in the order of time. Returns whether they form blocks.
 pub(super) fn arrange(sides: &mut [Side], order: Order, warnings: &mut Vec<String>) -> bool {
     let mut in_blocks = order == Order::Blocks;

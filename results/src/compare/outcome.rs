@@ -3,6 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
+use super::tuning::Tuning;
 use crate::{Key, Point, Run, Status, Unit};
 
 /// With fewer launches a side, even winning every one of them is no 5% event.
@@ -14,6 +15,10 @@ pub const DEFAULT_THRESHOLD: f64 = 0.03;
 pub struct Comparison {
     /// The verdict in plain sentences, most important first.
     pub summary: Vec<String>,
+    #[serde(flatten)]
+    pub tuning: Tuning,
+    /// The settings and variables that changed neither the path nor any figure.
+    pub idle_settings: Vec<String>,
     /// What a reader must know before trusting the verdicts.
     pub warnings: Vec<String>,
     /// What the launches left out, and why.
@@ -32,6 +37,12 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Whether the ranking is the answer. Between two, the verdicts are.
+    pub fn leads_with_ranking(&self) -> bool {
+        let Tuning { ranking, effects, .. } = &self.tuning;
+        ranking.len() > 2 || !(ranking.is_empty() || effects.is_empty())
+    }
+
     pub fn points_of(&self, candidate: &Configuration) -> &[PointComparison] {
         let mut by_candidate = self.comparisons.chunk_by(|a, b| a.candidate == b.candidate);
         by_candidate.find(|points| points[0].candidate == candidate.name).unwrap_or_default()
@@ -46,6 +57,9 @@ impl Comparison {
 pub struct Configuration {
     pub name: String,
     pub launches: usize,
+    /// When its first launch began and when its last did, in seconds since the Unix epoch.
+    pub started: Option<f64>,
+    pub last_started: Option<f64>,
     /// The launches that crashed or were cut short.
     pub broken_launches: usize,
     /// The points at which its launches differ in transport, path or another tool's settings.

@@ -1,12 +1,12 @@
 //! What the launches themselves said, and doubts about how comparable they are.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::grid::Grid;
 use super::launches::Side;
 use super::outcome::Configuration;
-use crate::Report;
 use crate::text::{count, some_of};
+use crate::{Report, Status, group_by};
 
 /// Remarks that quote a figure differ in every launch.
 const MOST: usize = 6;
@@ -55,6 +55,19 @@ pub fn warnings(sides: &[Side], configurations: &[Configuration], grid: &Grid) -
     warnings
 }
 
+/// What went wrong in the screening, and was not said again in the `finals`.
+pub fn of_screening(screening: &[Side], finals: &[Side]) -> Vec<String> {
+    fn remarks(launch: &Report) -> impl Iterator<Item = &String> {
+        let failed = launch.points.iter().filter(|point| point.status == Status::Failed);
+        let reason = failed.flat_map(|point| &point.reason).next();
+        launch.errors.iter().chain(reason).chain(&launch.warnings)
+    }
+    let launches = finals.iter().flat_map(|side| &side.launches);
+    let said: IndexSet<&String> = launches.flat_map(remarks).collect();
+    let new = gather(screening, |launch| remarks(launch).filter(|text| !said.contains(text)));
+    new.into_iter().map(|text| format!("In the screening, {text}")).collect()
+}
+
 pub fn notes(sides: &[Side]) -> Vec<String> {
     gather(sides, |launch| launch.notes.iter())
 }
@@ -64,20 +77,23 @@ fn gather<'a, I: Iterator<Item = &'a String>>(
     sides: &'a [Side],
     of: impl Fn(&'a Report) -> I,
 ) -> Vec<String> {
-    let said: Vec<IndexSet<&String>> =
-        sides.iter().map(|side| side.launches.iter().flat_map(&of).collect()).collect();
-    let by_all = |remark: &&&String| said.iter().all(|said| said.contains(*remark));
+    let mut speakers: IndexMap<&String, IndexSet<&str>> = IndexMap::new();
+    for side in sides {
+        for remark in side.launches.iter().flat_map(&of) {
+            speakers.entry(remark).or_default().insert(&side.name);
+        }
+    }
+    let mut groups = group_by(speakers, |(_, names)| Vec::from_iter(names.iter().copied()));
+    groups.sort_by_key(|(names, _)| names.len() < sides.len());
     let mut remarks = Vec::new();
-    let mut add = |who: &str, texts: Vec<&&String>| {
-        remarks.extend(texts.iter().take(MOST).map(|text| format!("{who}: {text}")));
+    for (names, texts) in groups {
+        let by_all = names.len() == sides.len();
+        let who = if by_all { "Every configuration".into() } else { some_of(names, 3) };
+        remarks.extend(texts.iter().take(MOST).map(|(text, _)| format!("{who}: {text}")));
         if texts.len() > MOST {
             remarks
                 .push(format!("{who}: and {} more, in the launches' files.", texts.len() - MOST));
         }
-    };
-    add("Every configuration", said[0].iter().filter(by_all).collect());
-    for (side, said) in sides.iter().zip(&said) {
-        add(&side.name, said.iter().filter(|remark| !by_all(remark)).collect());
     }
     remarks
 }

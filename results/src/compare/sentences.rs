@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::names::{Names, factor, launches, same_curve};
 use super::outcome::{Comparison, Configuration, MIN_LAUNCHES, PointComparison, Verdict};
-use crate::stats;
 use crate::text::{self, count, some_of};
+use crate::{group_by, stats};
 
 /// How many places a sentence names.
 const MOST: usize = 3;
@@ -20,30 +20,46 @@ pub fn summary(comparison: &Comparison) -> Vec<String> {
     let mut sentences = Vec::new();
     for candidate in candidates {
         let points = comparison.points_of(candidate);
-        if points.is_empty() {
+        if comparison.leads_with_ranking() {
+            // The ranking has said who wins on the whole, but not what the winner gives up.
+            let is_choice = comparison.tuning.choice.as_ref() == Some(&candidate.name);
+            sentences.extend(places(points, Verdict::Slower, &names).filter(|_| is_choice));
+        } else if points.is_empty() {
             sentences.push(format!(
                 "{} and {} have no measured point in common, so nothing can be compared.",
                 candidate.name, baseline.name
             ));
-            continue;
-        }
-        if points.iter().all(|point| point.ci_low.is_none()) {
+        } else if points.iter().all(|point| point.ci_low.is_none()) {
             sentences.extend(too_few(points));
-            continue;
+        } else {
+            sentences.extend(places(points, Verdict::Faster, &names));
+            sentences.extend(places(points, Verdict::Slower, &names));
+            sentences.extend(undecided(points, comparison.threshold));
+            sentences.extend(crossings(points, &names));
+            sentences.extend(strays(points));
+            sentences.extend(open(points));
+            sentences.extend(too_coarse(points));
         }
-        sentences.push(tally(points, comparison.threshold));
-        sentences.extend(places(points, Verdict::Faster, &names));
-        sentences.extend(places(points, Verdict::Slower, &names));
-        sentences.extend(crossings(points, &names));
-        sentences.extend(strays(points));
-        sentences.extend(open(points));
-        sentences.extend(too_coarse(points));
     }
-    for configuration in &comparison.configurations {
-        sentences.extend(broken(configuration));
-        sentences.extend(gaps(comparison, configuration));
+    sentences.extend(idle(comparison));
+    let unranked = comparison.configurations.iter().filter(|_| !comparison.leads_with_ranking());
+    sentences.extend(unranked.filter_map(broken));
+    let gaps = comparison.configurations.iter().map(|one| (&one.name, gaps(comparison, one)));
+    for (parts, alike) in group_by(gaps.filter(|(_, parts)| !parts.is_empty()), |one| one.1.clone())
+    {
+        let names = some_of(alike.iter().map(|(name, _)| name), MOST);
+        let verb = if alike.len() == 1 { "has" } else { "have" };
+        sentences.push(format!("{names} {verb}, in some launches or all, {parts}."));
     }
     sentences
+}
+
+fn idle(comparison: &Comparison) -> Option<String> {
+    let settings = Some(&comparison.idle_settings).filter(|settings| !settings.is_empty())?;
+    Some(format!(
+        "As far as these launches show, {} changed neither the path nor any figure.",
+        settings.join(" and ")
+    ))
 }
 
 fn with(points: &[PointComparison], verdict: Verdict) -> impl Iterator<Item = &PointComparison> {
@@ -71,27 +87,23 @@ fn too_few(points: &[PointComparison]) -> [String; 2] {
     ]
 }
 
-fn tally(points: &[PointComparison], threshold: f64) -> String {
+/// The points at which neither side won.
+fn undecided(points: &[PointComparison], threshold: f64) -> Option<String> {
     let PointComparison { baseline, candidate, .. } = &points[0];
-    let same = format!("the same within {}%", (threshold * 1e6).round() / 1e4);
-    let mut parts = vec![
-        ("faster", with(points, Verdict::Faster).count()),
-        ("slower", with(points, Verdict::Slower).count()),
-        (&same, with(points, Verdict::Same).count()),
-        ("inconclusive", with(points, Verdict::Inconclusive).count()),
-    ];
-    let lead = match (parts[0].1, parts[1].1) {
-        (0, 0) => format!("No difference between {candidate} and {baseline} was shown"),
-        (_, 0) => format!("{candidate} beats {baseline}"),
-        (0, _) => format!("{baseline} beats {candidate}"),
-        _ => format!("Neither {candidate} nor {baseline} wins everywhere"),
+    let same = format!("the same within {}", text::percent(threshold));
+    let kinds = [(Verdict::Same, &*same), (Verdict::Inconclusive, "inconclusive")];
+    let counts = kinds.map(|(verdict, words)| (with(points, verdict).count(), words));
+    let part = |&(number, words): &(usize, &str)| {
+        format!("{} {} {words}", count(number, "point"), if number == 1 { "is" } else { "are" })
     };
-    parts.retain(|&(_, number)| number > 0);
-    if let [(word, number @ 2..)] = parts[..] {
-        return format!("{lead}: {candidate} is {word} at all {number} points.");
+    let parts = counts.iter().filter(|(number, _)| *number > 0).map(part).join(" and ");
+    match counts.iter().map(|(number, _)| number).sum::<usize>() {
+        0 => None,
+        all if all == points.len() => {
+            Some(format!("No difference between {candidate} and {baseline} was shown: {parts}."))
+        }
+        _ => Some(format!("Of the rest, {parts}.")),
     }
-    let parts: Vec<_> = parts.iter().map(|(word, number)| format!("{word} at {number}")).collect();
-    format!("{lead}: of {}, {candidate} is {}.", count(points.len(), "point"), parts.join(", "))
 }
 
 /// Where the candidate has this verdict, and by how much.
@@ -99,14 +111,23 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
     let distance = |point: &&PointComparison| point.speedup.ln().abs();
     let mut found: Vec<_> = with(points, verdict).collect();
     found.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
-    let least = found.first()?;
-    let most @ PointComparison { key, candidate, .. } = found.last()?;
+    let most @ PointComparison { key, baseline, candidate, .. } = found.last()?;
+    let lead = match verdict {
+        Verdict::Faster => format!("{candidate} beats {baseline}"),
+        _ => format!("{baseline} beats {candidate}"),
+    };
     let peak =
         format!("{} {} at {}", key.benchmark, names.curve(key), size::format(key.size_bytes));
     if found.len() == 1 {
-        return Some(format!("{candidate} is {} {verdict} in {peak}.", factor(most.speedup)));
+        return Some(format!("{lead} by {} in {peak}.", factor(most.speedup)));
     }
     let factors = Vec::from_iter(found.iter().map(|point| distance(point).exp()));
+    let range = text::range(factors.iter().copied(), factor);
+    let amount =
+        format!("by {range} (median {}, most in {peak})", factor(stats::median(&factors)?));
+    if found.len() == points.len() {
+        return Some(format!("{lead} at all {} points, {amount}.", points.len()));
+    }
     let mut stretches = Places::default();
     for curve in curves(points) {
         let runs =
@@ -124,13 +145,8 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
         };
         stretches.add(&curve[0], place, number, names);
     }
-    Some(format!(
-        "{candidate} is {} to {} {verdict} (median {}, most in {peak}): {}.",
-        factor(least.speedup),
-        factor(most.speedup),
-        factor(stats::median(&factors)?),
-        stretches.words()
-    ))
+    let share = format!("{} of {} points", found.len(), points.len());
+    Some(format!("{lead} at {share}, {amount}: {}.", stretches.words()))
 }
 
 /// Sizes between which a verdict turns into its opposite.
@@ -187,12 +203,10 @@ pub fn broken(configuration: &Configuration) -> Option<String> {
     (*broken > 0).then(|| format!("{name} failed or was cut short in {broken} of {all}."))
 }
 
-fn gaps(comparison: &Comparison, configuration: &Configuration) -> Option<String> {
+/// `2 points failed, 1 point missing`.
+fn gaps(comparison: &Comparison, configuration: &Configuration) -> String {
     let counts = comparison.gaps_of(configuration).counts_by(|gap| gap.status).into_iter().sorted();
-    let parts =
-        counts.map(|(kind, number)| format!("{} {kind}", count(number, "point"))).join(", ");
-    let name = &configuration.name;
-    (!parts.is_empty()).then(|| format!("{name} has, in some launches or all, {parts}."))
+    counts.map(|(kind, number)| format!("{} {kind}", count(number, "point"))).join(", ")
 }
 
 fn curves(points: &[PointComparison]) -> impl Iterator<Item = &[PointComparison]> {

@@ -67,12 +67,16 @@ struct Rates {
     covered: f64,
 }
 
-fn normal(random: &mut Random) -> f64 {
+pub fn normal(random: &mut Random) -> f64 {
     let radius = (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt();
     radius * (std::f64::consts::TAU * random.random::<f64>()).cos()
 }
 
-fn recorded(configuration: &str) -> Vec<f64> {
+pub fn scaled(runs: usize) -> usize {
+    runs * std::env::var("SIMULATE").map_or(1, |n| n.parse().unwrap())
+}
+
+pub fn recorded(configuration: &str) -> Vec<f64> {
     let rows = include_str!("../../tests/sixty-identical-launches.csv").lines();
     let rows = rows.filter(|row| row.split(',').next() == Some(configuration));
     rows.map(|row| row.rsplit(',').next().unwrap().parse::<f64>().unwrap().ln()).collect()
@@ -143,7 +147,7 @@ impl Campaign {
     fn rates(&self, campaigns: usize) -> Rates {
         let mut random = Random::seed_from_u64(5);
         let recorded = if let Noise::Recorded(name) = self.noise { recorded(name) } else { vec![] };
-        let campaigns = campaigns * std::env::var("SIMULATE").map_or(1, |n| n.parse().unwrap());
+        let campaigns = scaled(campaigns);
         let mut false_alarms = 0;
         let mut found = 0;
         let mut covered = 0;

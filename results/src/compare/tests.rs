@@ -1,5 +1,7 @@
 mod gate;
 mod matching;
+mod matrices;
+mod ranking;
 
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
@@ -85,10 +87,9 @@ fn each_verdict_and_the_crossing() {
     let last = &found.comparisons[3];
     assert!(last.ci_low.unwrap() < 2.0 && 2.0 < last.ci_high.unwrap());
     assert!((last.candidate_level.value / last.baseline_level.value - last.speedup).abs() < 1e-12);
-    says(
-        &found.summary,
-        "Neither b nor a wins everywhere: of 4 points, b is faster at 1, slower at 2",
-    );
+    says(&found.summary, "b beats a by 2.00x in put-bw put at 4 KiB.");
+    says(&found.summary, "a beats b at 2 of 4 points, by 1.25x to 2.00x");
+    says(&found.summary, "Of the rest, 1 point is the same within 3%.");
     says(&found.summary, "put-bw put at 8 B to 64 B");
     says(&found.summary, "cross: put-bw put between 64 B and 4 KiB, where b takes the lead");
     assert_eq!(found.objections(), ["b is slower at 2 points."]);

@@ -34,9 +34,7 @@ pub fn render(
         Format::Html => html::comparison(comparison, out),
         Format::Csv => write_csv(comparison, out),
         Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(comparison)?),
-        Format::Nvshmem | Format::Junit => {
-            Err(io::Error::other(format!("a comparison has no {format} format")))
-        }
+        _ => Err(io::Error::other(format!("a comparison has no {format} format"))),
     }?;
     out.flush()
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::layout::devices;
@@ -15,18 +16,33 @@ const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path
     reason verified value unit ci_low ci_high mops noisy rounds_per_sample p50 p99 width_bits \
     contend bidir traffic memory source destination variant window ctas threads_per_cta \
     round_barrier warnings origin_host target_host label complete cache forward reverse route \
-    resolution findings ranks wrong_data dtype in_place time_us algbw";
-const CASE_FIELDS: &str = "suite name rank status reason seconds host label complete";
+    resolution findings ranks wrong_data dtype in_place time_us algbw started job hosts";
+const CASE_FIELDS: &str =
+    "suite name rank status reason seconds host label complete started job hosts";
+/// The rows of a large job would otherwise each carry thousands of names.
+const MOST_HOSTS: usize = 16;
 
-pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let hosts = report.run.hosts();
-    let host = |rank: u32| Value::from(hosts.get(&rank).copied());
-    let of_cases = report.points.is_empty() && !report.cases.is_empty();
+pub(super) fn write(reports: &[Report], out: &mut dyn Write) -> io::Result<()> {
+    let points = reports.iter().flat_map(|report| &report.points);
+    let has_cases = reports.iter().any(|report| !report.cases.is_empty());
+    let of_cases = has_cases && points.clone().next().is_none();
     let fields = if of_cases { CASE_FIELDS } else { POINT_FIELDS };
-    let mut sheet = Sheet::start(out, fields, report.points.iter().map(|point| &point.key))?;
+    let mut sheet = Sheet::start(out, fields, points.map(|point| &point.key))?;
+    reports.iter().try_for_each(|report| add_rows(&mut sheet, report, of_cases))
+}
+
+fn add_rows(sheet: &mut Sheet, report: &Report, of_cases: bool) -> io::Result<()> {
+    let run = &report.run;
+    let hosts = run.hosts();
+    let host = |rank: u32| Value::from(hosts.get(&rank).copied());
+    let started = run.started.map(text::timestamp);
+    let all_hosts = text::some_of(run.pes.iter().map(|pe| &pe.host).unique(), MOST_HOSTS);
     let mut write_row = |mut row: Value| {
-        row["label"] = report.run.label.as_str().into();
+        row["label"] = run.label.as_str().into();
         row["complete"] = report.complete.into();
+        row["started"] = started.as_deref().into();
+        row["job"] = run.slurm.as_ref().map(|job| job.id.as_str()).into();
+        row["hosts"] = all_hosts.as_str().into();
         sheet.add(&row)
     };
     let findings = analyse(report).findings;
@@ -108,6 +124,9 @@ fn field(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text::spreadsheet(text),
+        Value::Number(number) if number.is_f64() => {
+            Value::from(number.as_f64().map(text::tidy)).to_string()
+        }
         other => other.to_string(),
     }
 }

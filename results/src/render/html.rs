@@ -4,9 +4,11 @@ mod axis;
 mod comparison;
 mod document;
 mod figures;
+mod history;
 mod plot;
 mod result;
 mod setup;
 
 pub use self::comparison::comparison;
-pub(super) use self::result::report;
+pub(super) use self::history::history;
+pub(super) use self::result::reports;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::page::{Block, Page, Table};
-use crate::text::markdown;
+use crate::text::{markdown, terminal};
 
 impl Page {
     pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -19,10 +19,17 @@ impl Page {
                 Block::List(items) => {
                     items.iter().try_for_each(|item| writeln!(out, "- {}", markdown(item)))?;
                 }
+                // Indented, since a line could close a fence.
+                Block::Code(lines) => {
+                    lines.iter().try_for_each(|line| writeln!(out, "    {}", terminal(line)))?;
+                }
                 Block::Facts(facts) => facts.iter().try_for_each(|(name, value)| {
                     writeln!(out, "- **{}**: {}", markdown(name), markdown(value))
                 })?,
-                Block::Folded(_) | Block::Verdict(_) | Block::Figure(_) => {}
+                Block::Folded(_)
+                | Block::Verdict(_)
+                | Block::Figure(_)
+                | Block::FoldedFigure(_) => {}
                 Block::Table(table) | Block::HeatMap(table) => write_table(out, table)?,
                 Block::Histogram(histogram) => {
                     writeln!(out, "{}\n\n```text", markdown(&histogram.caption))?;

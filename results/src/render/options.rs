@@ -14,6 +14,7 @@ pub enum Format {
     Html,
     Nvshmem,
     Junit,
+    Prometheus,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

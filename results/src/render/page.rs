@@ -23,6 +23,8 @@ pub enum Block {
     /// Names, each with its value.
     Facts(Vec<(String, String)>),
     List(Vec<String>),
+    /// Lines for a shell, which are never broken.
+    Code(Vec<String>),
     Table(Table),
     /// A table that HTML shades by speed.
     HeatMap(Table),
@@ -33,6 +35,7 @@ pub enum Block {
     /// The answer: sentences in pieces, each with whether it is a configuration's name.
     Verdict(Vec<Vec<(String, bool)>>),
     Figure(Figure),
+    FoldedFigure(Figure),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -82,13 +85,13 @@ impl Page {
                 text.is_empty()
             }
             Block::Facts(facts) => facts.is_empty(),
-            Block::List(items) => items.is_empty(),
+            Block::List(items) | Block::Code(items) => items.is_empty(),
             Block::Table(table) | Block::HeatMap(table) | Block::Folded(table) => {
                 table.rows.is_empty()
             }
             Block::Histogram(histogram) => histogram.bins.is_empty(),
             Block::Verdict(sentences) => sentences.is_empty(),
-            Block::Figure(figure) => figure.panels.is_empty(),
+            Block::Figure(figure) | Block::FoldedFigure(figure) => figure.panels.is_empty(),
         };
         if !empty {
             self.blocks.push(block);

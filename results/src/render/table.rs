@@ -36,13 +36,19 @@ impl Page {
                 Block::Text(text) => wrap(out, INDENT, text)?,
                 Block::Alert(text) => wrap(out, "!! ", text)?,
                 Block::List(items) => items.iter().try_for_each(|item| wrap(out, "  - ", item))?,
+                Block::Code(lines) => {
+                    lines.iter().try_for_each(|line| writeln!(out, "    {}", terminal(line)))?;
+                }
                 Block::Facts(facts) => {
                     let width = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
                     for (name, value) in facts {
                         wrap(out, &format!("{INDENT}{:<width$}  ", terminal(name)), value)?;
                     }
                 }
-                Block::Folded(_) | Block::Verdict(_) | Block::Figure(_) => {}
+                Block::Folded(_)
+                | Block::Verdict(_)
+                | Block::Figure(_)
+                | Block::FoldedFigure(_) => {}
                 Block::Table(table) | Block::HeatMap(table) => write_table(out, table)?,
                 Block::Histogram(histogram) => {
                     wrap(out, INDENT, &histogram.caption)?;

@@ -147,5 +147,5 @@ fn the_median_of_an_even_number_lies_between_the_middle_two() {
     let mut sides = [flat("a", 6), flat("b", 6)];
     points(&mut sides[0]).for_each(|point| point.value = Some(1.0));
     points(&mut sides[1]).zip([1.0, 1.0, 2.0, 4.0].repeat(6)).for_each(|(p, v)| p.value = Some(v));
-    says(&campaign(sides).summary, "2.00x to 4.00x faster (median 3.00x");
+    says(&campaign(sides).summary, "2.00x to 4.00x (median 3.00x");
 }

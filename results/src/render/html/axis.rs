@@ -68,6 +68,22 @@ impl Axis {
         axis
     }
 
+    /// Launches 0, 1, 2 and so on, evenly spaced, of which some are marked with when they `started`.
+    pub fn of_dates(started: &[f64]) -> Self {
+        const DAY: f64 = 86_400.0;
+        let last = started.len() - 1;
+        let is_brief = started[last] - started[0] < 2.0 * DAY;
+        let label = |launch: usize| {
+            let date = text::date(started[launch]);
+            date.split(' ').nth(is_brief.into()).unwrap_or_default().to_owned()
+        };
+        let ticks =
+            [last / 8, last / 2, last - last / 8].map(|launch| (launch as f64, label(launch)));
+        let room = 0.5_f64.max(last as f64 / 50.0);
+        let high = last as f64 + room;
+        Self { name: String::new(), low: -room, high, logarithmic: false, ticks: ticks.into() }
+    }
+
     /// Rows 0, -1, -2 and so on, from the top.
     pub fn of_rows(names: &[String]) -> Self {
         let ticks =

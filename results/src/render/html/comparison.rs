@@ -56,16 +56,19 @@ fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
 
 pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
     let configurations = &comparison.configurations;
-    let sides = configurations.iter().map(|c| Lookup::of(c, comparison)).collect_vec();
+    let featured = layout::featured(comparison);
+    let sides = featured.iter().map(|c| Lookup::of(c, comparison)).collect_vec();
     let runs = configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect_vec();
-    let all = configurations.iter().flat_map(|configuration| &configuration.points);
+    let all = featured.iter().flat_map(|configuration| &configuration.points);
 
     let mut page = Page::default();
     page.push(layout::title(comparison));
-    page.push(Block::Verdict(
-        comparison.summary.iter().map(|s| pieces(s, configurations)).collect(),
-    ));
-    layout::overview(&mut page, comparison);
+    page.push(Block::Verdict(comparison.summary.iter().map(|s| pieces(s, comparison)).collect()));
+    layout::overview(&mut page, comparison, &Options::default());
+    if featured.len() < configurations.len() {
+        let shown = featured.len() - 1;
+        page.push(Block::Text(format!("The plots show the baseline and the best {shown} others.")));
+    }
     for section in section::sections(all.unique_by(|&point| (&point.key, point.unit))) {
         page.push(Block::Heading(section.heading(runs.iter().map(|&(_, run)| run))));
         for part in section.parts() {
@@ -81,9 +84,15 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
 }
 
 /// A sentence with the configurations' names picked out: they are often ordinary words.
-fn pieces(mut rest: &str, configurations: &[Configuration]) -> Vec<(String, bool)> {
+fn pieces(mut rest: &str, comparison: &Comparison) -> Vec<(String, bool)> {
     let ends_word = |after: &str| after.is_empty() || after.starts_with([' ', ',', '.', ':', ';']);
-    let names = configurations.iter().map(|c| &c.name).filter(|name| !name.is_empty());
+    let ranked = comparison.tuning.ranking.iter().map(|rank| &rank.configuration);
+    let names = comparison
+        .configurations
+        .iter()
+        .map(|c| &c.name)
+        .chain(ranked)
+        .filter(|name| !name.is_empty());
     let mut pieces = Vec::new();
     while !rest.is_empty() {
         let next = names.clone().filter(|name| rest.strip_prefix(*name).is_some_and(ends_word));

@@ -9,18 +9,13 @@ use crate::render::page::{Block, Page};
 use crate::text;
 
 pub fn write(mut page: Page, out: &mut dyn Write) -> io::Result<()> {
-    let mut title = String::new();
+    let Block::Title(title) = page.blocks.remove(0) else { panic!("a page begins with its title") };
     for block in &mut page.blocks {
-        match block {
-            Block::Title(text) => title.clone_from(text),
-            Block::HeatMap(table) => {
-                table.caption =
-                    format!("{}; darker is faster.", table.caption.trim_end_matches(':'));
-            }
-            _ => {}
+        if let Block::HeatMap(table) = block {
+            table.caption = format!("{}; darker is faster.", table.caption.trim_end_matches(':'));
         }
     }
-    page.blocks.retain(|block| !matches!(block, Block::Title(_) | Block::Histogram(_)));
+    page.blocks.retain(|block| !matches!(block, Block::Histogram(_)));
     let mut environment = Environment::new();
     // Escaping leaves control characters, and those that reverse the text after them, as they are.
     environment.set_formatter(|out, state, value| match value.as_str() {

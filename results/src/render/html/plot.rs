@@ -27,6 +27,8 @@ const SHAPES: [&[(i32, i32)]; 7] = [
     &[(7, 0), (-5, 6), (-5, -6)],
 ];
 pub const STYLES: usize = COLOURS.len();
+/// More bands than this in one panel turn to mud, so each interval is then a thin bar.
+const MOST_BANDS: usize = 3;
 /// Plotters rounds to whole units, so a panel is drawn at twice the size at which it is shown.
 const FONT: u32 = 22;
 
@@ -38,6 +40,8 @@ pub enum Kind {
     Dots,
     /// The outline of a histogram, given by its corners.
     Steps,
+    /// Plain lines, each heavier than the one before.
+    Trend,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +90,12 @@ pub fn swatch(index: usize) -> io::Result<String> {
         area.draw(&PathElement::new([(0, 10), (44, 10)], colour.stroke_width(3)))?;
         area.draw(&(EmptyElement::at((22, 10)) + Polygon::new(shape, colour)))
     })
+}
+
+/// The same for a line without markers.
+pub fn stroke(index: usize) -> io::Result<String> {
+    let line = PathElement::new([(0, 10), (44, 10)], style(index).0.stroke_width(4));
+    svg((44, 20), |area| area.draw(&line))
 }
 
 /// The middle of a histogram's highest bar.
@@ -137,16 +147,25 @@ impl Plot {
                     let (low, high) = mark.interval.unwrap_or((mark.value, mark.value));
                     [place(mark.at, low), place(mark.at, high)]
                 });
-                if *kind == Kind::Dots || middle.len() == 1 {
+                if *kind == Kind::Trend && middle.len() > 1 {
+                    let width = 2 + 2 * line.style as u32;
+                    chart.draw_series([PathElement::new(middle, colour.stroke_width(width))])?;
+                    continue;
+                } else if *kind == Kind::Dots || middle.len() == 1 {
                     chart.draw_series(
                         ends.map(|ends| PathElement::new(ends, colour.stroke_width(3))),
                     )?;
                 } else {
-                    let band = match kind {
-                        Kind::Steps => middle.clone(),
-                        _ => ends.clone().map(|e| e[0]).chain(ends.rev().map(|e| e[1])).collect(),
-                    };
-                    chart.draw_series([Polygon::new(band, colour.mix(0.2))])?;
+                    let shade = colour.mix(0.2);
+                    if *kind == Kind::Steps {
+                        chart.draw_series([Polygon::new(middle.clone(), shade)])?;
+                    } else if lines.len() <= MOST_BANDS {
+                        let band = ends.clone().map(|e| e[0]).chain(ends.rev().map(|e| e[1]));
+                        chart.draw_series([Polygon::new(Vec::from_iter(band), shade)])?;
+                    } else {
+                        let bar = |ends| PathElement::new(ends, colour.mix(0.5).stroke_width(2));
+                        chart.draw_series(ends.map(bar))?;
+                    }
                     chart
                         .draw_series([PathElement::new(middle.clone(), colour.stroke_width(2))])?;
                 }

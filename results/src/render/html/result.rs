@@ -1,4 +1,4 @@
-//! The page of one result.
+//! The page of one result, or of several in turn.
 
 use std::io::{self, Write};
 
@@ -16,7 +16,18 @@ use crate::{Point, Report, text};
 
 const MOST_FOLDED: usize = 5000;
 
-pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub fn reports(reports: &[Report], options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let mut all = Page::default();
+    if reports.len() > 1 {
+        all.push(Block::Title(text::count(reports.len(), "result")));
+    }
+    for report in reports {
+        all.blocks.append(&mut page(report, options)?.blocks);
+    }
+    document::write(all, out)
+}
+
+fn page(report: &Report, options: &Options) -> io::Result<Page> {
     let mut page = Page::default();
     page.push(layout::setup::title(&report.run));
     page.push(layout::outcome(report));
@@ -40,7 +51,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         page.push(Block::Heading("Set-up".into()));
         page.blocks.extend(tables);
     }
-    document::write(page, out)
+    Ok(page)
 }
 
 /// The curves and histograms of one pair or PE.

@@ -4,10 +4,13 @@ use std::collections::HashMap;
 
 use bench_defs::size;
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
+use super::ranking;
 use crate::compare::names::{Names, launches, same_curve};
-use crate::compare::{Comparison, Gap, PointComparison, Verdict};
+use crate::compare::{
+    Comparison, Configuration, Difference, Gap, PointComparison, Tuning, Verdict,
+};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
 use crate::{group_by, text};
@@ -16,6 +19,8 @@ use crate::{group_by, text};
 const MOST_ROWS: usize = 30;
 /// Up to this many curves get a column each.
 const MOST_COLUMNS: usize = 26;
+/// More would crowd a plot or a page.
+const FEW_CONFIGURATIONS: usize = 4;
 const MARKS: [(Verdict, char); 4] = [
     (Verdict::Faster, '+'),
     (Verdict::Slower, '-'),
@@ -27,7 +32,7 @@ pub fn page(comparison: &Comparison, options: &Options) -> Page {
     let mut page = Page::default();
     page.push(title(comparison));
     page.push(Block::List(comparison.summary.clone()));
-    overview(&mut page, comparison);
+    overview(&mut page, comparison, options);
     differences(&mut page, comparison);
     speedups(&mut page, comparison, options);
     let hides_rows = page.blocks.iter().any(|block| matches!(block, Block::Folded(_)));
@@ -36,18 +41,28 @@ pub fn page(comparison: &Comparison, options: &Options) -> Page {
 }
 
 pub fn title(comparison: &Comparison) -> Block {
+    if comparison.leads_with_ranking() {
+        let all = text::count(comparison.tuning.ranking.len(), "configuration");
+        return Block::Title(format!("The best of {all}"));
+    }
     let sides = comparison.configurations.iter();
     let mut sides = sides.map(|side| format!("{} ({})", side.name, launches(side.launches)));
     let baseline = sides.next().unwrap_or_default();
     Block::Title(format!("{} against {baseline}", text::some_of(sides, 3)))
 }
 
-/// The warnings, and each candidate's path and points by verdict. For a single candidate the
-/// summary says as much.
-pub fn overview(page: &mut Page, comparison: &Comparison) {
+/// The warnings, the ranking, the date, and each candidate's path and points by verdict. For a single
+/// candidate the summary says as much.
+pub fn overview(page: &mut Page, comparison: &Comparison, options: &Options) {
     comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())));
+    ranking::describe(page, comparison, options);
+    let times = comparison.configurations.iter().flat_map(|one| [one.started, one.last_started]);
+    let period = text::range(times.flatten(), text::date);
+    page.push(Block::Facts(Vec::from_iter(
+        (!period.is_empty()).then(|| ("launched".into(), period)),
+    )));
     let candidates = &comparison.configurations[1..];
-    let mut table = Table::new("Points by verdict");
+    let mut table = Table::new("Points by verdict against the baseline");
     for candidate in candidates.iter().filter(|_| candidates.len() > 1) {
         table.row().text("candidate", &candidate.name);
         table.text("path", candidate.points.iter().map(|point| point.path).unique().join(", "));
@@ -64,21 +79,37 @@ pub fn differences(page: &mut Page, comparison: &Comparison) {
     if comparison.differences.is_empty() {
         return page.push(Block::Text("Nothing that was recorded of the set-ups differs.".into()));
     }
-    let facts = comparison.differences.iter().flat_map(|difference| {
-        let sides = comparison.configurations.iter().zip(&difference.values);
-        sides.map(|(side, value)| (format!("{}, {}", difference.what, side.name), value.clone()))
-    });
+    let mut facts = Vec::new();
+    for Difference { what, values } in &comparison.differences {
+        let sides = comparison.configurations.iter().zip(values);
+        if values.len() <= FEW_CONFIGURATIONS {
+            facts.extend(
+                sides.map(|(side, value)| (format!("{what}, {}", side.name), value.clone())),
+            );
+            continue;
+        }
+        for (value, alike) in group_by(sides, |&(_, value)| value) {
+            let names = text::some_of(alike.iter().map(|(side, _)| &side.name), 1);
+            facts.push((what.clone(), format!("{value} (in {names})")));
+        }
+    }
     page.push(Block::Heading("What differs".into()));
-    page.push(Block::Facts(facts.collect()));
+    page.push(Block::Facts(facts));
 }
 
 /// A table for each candidate and benchmark. A long one is condensed, and its rows are folded.
 pub fn speedups(page: &mut Page, comparison: &Comparison, options: &Options) {
     let names = Names::of(comparison.comparisons.iter().map(|point| &point.key));
     let groups = group_by(&comparison.comparisons, |&p| (&p.key.benchmark, p.unit, &p.candidate));
+    let featured = featured(comparison);
+    let mut folded = Vec::new();
     for ((benchmark, unit, candidate), points) in groups {
-        let common = names.common(benchmark);
-        page.push(Block::Heading(format!("{candidate}: {benchmark} ({unit}), {common}")));
+        let heading = format!("{candidate}: {benchmark} ({unit}), {}", names.common(benchmark));
+        if !options.all_rows && !featured.iter().any(|one| one.name == *candidate) {
+            folded.push(Block::Folded(rows(&heading, &points, &names)));
+            continue;
+        }
+        page.push(Block::Heading(heading));
         if points.len() > options.most(MOST_ROWS) {
             let curves: Vec<_> = points.chunk_by(|a, b| same_curve(&a.key, &b.key)).collect();
             let condense = if curves.len() <= MOST_COLUMNS { grid } else { tallies };
@@ -89,6 +120,24 @@ pub fn speedups(page: &mut Page, comparison: &Comparison, options: &Options) {
             page.push(Block::Table(rows("", &points, &names)));
         }
     }
+    page.blocks.append(&mut folded);
+}
+
+/// The configurations to plot and to give in detail: the baseline, the choice, the best of some range
+/// of sizes, and then those that rank highest.
+pub fn featured(comparison: &Comparison) -> Vec<&Configuration> {
+    let Tuning { choice, best_by_size, ranking, .. } = &comparison.tuning;
+    let all = &comparison.configurations;
+    let by_merit = chain!(
+        [&all[0].name],
+        choice,
+        best_by_size.iter().map(|range| &range.configuration),
+        ranking.iter().map(|rank| &rank.configuration),
+        all.iter().map(|one| &one.name),
+    );
+    let named = |name: &String| all.iter().position(|one| one.name == *name);
+    let chosen = by_merit.filter_map(named).unique().take(FEW_CONFIGURATIONS);
+    chosen.sorted().map(|index| &all[index]).collect()
 }
 
 pub fn closing(page: &mut Page, comparison: &Comparison, hides_rows: bool) {

@@ -25,6 +25,7 @@ pub fn facts(report: &Report) -> Vec<(String, String)> {
     let run = &report.run;
     let mut facts = vec![("command".to_string(), run.arguments.join(" "))];
     let mut fact = |name: &str, value: String| facts.push((name.into(), value));
+    fact("started", run.started.map(text::date).unwrap_or_default());
     if run.pes.len() <= LISTED_PES {
         run.pes.iter().for_each(|one| fact(&format!("PE {}", one.rank), pe(one)));
     } else {

@@ -54,6 +54,7 @@ impl Benchmark for Collective {
         let least = if request.min_size.is_some() { 0 } else { element * blocks };
         let largest = sizes.last().copied();
         sizes.retain(|&size| size >= least || Some(size) == largest);
+        sizes.dedup_by_key(|size| (*size / element, (*size < element).then_some(*size)));
         let typed = |size: u64| {
             let mut config = config(if size < element { size } else { size / element * element });
             config.point.key.dtype = Some(request.dtype.to_string());

@@ -1,19 +1,20 @@
-//! How far a campaign is and how long it has left: a bar on a terminal, a line a launch in a log.
+//! How far the launches are and how long is left: a bar on a terminal, a line a launch in a log.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use results::text::terminal;
 use results::{Report, Status};
 
-use super::file::Campaign;
 use crate::output::say;
 
 pub struct Progress {
     bar: ProgressBar,
     /// For each configuration, since one may take far longer than another.
-    paces: Vec<Pace>,
+    paces: HashMap<usize, Pace>,
+    /// Of the launch under way.
+    name: String,
     began: Instant,
     /// The faults that have been reported.
     said: HashSet<(usize, String)>,
@@ -27,36 +28,34 @@ struct Pace {
 }
 
 impl Progress {
-    pub fn new(campaign: &Campaign, due: &[(usize, usize)], seed: u64) -> Self {
-        let mut paces = vec![Pace::default(); campaign.configurations.len()];
-        due.iter().for_each(|&(_, configuration)| paces[configuration].due += 1);
-        let all = campaign.launches * paces.len();
-        match all - due.len() {
-            0 => say(format_args!("{all} launches, in an order shuffled from seed {seed}")),
-            done => say(format_args!("resuming: {done} of {all} launches are done")),
-        }
+    /// `due` has the configuration of each launch to come, and `done` counts those before.
+    pub fn new(due: impl IntoIterator<Item = usize>, done: usize) -> Self {
+        let mut paces: HashMap<usize, Pace> = HashMap::new();
+        due.into_iter().for_each(|configuration| paces.entry(configuration).or_default().due += 1);
+        let all = done + paces.values().map(|pace| pace.due as usize).sum::<usize>();
         let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {wide_msg}");
         let bar = ProgressBar::new(all as u64)
             .with_style(style.expect("the template is valid").progress_chars("=> "))
-            .with_position((all - due.len()) as u64)
+            .with_position(done as u64)
             .with_finish(ProgressFinish::AndClear);
-        Self { bar, paces, began: Instant::now(), said: HashSet::new() }
+        Self { bar, paces, name: String::new(), began: Instant::now(), said: HashSet::new() }
     }
 
     pub fn begin(&mut self, name: &str) {
-        let left =
-            time_left(&self.paces).map(|left| format!(", about {} left", HumanDuration(left)));
+        let left = time_left(self.paces.values())
+            .map(|left| format!(", about {} left", HumanDuration(left)));
         let message = terminal(name) + &left.unwrap_or_default();
         if self.bar.is_hidden() {
             let all = self.bar.length().unwrap_or_default();
             say(format_args!("[{}/{all}] {message}", self.bar.position() + 1));
         }
         self.bar.set_message(message);
+        self.name = name.into();
         self.began = Instant::now();
     }
 
     pub fn end(&mut self, configuration: usize, report: &Report) {
-        let pace = &mut self.paces[configuration];
+        let pace = self.paces.get_mut(&configuration).expect("it was due");
         pace.due -= 1;
         pace.done += 1;
         pace.spent += self.began.elapsed();
@@ -65,18 +64,18 @@ impl Progress {
         let fault = report.errors.iter().chain(failed.flat_map(|point| &point.reason)).next();
         if let Some(fault) = fault.filter(|&fault| self.said.insert((configuration, fault.clone())))
         {
-            let text = terminal(&format!("{} failed: {fault}", report.run.label));
+            let text = terminal(&format!("{} failed: {fault}", self.name));
             self.bar.suspend(|| say(text));
         }
     }
 }
 
 /// A configuration that has not run yet is taken to be as fast as the others.
-fn time_left(paces: &[Pace]) -> Option<Duration> {
-    let spent: Duration = paces.iter().map(|pace| pace.spent).sum();
-    let usual = spent.checked_div(paces.iter().map(|pace| pace.done).sum())?;
+fn time_left<'a>(paces: impl Iterator<Item = &'a Pace> + Clone) -> Option<Duration> {
+    let spent: Duration = paces.clone().map(|pace| pace.spent).sum();
+    let usual = spent.checked_div(paces.clone().map(|pace| pace.done).sum())?;
     let left = |pace: &Pace| pace.spent.checked_div(pace.done).unwrap_or(usual) * pace.due;
-    Some(paces.iter().map(left).sum())
+    Some(paces.clone().map(left).sum())
 }
 
 #[cfg(test)]
@@ -86,8 +85,8 @@ mod tests {
     #[test]
     fn time_left_follows_each_configurations_own_pace() {
         let pace = |due, done, seconds| Pace { due, done, spent: Duration::from_secs(seconds) };
-        assert_eq!(time_left(&[pace(3, 0, 0), pace(3, 0, 0)]), None);
-        let left = time_left(&[pace(1, 2, 2), pace(2, 1, 100), pace(3, 0, 0)]);
+        assert_eq!(time_left([pace(3, 0, 0), pace(3, 0, 0)].iter()), None);
+        let left = time_left([pace(1, 2, 2), pace(2, 1, 100), pace(3, 0, 0)].iter());
         assert_eq!(left, Some(Duration::from_secs(1 + 200 + 3 * 34)));
     }
 }
