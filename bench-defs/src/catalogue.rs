@@ -94,6 +94,8 @@ pub enum Capability {
     Atomics,
     #[strum(serialize = "puts and gets")]
     Rma,
+    #[strum(serialize = "puts with a signal")]
+    Signals,
     #[strum(serialize = "two-sided messages")]
     Messages,
     #[strum(serialize = "collectives")]
@@ -102,7 +104,7 @@ pub enum Capability {
 
 impl Capability {
     pub fn is_one_sided(self) -> bool {
-        matches!(self, Self::Atomics | Self::Rma)
+        matches!(self, Self::Atomics | Self::Rma | Self::Signals)
     }
 }
 
@@ -177,7 +179,7 @@ impl TransportSpec {
             runs_on_gpu: false,
             memories: vec![Memory::Host],
             one_host: false,
-            capabilities: vec![Capability::Atomics, Capability::Rma],
+            capabilities: vec![Capability::Atomics, Capability::Rma, Capability::Signals],
             params: Vec::new(),
         }
     }

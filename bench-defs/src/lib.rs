@@ -13,6 +13,7 @@ mod named;
 pub mod numbers;
 pub mod op;
 pub mod pairs;
+pub mod ping_pongs;
 pub mod ramp;
 pub mod request;
 pub mod size;

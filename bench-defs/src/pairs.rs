@@ -1,5 +1,6 @@
 //! Which pairs of PEs are measured, and which of them at the same time.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use crate::request::{Pairs, Request, Traffic};
@@ -31,6 +32,7 @@ pub fn count(request: &Request, pes: u32) -> u64 {
         (_, Pairs::First) => all.min(1),
         (_, Pairs::Ring) => all.min(pes),
         (_, Pairs::All) => all,
+        (_, Pairs::Halves) => pes / 2,
     }
 }
 
@@ -42,12 +44,15 @@ pub fn sets(request: &Request, pes: u32) -> Box<dyn Iterator<Item = Vec<Pair>>> 
     let ring = move |origin| pair(origin, (origin + 1) % pes);
     // Both directions of a ring of two are the same pair.
     let ring_len = if bidir && pes == 2 { 1 } else { pes };
+    let halves = (0..pes / 2).map(move |origin| pair(origin, origin + pes / 2));
     match (traffic, pairs) {
         _ if pes < 2 => Box::new(std::iter::empty()),
         (Traffic::Incast, _) => {
             Box::new(std::iter::once((1..pes).map(|origin| pair(origin, 0)).collect()))
         }
         (_, Pairs::First) => Box::new(std::iter::once(vec![pair(0, 1)])),
+        (Traffic::Alone, Pairs::Halves) => Box::new(halves.map(|pair| vec![pair])),
+        (Traffic::Concurrent, Pairs::Halves) => Box::new(std::iter::once(halves.collect())),
         (Traffic::Alone, Pairs::Ring) => {
             Box::new((0..ring_len).map(move |origin| vec![ring(origin)]))
         }
@@ -69,6 +74,19 @@ pub fn sets(request: &Request, pes: u32) -> Box<dyn Iterator<Item = Vec<Pair>>> 
             std::iter::once(set).chain(back)
         })),
     }
+}
+
+/// The number of the set in which each pair ran, in a concurrent run that measured `measured`.
+pub fn stages(measured: &[Pair], pes: u32, bidir: bool) -> HashMap<Pair, usize> {
+    let numbered = |pairs| {
+        let request = Request { pairs, traffic: Traffic::Concurrent, bidir, ..Request::default() };
+        let stages = sets(&request, pes).enumerate();
+        stages.flat_map(|(number, set)| set.into_iter().map(move |pair| (pair, number))).collect()
+    };
+    let has_all =
+        |stages: &HashMap<Pair, usize>| measured.iter().all(|pair| stages.contains_key(pair));
+    let smaller = [Pairs::Halves, Pairs::Ring].into_iter().map(numbered).find(has_all);
+    smaller.unwrap_or_else(|| numbered(Pairs::All))
 }
 
 /// A round-robin tournament: every two PEs meet once, and none plays twice in a round.
@@ -110,7 +128,9 @@ mod tests {
     #[test]
     fn running_together_measures_the_same_pairs_and_no_pe_twice_at_once() {
         for (pes, pairs, bidir) in (2..12)
-            .flat_map(|n| [Pairs::Ring, Pairs::All].map(|p| [(n, p, false), (n, p, true)]))
+            .flat_map(|n| {
+                [Pairs::Ring, Pairs::All, Pairs::Halves].map(|p| [(n, p, false), (n, p, true)])
+            })
             .flatten()
         {
             let together = || counted(pairs, Traffic::Concurrent, bidir, pes);
@@ -140,6 +160,7 @@ mod tests {
         assert_eq!(listed(Pairs::All, Traffic::Alone, false, 2), [[(0, 1)], [(1, 0)]]);
         assert_eq!(listed(Pairs::All, Traffic::Alone, true, 3), [[(0, 1)], [(0, 2)], [(1, 2)]]);
         assert_eq!(listed(Pairs::First, Traffic::Incast, false, 3), [[(1, 0), (2, 0)]]);
+        assert_eq!(listed(Pairs::Halves, Traffic::Concurrent, false, 5), [[(0, 2), (1, 3)]]);
         assert!(listed(Pairs::First, Traffic::Alone, false, 1).is_empty());
     }
 }

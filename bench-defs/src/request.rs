@@ -39,6 +39,8 @@ named! {
         First,
         Ring,
         All,
+        /// Each PE of the first half to its like in the second, as in `osu_mbw_mr`.
+        Halves,
     }
 }
 

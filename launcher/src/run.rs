@@ -131,7 +131,7 @@ mod tests {
         let flags = "--transport shm -e 1K --window 2 --width 32 --contend --bidir";
         for (benchmark, idle) in [
             ("strided-put", "--width --contend"),
-            ("allreduce", "--contend --bidir"),
+            ("allreduce", "--contend --bidir --window"),
             ("atomic-lat", "-e/--max-size --window"),
             ("prefetch", "--transport --width --contend --bidir --window"),
         ] {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bench_defs::pairs::Pair;
 use bench_defs::request::{Cache, Traffic};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,10 @@ impl Key {
     /// Its origin and target.
     pub fn ends(&self) -> (u32, u32) {
         (self.origin, self.target)
+    }
+
+    pub fn pair(&self) -> Pair {
+        Pair { origin: self.origin, target: self.target }
     }
 
     pub fn is_group(&self) -> bool {

@@ -2,12 +2,15 @@
 //!
 //! `./dev bench gpu_transports [SHMEM_ATOMIC_BW]`, where SHMEM_ATOMIC_BW is from NVSHMEM's perftest.
 
+mod perftest;
+
 use std::collections::HashMap;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use linkgauge_tests::{
-    Execute, Ratios, Yardstick, bench_argument, command, linkgauge, need_gpu, points_of, value,
+    Execute, Ratios, Yardstick, bench_argument, launcher_path, linkgauge, need_gpu, points_of,
+    value,
 };
 
 const LAUNCHES: usize = 3;
@@ -16,13 +19,7 @@ const ADD: &str = "-a add -b 4194304 -e 4194304";
 
 /// The rate of `add` at 4 MiB.
 fn perftest(program: &str, flags: &str) -> f64 {
-    let mut mpirun = command("mpirun", "--allow-run-as-root -np 2 -x NVSHMEM_BOOTSTRAP=MPI");
-    mpirun.arg(program).args(format!("{ADD} {flags}").split_whitespace());
-    let log = mpirun.finish().exits(0).stdout;
-    let mut rows = log.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-    rows.find(|row| row.starts_with(&["4194304", "None"])).expect("it prints the size")[2]
-        .parse()
-        .unwrap()
+    perftest::rate(&mut perftest::on_two_pes("", program, &format!("{ADD} {flags}")), 4 << 20)
 }
 
 fn against_perftest(ratios: &mut Ratios, program: &str) {
@@ -82,15 +79,16 @@ fn whole_commands(ratios: &mut Ratios) {
         ("run atomic-bw -a add -e 8 --transport cuda-ipc", 2.5),
         ("check", 30.0),
     ] {
-        let start = Instant::now();
-        linkgauge(arguments).finish().exits(0);
-        ratios.add(
-            &format!("{arguments} / allowed, s"),
-            start.elapsed().as_secs_f64(),
-            allowed,
-            0.0..=1.0,
-        );
+        time(ratios, arguments, linkgauge(arguments), allowed);
     }
+    let joined = perftest::on_two_pes("", launcher_path(), "run atomic-bw");
+    time(ratios, "mpirun -np 2 linkgauge run atomic-bw", joined, 6.0);
+}
+
+fn time(ratios: &mut Ratios, name: &str, mut run: Command, allowed: f64) {
+    let start = Instant::now();
+    run.finish().exits(0);
+    ratios.add(&format!("{name} / allowed, s"), start.elapsed().as_secs_f64(), allowed, 0.0..=1.0);
 }
 
 fn main() -> ExitCode {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use linkgauge_tests::{Execute, Hosts, Mpi, Ratios, value};
+use linkgauge_tests::{Execute, Hosts, Mpi, Ratios, value, wire_rate};
 use serde_json::Value;
 
 const LAUNCHES: usize = 3;
@@ -11,11 +11,6 @@ const LAUNCHES: usize = 3;
 struct Bench {
     mpi: &'static Mpi,
     transport: &'static str,
-}
-
-/// The rate of a link whose TCP payload is that of `flow`, in Mbit/s.
-fn wire_rate(flow: &Value) -> f64 {
-    value(flow) * 8e3 * 1514.0 / 1448.0
 }
 
 impl Bench {

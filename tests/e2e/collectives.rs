@@ -88,21 +88,12 @@ fn what_cannot_be_done_is_waived_or_refused_with_the_cause() {
 
 #[test]
 fn groups_are_hosts_or_rails_and_each_has_its_own_path() {
-    let Some((mpi, hosts)) = Mpi::open_mpi().zip(Hosts::new(2)) else { return };
-    let flags = "-np 4 --map-by node --mca mpi_yield_when_idle 1";
-    for (groups, ends, path) in
-        [("host", [[0, 2], [1, 3]], "shared-memory"), ("rail", [[0, 1], [2, 3]], "network")]
-    {
+    let Some((mpi, mut hosts)) = Mpi::open_mpi().zip(Hosts::new(2)) else { return };
+    hosts.ranks_each = 2;
+    for (groups, ends) in [("host", [[0, 1], [2, 3]]), ("rail", [[0, 2], [1, 3]])] {
+        let path = if groups == "host" { "shared-memory" } else { "network" };
         let arguments = format!("run alltoall -b 4K -e 4K -n 2 --groups {groups} {QUICKLY}");
-        let words = hosts
-            .launcher(mpi, "")
-            .join("\n")
-            .replace("-np\n2\n", "")
-            .replace("self,tcp", "self,vader,tcp");
-        let mut words = words.lines();
-        let mut mpirun = std::process::Command::new(words.next().unwrap());
-        mpirun.args(words).args(flags.split(' ')).arg(linkgauge_tests::launcher_path());
-        let report = mpirun.args(mpi.alone(&arguments).get_args()).finish().exits(0).json();
+        let report = hosts.mpirun(mpi, "", &arguments).finish().exits(0).json();
         assert_measured(&report, 2, path);
         let found = points(&report)
             .iter()

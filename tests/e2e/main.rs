@@ -18,6 +18,7 @@ mod messages;
 mod no_gpu;
 mod pairs;
 mod paths;
+mod ping_pong;
 mod points;
 mod rdma;
 mod show;

@@ -80,3 +80,16 @@ fn a_latency_is_half_the_round_trip() {
         assert!((10e3..20e3).contains(&figure.as_f64().unwrap()), "{point}");
     }
 }
+
+#[test]
+fn the_total_of_several_pairs_is_that_of_their_link() {
+    let Some((mpi, mut hosts)) = Mpi::open_mpi().zip(Hosts::new(2)) else { return };
+    hosts.ranks_each = 2;
+    hosts.shape("100mbit");
+    let arguments = "run send-bw -b 32K -e 32K --pairs halves --concurrent --transport mpi";
+    let table = hosts.mpirun(mpi, "", arguments).finish().exits(0).stdout;
+    let rows = table.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+    let total = rows.into_iter().find(|row| row.starts_with(&["host1", "host2", "32", "KiB", "2"]));
+    let value: f64 = total.unwrap_or_else(|| panic!("{table}"))[5].parse().unwrap();
+    assert!((60.0..=103.0).contains(&wire_rate(&serde_json::json!({"value": value}))), "{table}");
+}

@@ -1,5 +1,6 @@
 //! Reading the points of a JSON report.
 
+pub use linkgauge_tests::wire_rate;
 use serde_json::Value;
 
 /// Ends each point after its first six samples.
@@ -50,9 +51,4 @@ pub fn assert_measured(report: &Value, count: usize, path: &str) {
             ["ci_low", "value", "ci_high"].map(|field| point[field].as_f64().unwrap());
         assert!(0.0 < low && low <= value && value <= high, "{point}");
     }
-}
-
-/// The rate of a link whose TCP payload is `value`, in Mbit/s.
-pub fn wire_rate(flow: &Value) -> f64 {
-    flow["value"].as_f64().unwrap() * 8e3 * 1514.0 / 1448.0
 }

@@ -29,6 +29,7 @@ fn assert_path(report: &Value, count: usize, path: &str, detail: &str) {
 fn on_one_host_with_an_rdma_device() {
     let Some(guest) = Guest::boot(1) else { return };
     verbs_has_every_native_operation(&guest);
+    verbs_has_messages_and_signals(&guest);
     too_little_pinned_memory_is_refused(&guest);
     shared_memory_is_not_taken_for_the_device(&guest);
     let looped_back = report(&guest, UCX_ON_RDMA, &format!("{SMALL} --transport ucx"));
@@ -45,6 +46,16 @@ fn verbs_has_every_native_operation(guest: &Guest) {
     assert_eq!(ops_with(&report, "ok"), measured);
     assert_eq!(points(&report)[0]["path_detail"], "RoCE over rxe0:1; verbs rc/rxe0:1");
     assert_eq!(points(&report)[0]["route"]["connection"]["mtu"], "1024");
+}
+
+fn verbs_has_messages_and_signals(guest: &Guest) {
+    for (work, count) in [
+        ("send-lat send-bw ping-pong-lat -b 3 -e 9K -f 3000", 6),
+        ("send-bw -b 64 -e 64 --window 300 -n 300 --bidir --param queue-pairs=2", 1),
+    ] {
+        let report = report(guest, "", &format!("run -n 4 -w 0 {work} --transport verbs"));
+        assert_path(&report, count, "network", "RoCE over rxe0:1; verbs");
+    }
 }
 
 fn too_little_pinned_memory_is_refused(guest: &Guest) {

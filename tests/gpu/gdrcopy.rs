@@ -1,10 +1,10 @@
 //! linkgauge's side of GDRCopy, against a stand-in library.
 
-use linkgauge_tests::{c_library, matching, need_gpu, share_cores};
+use linkgauge_tests::{c_library, library_path, matching, need_gpu, share_cores};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::runs::{assert_holds, assert_measured, job, library_path, list, report, texts};
+use crate::runs::{assert_holds, assert_measured, job, list, report, texts};
 
 /// The reports of a job on a faithful library, and on one that loses a byte of each copy.
 fn faithful_and_lossy(arguments: &str) -> Option<[Value; 2]> {

@@ -2,29 +2,15 @@
 
 use std::process::Command;
 
-use linkgauge_tests::{c_library, command, matching, need_gpu};
+use linkgauge_tests::{HEAP_ON_THE_HOST, command, matching, need_gpu, proxy_variables};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::runs::{
-    BETWEEN_PES, QUICKLY, assert_holds, assert_measured, job, library_path, list, report, texts,
-};
+use crate::runs::{BETWEEN_PES, QUICKLY, assert_holds, assert_measured, job, list, report, texts};
 
-const HEAP_ON_THE_HOST: [(&str, &str); 4] = [
-    ("NVSHMEM_HEAP_KIND", "SYSMEM"),
-    ("NVSHMEM_SYMMETRIC_SIZE", "256M"),
-    ("NVSHMEM_DISABLE_NVLS", "1"),
-    ("NVSHMEM_DISABLE_NCCL", "1"),
-];
-
-/// `folder` gets the GDRCopy that NVSHMEM's UCX transport asks for.
 fn through_the_proxy(arguments: &str, folder: &TempDir) -> Option<Command> {
-    c_library(include_str!("../shims/gdr_identity.c"), &folder.path().join("libgdrapi.so.2"))?;
     let mut job = job(&format!("run {arguments} --transport nvshmem {QUICKLY}"));
-    job.envs(HEAP_ON_THE_HOST).env("LD_LIBRARY_PATH", library_path(folder.path()));
-    job.env("NVSHMEM_DISABLE_P2P", "1")
-        .env("NVSHMEM_REMOTE_TRANSPORT", "ucx")
-        .env("UCX_TLS", "sm,self");
+    job.envs(proxy_variables(folder.path())?);
     Some(job)
 }
 

@@ -1,8 +1,6 @@
 //! Running linkgauge, and reading what it reports.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::path::Path;
 use std::process::Command;
 
 use linkgauge_tests::{Execute, linkgauge, value};
@@ -60,11 +58,4 @@ pub fn assert_measured(points: &[Value]) {
         assert!(point["status"] == "ok" && point["verified"] == true, "{point}");
         assert!(value(point) > 0.0, "{point}");
     }
-}
-
-/// `LD_LIBRARY_PATH` with `folder` first.
-pub fn library_path(folder: &Path) -> OsString {
-    let present = std::env::var_os("LD_LIBRARY_PATH");
-    let rest = present.iter().flat_map(std::env::split_paths);
-    std::env::join_paths(std::iter::once(folder.to_owned()).chain(rest)).unwrap()
 }

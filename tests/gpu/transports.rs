@@ -3,14 +3,14 @@
 use std::process::Command;
 
 use linkgauge_tests::{
-    Execute, command, launcher_path, linkgauge, matching, need_gpu, need_program, share_cores,
-    skip_anywhere, value,
+    Execute, command, launcher_path, library_path, linkgauge, matching, need_gpu, need_program,
+    share_cores, skip_anywhere, value,
 };
 use serde_json::{Value, json};
 
 use crate::runs::{
-    BETWEEN_PES, QUICKLY, TRANSPORTS, assert_holds, assert_measured, job, library_path, list,
-    points, report, texts,
+    BETWEEN_PES, QUICKLY, TRANSPORTS, assert_holds, assert_measured, job, list, points, report,
+    texts,
 };
 
 /// `mpirun -np 2 WRAPPER linkgauge ARGUMENTS`.

@@ -65,6 +65,8 @@ impl Drop for Namespace {
 /// Hosts `host1` (10.77.0.1), `host2` (10.77.0.2) and so on, each with `eth0`, its own `/dev/shm`, and
 /// the others' names. Methods take a host by that number.
 pub struct Hosts {
+    /// The ranks that [`Self::launcher`] starts on each.
+    pub ranks_each: usize,
     delay_lines: Vec<DelayLine>,
     hosts: Vec<Namespace>,
     switch: Namespace,
@@ -79,7 +81,8 @@ impl Hosts {
         let hosts = (1..=count).map(|number| Namespace::new(&folder, &number.to_string()));
         let hosts = hosts.collect::<Option<_>>()?;
         let switch = Namespace::new(&folder, "switch")?;
-        let mut bed = Self { delay_lines: Vec::new(), hosts, switch, rails: 0, folder };
+        let mut bed =
+            Self { ranks_each: 1, delay_lines: Vec::new(), hosts, switch, rails: 0, folder };
         bed.add_rail();
 
         let stem = bed.hosts[0].0.strip_suffix('1').unwrap();
@@ -125,7 +128,7 @@ impl Hosts {
 
     /// The hosts do not know that they share this machine's cores.
     fn are_crowded(&self) -> bool {
-        self.count() > std::thread::available_parallelism().unwrap().get()
+        self.count() * self.ranks_each > std::thread::available_parallelism().unwrap().get()
     }
 
     /// Kills whatever runs on them.
@@ -224,14 +227,15 @@ impl Hosts {
         self.switch.ip(&format!("link set rail{rail} down"));
     }
 
-    /// The words of an `mpirun` that starts one rank on each host, with MPI's traffic on TCP.
+    /// The words of an `mpirun` that starts ranks on each host, with MPI's traffic on TCP.
     /// `flags` are added to it.
     pub fn launcher(&self, mpi: &Mpi, flags: &str) -> Vec<String> {
         let shell = self.remote_shell().display().to_string();
+        let within_a_host = if self.ranks_each > 1 { "vader," } else { "" };
         let own = if mpi.is_open_mpi() {
             format!(
                 "--mca plm_rsh_agent {shell} --mca plm_rsh_no_tree_spawn 1 --bind-to none \
-                 --mca pml ob1 --mca btl self,tcp"
+                 --mca pml ob1 --mca btl self,{within_a_host}tcp"
             )
         } else {
             format!("-launcher rsh -launcher-exec {shell} -iface eth0")
@@ -239,7 +243,9 @@ impl Hosts {
         let yields = self.are_crowded() && mpi.is_open_mpi();
         let yielding = if yields { "--mca mpi_yield_when_idle 1" } else { "" };
         let addresses: Vec<_> = self.numbered().map(|(n, _)| format!("10.77.0.{n}")).collect();
-        let placement = format!("-np {} -host {}", addresses.len(), addresses.join(","));
+        let slots = addresses.iter().flat_map(|address| vec![address.as_str(); self.ranks_each]);
+        let slots: Vec<&str> = slots.collect();
+        let placement = format!("-np {} -host {}", slots.len(), slots.join(","));
         let mpirun = mpi.bare_mpirun(&format!("{placement} {own} {yielding} {flags}"));
         let on_host = self.folder.path().join("on-host").display().to_string();
         let mut words = [&on_host, "1", "env", "UCX_TLS=tcp,self"].map(String::from).to_vec();

@@ -17,6 +17,7 @@ mod mpi;
 mod needs;
 mod process;
 mod programs;
+mod proxy;
 mod ratios;
 mod records;
 mod slurm;
@@ -33,8 +34,9 @@ pub use process::{Execute, Finished, Running, wait_until};
 pub use programs::{
     c_library, command, launcher_path, linkgauge, outside_worker, repository, worker_path,
 };
+pub use proxy::{HEAP_ON_THE_HOST, library_path, proxy_variables};
 pub use ratios::{Ratios, bench_argument, median};
-pub use records::{matching, points_of, value};
+pub use records::{matching, points_of, value, wire_rate};
 pub use slurm::Slurm;
 pub use sysfs::Sysfs;
 pub use yardstick::Yardstick;

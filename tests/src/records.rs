@@ -22,3 +22,8 @@ pub fn matching(records: &[Value], fields: Value) -> Vec<Value> {
 pub fn value(point: &Value) -> f64 {
     point["value"].as_f64().unwrap_or_else(|| panic!("no value in {point}"))
 }
+
+/// The rate of a link whose TCP payload is that of `flow`, in Mbit/s.
+pub fn wire_rate(flow: &Value) -> f64 {
+    value(flow) * 8e3 * 1514.0 / 1448.0
+}

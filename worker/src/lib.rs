@@ -55,7 +55,7 @@ pub use self::registry::Registry;
 pub use self::session::Session;
 pub use self::skip::Skip;
 pub use self::transport::api::{
-    Atomics, Collectives, IssueMode, KnownPath, Messages, Rma, Transport,
+    Atomics, Collectives, IssueMode, KnownPath, Messages, Rma, Signals, Transport,
 };
 pub use self::transport::host::{HostRma, HostTransport, Slot, Word};
 pub use self::transport::provider::{PathList, Provider};

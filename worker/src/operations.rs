@@ -7,6 +7,7 @@ use bench_defs::atomics::{AtomicModel, AtomicRounds, Layout};
 use bench_defs::calls::Calls;
 use bench_defs::messages::{Stream, Streams};
 use bench_defs::pairs::Pair;
+use bench_defs::ping_pongs::PingPongs;
 use bench_defs::transfers::{Direction, Transfers};
 use bench_defs::{Capability, Op, Width};
 
@@ -47,7 +48,9 @@ pub fn pings(capability: Capability, flow: Pair, width: Width, count: u64) -> Bo
             let model = AtomicModel::sweep(Op::Add, width, SCRATCH_HALF, 1, count);
             Box::new(AtomicRounds { model, rounds: 0..count, window: Some(1) })
         }
-        Capability::Rma => Box::new(scratch::transfers(Direction::Put, 8, count, 1)),
+        Capability::Rma | Capability::Signals => {
+            Box::new(scratch::transfers(Direction::Put, 8, count, 1))
+        }
         Capability::Messages | Capability::Collectives => {
             unexpected(Some(scratch::stream(flow, 8, count, 1)))
         }
@@ -112,6 +115,32 @@ impl Operations for AtomicRounds {
             ..AtomicModel::sweep(op, width, SCRATCH_HALF, words, rounds)
         };
         Box::new(Self { model, rounds: 0..rounds, window: self.window })
+    }
+}
+
+impl Operations for PingPongs {
+    fn bytes(&self) -> u64 {
+        self.size.saturating_mul(self.rounds)
+    }
+
+    fn bytes_each(&self) -> u64 {
+        self.size
+    }
+
+    fn window(&self) -> Option<u64> {
+        Some(1)
+    }
+
+    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
+        transport.signals().ok_or_else(|| api::lacks(Capability::Signals))?.run(self, mode)
+    }
+
+    fn filler(&self, bytes: u64) -> Box<dyn Operations> {
+        scratch::transfers(Direction::Put, self.size, 1, 1).filler(bytes)
+    }
+
+    fn needs_others(&self) -> bool {
+        true
     }
 }
 

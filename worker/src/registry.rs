@@ -4,7 +4,7 @@ use bench_defs::Catalogue;
 use bench_defs::collectives::Collective;
 
 use crate::benchmark::Benchmark;
-use crate::benchmarks::{async_copy, atomic, host_copy, memset, prefetch, rma, send};
+use crate::benchmarks::{async_copy, atomic, host_copy, memset, ping_pong, prefetch, rma, send};
 use crate::transport::provider::Provider;
 use crate::transport::{cuda_ipc, mpi, nvshmem, shm, ucx, verbs};
 
@@ -25,6 +25,7 @@ impl Registry {
             .with(rma::GET_BANDWIDTH)
             .with(rma::PUT_LATENCY)
             .with(rma::GET_LATENCY)
+            .with(ping_pong::PingPong)
             .with(send::BANDWIDTH)
             .with(send::LATENCY)
             .with(Collective::Allreduce)

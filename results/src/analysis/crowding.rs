@@ -1,14 +1,12 @@
 //! Under `--concurrent`, the PEs of a host may share its port, and more of them in some stages.
 
-use std::collections::HashMap;
-
 use bench_defs::pairs;
-use bench_defs::request::{Pairs, Request, Traffic};
+use bench_defs::request::Traffic;
 use itertools::Itertools;
 
 use super::links::{Link, Series};
 use super::sites::Sites;
-use crate::{Key, Unit};
+use crate::Unit;
 
 #[derive(Clone, Copy)]
 pub struct Crowd {
@@ -26,9 +24,10 @@ pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
     if !together || !is_rate || sites.pe_count() == sites.host_count() {
         return series.links.iter().map(alone).collect();
     }
-    let stages = stages(series, sites.pe_count());
+    let measured = series.links.iter().map(|link| link.point.key.pair()).collect_vec();
+    let stages = pairs::stages(&measured, sites.pe_count(), series.first.key.bidir);
     let ports = |link: &Link| {
-        let stage = *stages.get(&link.point.key.ends())?;
+        let stage = *stages.get(&link.point.key.pair())?;
         let [from, to] = [link.from, link.to].map(|rank| sites.host(rank));
         (from != to).then_some([(stage, from, true), (stage, to, false)])
     };
@@ -43,21 +42,4 @@ pub fn crowds(series: &Series, sites: &Sites) -> Vec<Crowd> {
         })
     };
     series.links.iter().map(crowd).collect()
-}
-
-/// The stage in which each origin and target ran.
-fn stages(series: &Series, pes: u32) -> HashMap<(u32, u32), usize> {
-    let in_ring = |key: &Key| key.target == key.origin.wrapping_add(1) % pes;
-    let is_ring = series.links.iter().all(|link| in_ring(&link.point.key));
-    let request = Request {
-        pairs: if is_ring { Pairs::Ring } else { Pairs::All },
-        traffic: Traffic::Concurrent,
-        bidir: series.first.key.bidir,
-        ..Request::default()
-    };
-    let stages = pairs::sets(&request, pes).enumerate();
-    let numbered = stages.flat_map(|(number, stage)| {
-        stage.into_iter().map(move |pair| ((pair.origin, pair.target), number))
-    });
-    numbered.collect()
 }

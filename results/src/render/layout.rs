@@ -12,6 +12,7 @@ pub(super) mod routes;
 pub(super) mod section;
 pub(super) mod setup;
 pub(super) mod sweep;
+mod totals;
 
 use self::section::Section;
 use self::sweep::FEW_POINTS;
@@ -56,6 +57,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
     }
     if places.len() > 1 {
         links::describe(page, section, &report.run, options);
+        totals::describe(page, section, &report.run, options);
     }
     let matrix_says_enough = match routed {
         true => first.series().len() > sweep::SERIES_ROWS,

@@ -34,6 +34,19 @@ fn an_incast_has_a_sum_only_if_every_origin_has_a_value() {
 }
 
 #[test]
+fn only_pairs_that_ran_at_once_between_two_hosts_are_added_up() {
+    let concurrent = |mut report: linkgauge_results::Report| {
+        report.points.iter_mut().for_each(|point| point.key.traffic = Traffic::Concurrent);
+        rendered(&report, Format::Table)
+    };
+    let halves = report_on(6, 3, (0..3).map(|from| link(from, from + 3, 3, 1.0)).collect());
+    assert!(!rendered(&halves, Format::Table).contains("Totals"));
+    says(&concurrent(halves), "pairs sum GB/s sum Mop/s node0 node1 1 MiB 3 15.00 1875");
+    // Of the four pairs from one host to the other, two run at a time.
+    says(&concurrent(all_pairs(4, 2, |_, _| 1.0)), "node0 node1 1 MiB 2 10.00");
+}
+
+#[test]
 fn allocations_and_memory_grow_in_proportion_to_the_pairs() {
     let [small, large] = [32, 128].map(|pes| simulation::run(pes, Pairs::All));
     let growth = large.pairs as f64 / small.pairs as f64;

@@ -5,6 +5,7 @@ pub mod atomic;
 mod collective;
 pub mod host_copy;
 pub mod memset;
+pub mod ping_pong;
 pub mod prefetch;
 pub mod rma;
 pub mod send;

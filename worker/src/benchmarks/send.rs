@@ -175,14 +175,8 @@ impl Fixture for Sending<'_> {
     }
 
     fn run(&mut self, batch: &Batch) -> Result<Timing> {
-        let mut timing = self.cx.issue(batch, self.streams(batch))?;
-        if self.shape.latency {
-            let all = [&mut timing.seconds, &mut timing.clock_overhead]
-                .into_iter()
-                .chain(&mut timing.singles);
-            all.for_each(|seconds| *seconds /= 2.0);
-        }
-        Ok(timing)
+        let timing = self.cx.issue(batch, self.streams(batch))?;
+        Ok(if self.shape.latency { timing.halved() } else { timing })
     }
 
     fn verify(&mut self, batch: &Batch) -> Result<()> {

@@ -86,6 +86,16 @@ pub struct Timing {
     pub clock_overhead: f64,
 }
 
+impl Timing {
+    /// One way of its round trips.
+    pub fn halved(mut self) -> Self {
+        let all =
+            [&mut self.seconds, &mut self.clock_overhead].into_iter().chain(&mut self.singles);
+        all.for_each(|seconds| *seconds /= 2.0);
+        self
+    }
+}
+
 /// What one round amounts to. The engine derives every reported figure from this.
 #[derive(Clone, Copy, Debug)]
 pub struct Work {

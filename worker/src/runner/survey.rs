@@ -53,7 +53,10 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Collective: connects every flow.
     pub fn take(session: &Session, set: &PairSet, open: &'a Open, capability: Capability) -> Self {
-        open.transport.borrow_mut().pair_up(&session.world, &set.flows);
+        let answers = set.flows.iter().map(|flow| flow.reversed());
+        let is_answered = capability == Capability::Signals && !session.request.bidir;
+        let flows = set.flows.iter().copied().chain(answers.filter(|_| is_answered));
+        open.transport.borrow_mut().pair_up(&session.world, &Vec::from_iter(flows));
         let mine = set.outgoing().map(|flow| connect(session, open, flow, capability));
         exchange(set, open, false);
         let mut survey = Self {

@@ -5,6 +5,7 @@ use bench_defs::atomics::AtomicRounds;
 use bench_defs::calls::Calls;
 use bench_defs::messages::Streams;
 use bench_defs::pairs::Pair;
+use bench_defs::ping_pongs::PingPongs;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Width};
 use bincode::{Decode, Encode};
@@ -74,6 +75,11 @@ pub trait Transport {
         None
     }
 
+    /// Its puts with a signal, if it has any.
+    fn signals(&mut self) -> Option<&mut dyn Signals> {
+        None
+    }
+
     /// Its two-sided messages, if it has any.
     fn messages(&mut self) -> Option<&mut dyn Messages> {
         None
@@ -133,6 +139,12 @@ pub trait Rma {
     fn run(&mut self, batch: &Transfers, mode: IssueMode) -> Result<Timing>;
 }
 
+/// Puts whose target waits for their signal. Each end is connected to the other.
+pub trait Signals {
+    /// Carries out this PE's part, and times its round trips.
+    fn run(&mut self, batch: &PingPongs, mode: IssueMode) -> Result<Timing>;
+}
+
 /// Messages that their target receives.
 pub trait Messages {
     /// Carries out this PE's part, and times its outgoing stream up to the last answer.
@@ -158,6 +170,7 @@ impl dyn Transport {
                 self.atomics().map(|a| a.unsupported_reason(Op::Add, Width::Bits64))
             }
             Capability::Rma => self.rma().map(|_| None),
+            Capability::Signals => self.signals().map(|_| None),
             Capability::Messages => self.messages().map(|_| None),
             Capability::Collectives => self.collectives().map(|_| None),
         };

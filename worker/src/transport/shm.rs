@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use anyhow::{Context, Result, ensure};
@@ -150,6 +150,15 @@ impl HostRma for Shm {
     unsafe fn get(&mut self, to: *mut u8, offset: u64, len: u64) -> Result<()> {
         // SAFETY: the caller vouches for both ranges, which lie in different buffers.
         unsafe { to.copy_from_nonoverlapping(self.target.add(offset as usize), len as usize) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn signal(&mut self, from: *const u64, offset: u64) -> Result<()> {
+        // SAFETY: the caller vouches for both words.
+        unsafe {
+            AtomicU64::from_ptr(self.target.add(offset as usize).cast()).store(*from, Release)
+        };
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use dylib::call;
 use crate::completion::CompletionQueue;
 use crate::library::{Error, created};
 use crate::raw::{self, ibv_qp_attr};
-use crate::request::Request;
+use crate::request::{Local, Request};
 
 /// No call tells how much a device takes inline, so these are tried in turn.
 const INLINE_BYTES: [u32; 4] = [220, 96, 32, 0];
@@ -53,13 +53,17 @@ pub struct QueuePair {
 }
 
 impl QueuePair {
-    /// Its send queue holds `depth` requests.
-    pub fn new(completions: &Rc<CompletionQueue>, port: u8, depth: u32) -> Result<Self, Error> {
+    /// Its queues hold so many requests and receives.
+    pub fn new(
+        completions: &Rc<CompletionQueue>,
+        port: u8,
+        [sends, receives]: [u32; 2],
+    ) -> Result<Self, Error> {
         let device = &completions.device;
         let create = |inline_bytes| {
             let cap = raw::ibv_qp_cap {
-                max_send_wr: depth,
-                max_recv_wr: 1,
+                max_send_wr: sends,
+                max_recv_wr: receives,
                 max_send_sge: 1,
                 max_recv_sge: 1,
                 max_inline_data: inline_bytes,
@@ -175,6 +179,30 @@ impl QueuePair {
         match unsafe { (self.post)(self.raw, next, &mut null_mut()) } {
             0 => Ok(()),
             errno => Err(Error::Call { call: "ibv_post_send", errno: errno.abs() }),
+        }
+    }
+
+    /// Gives one of the peer's sends its place. It completes with `id`.
+    ///
+    /// # Safety
+    /// The range must be left alone until then.
+    #[inline(always)]
+    pub unsafe fn receive(&mut self, to: Local, id: u64) -> Result<(), Error> {
+        let (mut entry, num_sge) = to.listed();
+        let mut request =
+            raw::ibv_recv_wr { wr_id: id, next: null_mut(), sg_list: &raw mut entry, num_sge };
+        // SAFETY: every provider fills in `post_recv`, which copies the request. The caller vouches for the range.
+        let errno = unsafe {
+            let post = (*self.completions.device.context).ops[raw::POST_RECV];
+            std::mem::transmute::<usize, raw::PostRecv>(post)(
+                self.raw,
+                &mut request,
+                &mut null_mut(),
+            )
+        };
+        match errno {
+            0 => Ok(()),
+            errno => Err(Error::Call { call: "ibv_post_recv", errno: errno.abs() }),
         }
     }
 }

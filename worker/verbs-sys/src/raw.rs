@@ -9,10 +9,13 @@ pub type Handle = *mut c_void;
 pub type PollCq = unsafe extern "C" fn(*mut ibv_cq, c_int, *mut ibv_wc) -> c_int;
 pub type PostSend =
     unsafe extern "C" fn(*mut ibv_qp, *mut ibv_send_wr, *mut *mut ibv_send_wr) -> c_int;
+pub type PostRecv =
+    unsafe extern "C" fn(*mut ibv_qp, *mut ibv_recv_wr, *mut *mut ibv_recv_wr) -> c_int;
 
 /// Indices into `ibv_context::ops`.
 pub const POLL_CQ: usize = 11;
 pub const POST_SEND: usize = 25;
+pub const POST_RECV: usize = 26;
 
 /// `ibv_send_wr::wr`.
 #[repr(C)]
@@ -56,6 +59,7 @@ dylib::binding! {
     const IBV_QP_MAX_DEST_RD_ATOMIC: c_int = 1 << 17;
     const IBV_QP_DEST_QPN: c_int = 1 << 20;
     const IBV_WR_RDMA_WRITE: c_uint = 0;
+    const IBV_WR_SEND: c_uint = 2;
     const IBV_WR_RDMA_READ: c_uint = 4;
     const IBV_WR_ATOMIC_CMP_AND_SWP: c_uint = 5;
     const IBV_WR_ATOMIC_FETCH_AND_ADD: c_uint = 6;
@@ -123,6 +127,7 @@ dylib::binding! {
         wr_id: u64, next: *mut ibv_send_wr, sg_list: *mut ibv_sge, num_sge: c_int, opcode: c_uint,
         send_flags: c_uint, imm_data: u32, wr: Target, rest: [u64; 7],
     }
+    struct ibv_recv_wr { wr_id: u64, next: *mut ibv_recv_wr, sg_list: *mut ibv_sge, num_sge: c_int }
 
     fn ibv_get_device_list(*mut c_int) -> *mut *mut ibv_device;
     fn ibv_free_device_list(*mut *mut ibv_device);
@@ -157,7 +162,9 @@ mod tests {
             return;
         }
         let mut claims = claims();
-        for (name, index) in [("poll_cq", POLL_CQ), ("post_send", POST_SEND)] {
+        for (name, index) in
+            [("poll_cq", POLL_CQ), ("post_send", POST_SEND), ("post_recv", POST_RECV)]
+        {
             let offset = index * size_of::<usize>();
             claims.value(&format!("offsetof(ibv_context_ops, {name})"), offset as i128);
         }

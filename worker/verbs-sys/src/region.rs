@@ -27,10 +27,29 @@ impl Region {
     /// # Safety
     /// The range must stay allocated while this lives. Whoever has a key may write it at any time.
     pub unsafe fn new(device: &Rc<Device>, address: u64, len: u64) -> Result<Self, Error> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { Self::register(device, address, len, access(device)) }
+    }
+
+    /// The same, but a write to it overtakes no earlier one.
+    ///
+    /// # Safety
+    /// As for [`Self::new`].
+    pub unsafe fn ordered(device: &Rc<Device>, address: u64, len: u64) -> Result<Self, Error> {
+        let access = access(device) & !raw::IBV_ACCESS_RELAXED_ORDERING;
+        // SAFETY: the caller vouches for the range.
+        unsafe { Self::register(device, address, len, access) }
+    }
+
+    unsafe fn register(
+        device: &Rc<Device>,
+        address: u64,
+        len: u64,
+        access: c_uint,
+    ) -> Result<Self, Error> {
         let register = device.api.ibv_reg_mr_iova2;
         // SAFETY: the caller vouches for the range.
-        let raw =
-            unsafe { register(device.domain, address as _, len as usize, address, access(device)) };
+        let raw = unsafe { register(device.domain, address as _, len as usize, address, access) };
         Self::own(device, "ibv_reg_mr", raw)
     }
 

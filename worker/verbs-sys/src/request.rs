@@ -1,6 +1,6 @@
 //! One operation for a send queue.
 
-use std::ffi::c_uint;
+use std::ffi::{c_int, c_uint};
 
 use crate::raw::{self, Target};
 
@@ -19,6 +19,15 @@ pub struct Remote {
     pub key: u32,
 }
 
+impl Local {
+    /// With how many entries it is listed: some devices take a length of 0 for 2 GiB.
+    #[inline(always)]
+    pub(crate) fn listed(self) -> (raw::ibv_sge, c_int) {
+        let entry = raw::ibv_sge { addr: self.address, length: self.len, lkey: self.key };
+        (entry, c_int::from(self.len > 0))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Request {
     pub(crate) raw: raw::ibv_send_wr,
@@ -28,10 +37,14 @@ pub struct Request {
 impl Request {
     #[inline(always)]
     fn new(opcode: c_uint, local: Local, wr: Target) -> Self {
-        Self {
-            raw: raw::ibv_send_wr { opcode, wr, num_sge: 1, ..Default::default() },
-            local: raw::ibv_sge { addr: local.address, length: local.len, lkey: local.key },
-        }
+        let (local, num_sge) = local.listed();
+        Self { raw: raw::ibv_send_wr { opcode, wr, num_sge, ..Default::default() }, local }
+    }
+
+    /// To the next receive that the peer has posted.
+    #[inline(always)]
+    pub fn send(from: Local) -> Self {
+        Self::new(raw::IBV_WR_SEND, from, Target { rdma: raw::wr_rdma::default() })
     }
 
     #[inline(always)]
@@ -60,10 +73,13 @@ impl Request {
         Self::new(raw::IBV_WR_ATOMIC_CMP_AND_SWP, answer, Target { atomic })
     }
 
-    /// The CPU copies a write's data into the queue, which saves the device a trip to memory.
+    /// The CPU copies so little data into the queue, which saves the device a trip to memory.
     #[inline(always)]
-    pub fn set_inline(&mut self) {
-        self.raw.send_flags |= raw::IBV_SEND_INLINE;
+    pub fn inline_up_to(mut self, bytes: u32) -> Self {
+        if self.local.length <= bytes {
+            self.raw.send_flags |= raw::IBV_SEND_INLINE;
+        }
+        self
     }
 
     /// It starts only when the reads and atomics before it in its queue are complete.

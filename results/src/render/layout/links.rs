@@ -7,6 +7,7 @@ use bench_defs::size;
 use itertools::Itertools;
 
 use super::section::{Section, add_heat, at_telling_size, speed, verified};
+use super::totals;
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
 use crate::{Path, Point, Run, Unit, group_by, stats, text};
@@ -97,14 +98,10 @@ fn spread(section: &Section, series: &[Vec<&Point>], hosts: &HashMap<u32, &str>)
 fn incast_sums(section: &Section, series: &[Vec<&Point>]) -> Table {
     let mut table = Table::new("Into the target, as the sum of the origins' medians:");
     for points in series.iter().filter(|points| points[0].key.traffic == Traffic::Incast) {
-        // A sum that lacks an origin would pass for a slower target.
-        let value: Option<f64> = points.iter().map(|point| text::value(point)).sum();
-        let mops: Option<f64> = points.iter().map(|point| value.and(point.mops)).sum();
         section.add_labels(table.row(), &points[0].key);
         table.number("size", size::format(points[0].key.size_bytes));
         table.number("origins", points.len());
-        table.number("sum GB/s", value.map_or("FAILED".into(), text::number));
-        table.number("sum Mop/s", mops.map(text::number).unwrap_or_default());
+        totals::add_sums(&mut table, points);
     }
     table.without_empty_columns()
 }

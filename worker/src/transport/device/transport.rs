@@ -24,6 +24,7 @@ pub fn spec(name: &str, summary: &str) -> TransportSpec {
     TransportSpec {
         runs_on_gpu: true,
         memories: vec![Memory::Gpu],
+        capabilities: vec![Capability::Atomics, Capability::Rma],
         ..TransportSpec::new(name, summary)
     }
 }

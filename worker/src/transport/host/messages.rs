@@ -13,6 +13,7 @@ use bench_defs::messages::{Stream, Streams};
 use bench_defs::pairs::Pair;
 use bench_defs::transfers::Transfers;
 
+use crate::comm::Comm;
 use crate::engine::{Timing, clock};
 use crate::memory::Buffer;
 use crate::scratch;
@@ -44,6 +45,11 @@ pub struct Message {
 /// A library's single messages.
 pub trait HostMessages {
     type Request;
+    /// It may wait for one message before it knows of the next.
+    const CAN_BLOCK: bool = true;
+
+    /// As [`Transport::pair_up`](crate::Transport::pair_up).
+    fn pair_up(&mut self, _world: &Comm, _flows: &[Pair]) {}
 
     /// # Safety
     /// The message's memory must be valid, and be left alone until `requests` are complete.
@@ -134,7 +140,7 @@ struct Receiver<R> {
 }
 
 pub struct Messenger<L: HostMessages> {
-    library: L,
+    pub library: L,
     rank: u32,
     base: u64,
     len: u64,
@@ -311,7 +317,7 @@ impl<L: HostMessages> Messenger<L> {
 impl<L: HostMessages> Messages for Messenger<L> {
     fn run(&mut self, batch: &Streams, mode: IssueMode) -> Result<Timing> {
         let is_alone = batch.outgoing.iter().chain(&batch.incoming).count() == 1;
-        let blocks = is_alone && !batch.among_others && self.receivers.is_empty();
+        let blocks = L::CAN_BLOCK && is_alone && !batch.among_others && self.receivers.is_empty();
         for &stream in &batch.incoming {
             let end = self.end(stream, false, false)?;
             if blocks && stream.data.window == 1 {

@@ -3,6 +3,7 @@
 mod loops;
 mod messages;
 mod rma;
+mod signals;
 mod transport;
 mod two_sided;
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use bench_defs::pairs::Pair;
+use bench_defs::ping_pongs::SIGNAL;
 use bench_defs::{Capability, Op, Width};
 
 use crate::comm::Comm;
@@ -63,6 +64,25 @@ pub trait HostRma {
 
     /// Waits until all operations are complete, here and at the target.
     fn complete(&mut self) -> Result<()>;
+
+    /// Puts the word at `from` so that it arrives after the last put, with no further call.
+    ///
+    /// # Safety
+    /// As for [`Self::put`]. Both words must be aligned, and in host memory.
+    #[inline(always)]
+    unsafe fn signal(&mut self, from: *const u64, offset: u64) -> Result<()> {
+        self.complete()?;
+        // SAFETY: the caller vouches for both words.
+        unsafe { self.put(from.cast(), offset, SIGNAL) }?;
+        self.complete()
+    }
+
+    /// One turn of a wait for a signal, which lets the peer's puts in.
+    #[inline(always)]
+    fn poll(&mut self) -> Result<()> {
+        self.progress();
+        Ok(())
+    }
 
     /// # Safety
     /// It must be connected, and `op` be supported. The word must be aligned and inside the target's

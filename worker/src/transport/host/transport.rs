@@ -3,16 +3,18 @@
 use anyhow::{Result, ensure};
 use bench_defs::atomics::AtomicRounds;
 use bench_defs::pairs::Pair;
+use bench_defs::ping_pongs::PingPongs;
+use bench_defs::request::Memory;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Width};
 
-use super::loops;
 use super::rma::HostRma;
+use super::{loops, signals};
 use crate::comm::Comm;
 use crate::engine::Timing;
 use crate::memory::Buffer;
 use crate::skip::Skip;
-use crate::transport::api::{Atomics, IssueMode, KnownPath, Rma, Transport};
+use crate::transport::api::{Atomics, IssueMode, KnownPath, Rma, Signals, Transport};
 
 /// Atomics in flight unless the user says otherwise.
 const WINDOW: u64 = 256;
@@ -62,6 +64,10 @@ impl<R: HostRma> Transport for HostTransport<R> {
         Some(self)
     }
 
+    fn signals(&mut self) -> Option<&mut dyn Signals> {
+        Some(self)
+    }
+
     fn synchronize(&mut self) -> Result<()> {
         self.rma.synchronize()
     }
@@ -107,5 +113,16 @@ impl<R: HostRma> Rma for HostTransport<R> {
         ensure!(batch.fits(self.buffer.bytes()), "{batch:?} does not fit the buffer");
         // SAFETY: all that it needs has just been checked.
         unsafe { loops::transfers(&mut self.rma, batch, self.buffer.address() as *mut u8, mode) }
+    }
+}
+
+impl<R: HostRma> Signals for HostTransport<R> {
+    fn run(&mut self, batch: &PingPongs, mode: IssueMode) -> Result<Timing> {
+        ensure!(self.is_connected, "there is no target");
+        ensure!(batch.fits(self.buffer.bytes()), "{batch:?} does not fit the buffer");
+        let unseen = Skip::waived("a CPU cannot wait for a signal in GPU memory");
+        ensure!(self.buffer.memory() == Memory::Host, unseen);
+        // SAFETY: all that it needs has just been checked.
+        unsafe { signals::ping_pongs(&mut self.rma, batch, self.buffer.address() as *mut u8, mode) }
     }
 }

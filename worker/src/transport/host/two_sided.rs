@@ -9,7 +9,9 @@ use super::messages::{HostMessages, Messenger};
 use crate::comm::Comm;
 use crate::engine::Timing;
 use crate::memory::Buffer;
-use crate::transport::api::{Atomics, Collectives, IssueMode, KnownPath, Messages, Rma, Transport};
+use crate::transport::api::{
+    Atomics, Collectives, IssueMode, KnownPath, Messages, Rma, Signals, Transport,
+};
 use crate::{heartbeat, idle};
 
 /// Carries out and times calls that fit the buffer. All members of the group call it together.
@@ -49,6 +51,7 @@ impl<L: HostMessages> Transport for TwoSided<L> {
 
     fn pair_up(&mut self, world: &Comm, flows: &[Pair]) {
         self.one_sided.pair_up(world, flows);
+        self.messenger.library.pair_up(world, flows);
     }
 
     fn connect(&mut self, peer: u32) -> Result<()> {
@@ -66,6 +69,10 @@ impl<L: HostMessages> Transport for TwoSided<L> {
 
     fn rma(&mut self) -> Option<&mut dyn Rma> {
         self.one_sided.rma()
+    }
+
+    fn signals(&mut self) -> Option<&mut dyn Signals> {
+        self.one_sided.signals()
     }
 
     fn messages(&mut self) -> Option<&mut dyn Messages> {

@@ -33,6 +33,7 @@ impl Provider for MpiProvider {
         let capabilities = vec![
             Capability::Atomics,
             Capability::Rma,
+            Capability::Signals,
             Capability::Messages,
             Capability::Collectives,
         ];
@@ -55,7 +56,8 @@ impl Provider for MpiProvider {
             let buffer = GpuBuffer::allocate(session.cuda()?, bytes).map_err(Skip::failed);
             gpu = Some(session.world.agree(buffer)?);
         }
-        let one_sided = match session.needs(Capability::Atomics) || session.needs(Capability::Rma) {
+        let of_windows = [Capability::Atomics, Capability::Rma, Capability::Signals];
+        let one_sided = match of_windows.into_iter().any(|capability| session.needs(capability)) {
             true => open_window(session, bytes, gpu)?,
             false => session.world.agree(Plain::boxed(bytes, gpu).map_err(Skip::failed))?,
         };

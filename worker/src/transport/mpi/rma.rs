@@ -112,6 +112,17 @@ impl HostRma for Mpi {
         unsafe { call!(MPI_Win_flush(self.target, self.window.raw())) }
     }
 
+    /// A window may be served only from within the library.
+    #[inline(always)]
+    fn poll(&mut self) -> Result<()> {
+        // SAFETY: these are constants. The probe takes no message.
+        unsafe {
+            let world = ffi::RSMPI_COMM_WORLD;
+            call!(MPI_Iprobe(self.target, 0, world, &mut 0, ffi::RSMPI_STATUS_IGNORE))?;
+        }
+        self.synchronize()
+    }
+
     fn synchronize(&mut self) -> Result<()> {
         // SAFETY: the window is live and locked.
         unsafe { call!(MPI_Win_sync(self.window.raw())) }

@@ -36,14 +36,19 @@ impl Lanes {
         self.used_for("amo").iter().any(|lane| !is_shared_memory(lane))
     }
 
+    /// Whether only one of them can carry data.
+    pub fn is_single(&self) -> bool {
+        let is_chore = |purpose: &String| ["wireup", "keepalive"].contains(&purpose.as_str());
+        let may_carry = |uses: &[String]| uses.is_empty() || !uses.iter().all(is_chore);
+        self.0.iter().filter(|(_, uses)| may_carry(uses)).count() == 1
+    }
+
     /// UCX picks among the lanes by size and memory, so they settle the path only where they agree.
     pub fn path(&self, capability: Capability, on_gpu: bool) -> KnownPath {
         let direct = match capability {
             Capability::Atomics => self.used_for("amo"),
             // UCX does not say which lanes serve small transfers, so any may.
-            Capability::Rma | Capability::Messages | Capability::Collectives => {
-                self.0.iter().map(|(name, _)| name.as_str()).collect()
-            }
+            _ => self.0.iter().map(|(name, _)| name.as_str()).collect(),
         };
         let emulated = direct.is_empty();
         let mut lanes = if emulated { self.used_for("am") } else { direct };
@@ -83,7 +88,7 @@ mod tests {
             (transfers.path, &*transfers.route.to_string()),
             (Path::Unknown, "UCX posix/memory or rc_mlx5/mlx5_0:1")
         );
-        assert!(!lanes.has_nic_atomics());
+        assert!(!lanes.has_nic_atomics() && !lanes.is_single());
         assert!(
             Lanes::read("lane[1]: 12:rc_mlx5/mlx5_0:1.0 md[4] -> md[4]/ib amo#0").has_nic_atomics()
         );
@@ -96,7 +101,7 @@ mod tests {
         );
         assert_eq!(lanes.path(ADD, false).route.to_string(), "UCX tcp/eth0, emulated by messages");
         assert_eq!(lanes.path(ADD, false).path, Path::Network);
-        assert!(!lanes.has_nic_atomics());
+        assert!(!lanes.has_nic_atomics() && lanes.is_single());
         assert_eq!(Lanes::read("something else").path(ADD, false).path, Path::Unknown);
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
+use bench_defs::ping_pongs::SIGNAL;
 use bench_defs::request::Memory;
 use bench_defs::{Capability, Op, TransportSpec, Width};
 use results::Library;
@@ -35,6 +36,8 @@ struct Ucx {
     worker: Rc<Worker>,
     addresses: Vec<Address>,
     on_gpu: bool,
+    /// Only then does a weak fence order puts. It is looked up at the first signal to a target.
+    has_one_lane: Option<bool>,
 }
 
 fn library() -> Result<Library, String> {
@@ -48,7 +51,8 @@ pub struct UcxProvider;
 impl Provider for UcxProvider {
     fn spec(&self) -> TransportSpec {
         let memories = vec![Memory::Host, Memory::Gpu];
-        let capabilities = vec![Capability::Atomics, Capability::Rma, Capability::Messages];
+        let capabilities =
+            vec![Capability::Atomics, Capability::Rma, Capability::Signals, Capability::Messages];
         TransportSpec { memories, capabilities, ..TransportSpec::new("ucx", "UCX's UCP") }
     }
 
@@ -81,7 +85,14 @@ impl Provider for UcxProvider {
         let addresses =
             all.into_iter().map(|(worker, key, buffer)| Address { worker, key, buffer }).collect();
         let worker = Rc::new(worker);
-        let mut ucx = Ucx { target: None, others: HashMap::new(), worker, addresses, on_gpu };
+        let mut ucx = Ucx {
+            target: None,
+            others: HashMap::new(),
+            worker,
+            addresses,
+            on_gpu,
+            has_one_lane: None,
+        };
         if is_on_trial && let Err(skip) = ucx.reach_next(world) {
             // UCX may abort if a connection is closed half made.
             std::mem::forget(ucx);
@@ -181,6 +192,7 @@ impl HostRma for Ucx {
 
     fn connect(&mut self, peer: u32) -> Result<()> {
         self.others.extend(self.target.take());
+        self.has_one_lane = None;
         let known = self.others.remove(&peer).map(Ok);
         let address = &self.addresses[peer as usize];
         // SAFETY: the peer's worker mapped it, and stays until every PE has dropped its endpoints.
@@ -231,6 +243,21 @@ impl HostRma for Ucx {
     unsafe fn get(&mut self, to: *mut u8, offset: u64, len: u64) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
         Ok(unsafe { self.endpoint().get(to, offset, len as usize) }?)
+    }
+
+    #[inline(always)]
+    unsafe fn signal(&mut self, from: *const u64, offset: u64) -> Result<()> {
+        let has_one_lane = self.has_one_lane.unwrap_or_else(|| self.lanes().is_single());
+        self.has_one_lane = Some(has_one_lane);
+        if has_one_lane { self.fence() } else { self.complete() }?;
+        // SAFETY: the caller vouches for both words.
+        unsafe { self.put(from.cast(), offset, SIGNAL) }
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> Result<()> {
+        self.worker.progress();
+        Ok(())
     }
 
     #[inline(always)]

@@ -35,7 +35,7 @@ pub fn choose(
         }
         anyhow::Ok(())
     };
-    // Only atomics are fenced, and they all take one lane, within which a weak fence orders them.
+    // Only operations that take one lane are fenced, and within one a weak fence orders them.
     replace(
         c"FENCE_MODE",
         "auto",

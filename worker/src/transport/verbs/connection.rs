@@ -23,8 +23,16 @@ pub struct Endpoint {
     pub addresses: Vec<Address>,
     /// The requests that each send queue of an origin holds.
     pub depth: u32,
-    settings: Settings,
-    rank: u32,
+    pub settings: Settings,
+    pub rank: u32,
+}
+
+/// The queue pairs of a flow.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub count: u32,
+    /// How many requests and receives each holds, on the origin and on the target.
+    pub depths: [[u32; 2]; 2],
 }
 
 /// This PE's end of one flow.
@@ -33,6 +41,14 @@ pub struct Connection {
     /// Of all its queue pairs.
     pub completions: Rc<CompletionQueue>,
     pub way: Way,
+}
+
+impl Connection {
+    /// The most that a request may have inline. The CPU cannot copy from a GPU.
+    pub fn inline_bytes(&self, from_host: bool) -> u32 {
+        let least = self.queue_pairs.iter().map(|pair| pair.inline_bytes).min();
+        least.filter(|_| from_host).unwrap_or(0)
+    }
 }
 
 impl Endpoint {
@@ -45,10 +61,15 @@ impl Endpoint {
     }
 
     /// Collective. Gives this PE's end of each of its `flows`, once the other end is ready too.
-    pub fn connect(&self, world: &Comm, flows: &[Pair]) -> Vec<(Pair, Result<Connection>)> {
+    pub fn connect(
+        &self,
+        world: &Comm,
+        flows: &[Pair],
+        shape: Shape,
+    ) -> Vec<(Pair, Result<Connection>)> {
         let is_own = |flow: &Pair| flow.origin == self.rank || flow.target == self.rank;
         let own = flows.iter().copied().filter(is_own);
-        let mut ends: Vec<_> = own.map(|flow| (flow, self.create(flow))).collect();
+        let mut ends: Vec<_> = own.map(|flow| (flow, self.create(flow, shape))).collect();
         // A late packet of an earlier connection is then out of sequence.
         let sequence_number =
             world.broadcast(UNIX_EPOCH.elapsed().unwrap_or_default().subsec_micros());
@@ -95,15 +116,17 @@ impl Endpoint {
         if flow.origin == self.rank { flow.target } else { flow.origin }
     }
 
-    fn create(&self, flow: Pair) -> Result<Connection> {
+    fn create(&self, flow: Pair, shape: Shape) -> Result<Connection> {
         let [origin, target] =
             [flow.origin, flow.target].map(|rank| &self.addresses[rank as usize]);
         let way = Way::between(origin, target)?;
-        let depth = if flow.origin == self.rank { self.depth } else { 1 };
-        let count = self.settings.queue_pairs;
+        let depths = shape.depths[usize::from(flow.origin != self.rank)];
+        let entries = shape.count * depths.iter().sum::<u32>();
+        let entries = entries.min(self.port.device.limits.completions);
         let completions =
-            CompletionQueue::new(&self.port.device, depth * count).map_err(memory::explain)?;
-        let queue_pairs = (0..count).map(|_| QueuePair::new(&completions, self.port.number, depth));
+            CompletionQueue::new(&self.port.device, entries).map_err(memory::explain)?;
+        let queue_pairs =
+            (0..shape.count).map(|_| QueuePair::new(&completions, self.port.number, depths));
         let queue_pairs = queue_pairs.collect::<Result<_, _>>().map_err(memory::explain)?;
         Ok(Connection { queue_pairs, completions, way })
     }

@@ -39,6 +39,34 @@ impl Pinned {
     }
 }
 
+/// This PE's own buffer.
+pub enum Registered {
+    /// With a second region for signals, if they are needed.
+    Host(Option<Region>, Pinned),
+    Gpu(Region),
+}
+
+impl Registered {
+    #[inline(always)]
+    pub fn region(&self) -> &Region {
+        match self {
+            Self::Host(_, memory) => &memory.region,
+            Self::Gpu(region) => region,
+        }
+    }
+
+    pub fn for_signals(&self) -> &Region {
+        match self {
+            Self::Host(Some(ordered), _) => ordered,
+            _ => self.region(),
+        }
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        matches!(self, Self::Host(..))
+    }
+}
+
 /// Lets this process pin all that its hard limit allows. Gives a sentence if that is more than before.
 pub fn raise_limit() -> Option<String> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

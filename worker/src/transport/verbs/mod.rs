@@ -2,10 +2,13 @@
 //!
 //! `ports`, `address` and `connection` set up queue pairs, and know nothing of what is sent over
 //! them. `sender` keeps their send queues full. `rma` makes one-sided operations of that.
+//! `channel` does the same for sends and receives, and `messages` gives them peers and tags.
 
 mod address;
+mod channel;
 mod connection;
 mod memory;
+mod messages;
 mod open;
 mod ports;
 mod rma;

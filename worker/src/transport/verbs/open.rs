@@ -1,23 +1,25 @@
 //! Opens the transport: chooses a port, and registers the buffer with it.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::Result;
 use bench_defs::request::Memory;
 use bench_defs::{Capability, TransportSpec};
 use results::Library;
-use verbs_sys::Remote;
+use verbs_sys::{Region, Remote};
 
 use super::connection::Endpoint;
-use super::memory::{self, Pinned};
+use super::memory::{self, Pinned, Registered};
+use super::messages::VerbsMessages;
 use super::ports;
-use super::rma::{Answers, Offer, Registered, Verbs};
+use super::rma::{Answers, Offer, Verbs};
 use super::settings::{self, Settings};
 use crate::memory::{Buffer, HostBuffer};
 use crate::session::Session;
 use crate::skip::Skip;
 use crate::transport::api::Transport;
-use crate::transport::host::HostTransport;
+use crate::transport::host::{HostTransport, TwoSided};
 use crate::transport::provider::Provider;
 
 /// The requests that a send queue holds: the default window of atomics, or a larger one up to this.
@@ -36,6 +38,12 @@ impl Provider for VerbsProvider {
         TransportSpec {
             memories: vec![Memory::Host, Memory::Gpu],
             params: settings::declared(),
+            capabilities: vec![
+                Capability::Atomics,
+                Capability::Rma,
+                Capability::Signals,
+                Capability::Messages,
+            ],
             ..TransportSpec::new("verbs", "reliable connections on InfiniBand or RoCE")
         }
     }
@@ -57,24 +65,34 @@ impl Provider for VerbsProvider {
         session.record_library(library().map_err(Skip::waived)?);
         let is_named = settings.device.is_some();
         let depth = session.request.window.unwrap_or(0).clamp(*DEPTH.start(), *DEPTH.end());
-        let endpoint = Endpoint::new(&session.world, port, settings, depth as u32);
+        let endpoint = Rc::new(Endpoint::new(&session.world, port, settings, depth as u32));
         record_choices(session, &endpoint, is_named);
 
         session.run.choices.extend(memory::raise_limit());
         let answers = session.world.agree(Answers::new(&endpoint).map_err(Skip::from))?;
         let registered = register(session, &endpoint, bytes, memory);
         let (registered, buffer) = session.world.agree(registered.map_err(Skip::from))?;
-        let own = Remote { address: buffer.address(), key: registered.region().remote_key };
-        let places = [own, answers.landmark()].map(|place| (place.address, place.key));
-        let offer = |places: [(u64, u32); 2]| {
-            let [buffer, landmark] = places.map(|(address, key)| Remote { address, key });
-            Offer { buffer, landmark }
+        let own = |region: &Region| Remote { address: buffer.address(), key: region.remote_key };
+        let places = [own(registered.region()), own(registered.for_signals()), answers.landmark()];
+        let places = places.map(|place| (place.address, place.key));
+        let offer = |places: [(u64, u32); 3]| {
+            let [buffer, signals, landmark] = places.map(|(address, key)| Remote { address, key });
+            Offer { buffer, signals, landmark }
         };
         let offers = session.world.share(&places).into_iter().map(offer).collect();
         let needs_atomics = session.needs(Capability::Atomics);
+        let messages = session
+            .needs(Capability::Messages)
+            .then(|| VerbsMessages::new(endpoint.clone(), &registered).map_err(Skip::from));
+        let messages = session.world.agree(messages.transpose())?;
         let verbs = Verbs::new(endpoint, answers, registered, offers, needs_atomics);
         // SAFETY: every PE has registered a buffer of one length, and keeps it while the transport lives.
-        Ok(unsafe { HostTransport::boxed(verbs, buffer) })
+        unsafe {
+            let one_sided = HostTransport::boxed(verbs, buffer);
+            let Some(messages) = messages else { return Ok(one_sided) };
+            let both = TwoSided::boxed(messages, session.rank(), one_sided, None, None);
+            session.world.agree(both.map_err(Skip::failed))
+        }
     }
 
     fn library(&self) -> Option<(&'static str, Result<Library, String>)> {
@@ -97,7 +115,10 @@ fn register(
     let pinned = Pinned::new(device, bytes)?;
     // SAFETY: the transport keeps the memory for as long as it uses the buffer.
     let buffer = unsafe { HostBuffer::new(pinned.start(), bytes) };
-    Ok((Registered::Host(pinned), Box::new(buffer)))
+    // SAFETY: the region goes before the memory.
+    let ordered = || unsafe { Region::ordered(device, buffer.address(), bytes) };
+    let for_signals = session.needs(Capability::Signals).then(ordered).transpose();
+    Ok((Registered::Host(for_signals.map_err(memory::explain)?, pinned), Box::new(buffer)))
 }
 
 fn record_choices(session: &mut Session, endpoint: &Endpoint, is_named: bool) {

@@ -1,12 +1,15 @@
 //! RDMA writes, reads and atomics.
 
+use std::rc::Rc;
+
 use anyhow::{Context as _, Result, anyhow, bail};
 use bench_defs::pairs::Pair;
+use bench_defs::ping_pongs::SIGNAL;
 use bench_defs::{Capability, Op, Width};
 use verbs_sys::{Local, Remote, Request};
 
-use super::connection::{Connection, Endpoint};
-use super::memory::Pinned;
+use super::connection::{Connection, Endpoint, Shape};
+use super::memory::{Pinned, Registered};
 use super::sender::Sender;
 use crate::comm::Comm;
 use crate::skip::Skip;
@@ -55,6 +58,8 @@ impl Answers {
 #[derive(Clone, Copy, Default)]
 pub struct Offer {
     pub buffer: Remote,
+    /// The buffer again, for writes that must not overtake others.
+    pub signals: Remote,
     pub landmark: Remote,
 }
 
@@ -63,6 +68,7 @@ struct Outgoing {
     target: u32,
     sender: Sender,
     buffer: Remote,
+    signals: Remote,
     inline_bytes: u32,
     /// The queue of the last put or get.
     turn: usize,
@@ -75,32 +81,16 @@ pub struct Verbs {
     /// The other flows of the set: those that hit this PE, and its own until it connects.
     ends: Vec<(Pair, Result<Connection>)>,
     answers: Answers,
-    endpoint: Endpoint,
+    endpoint: Rc<Endpoint>,
     /// By rank.
     offers: Vec<Offer>,
     buffer: Registered,
     needs_atomics: bool,
 }
 
-/// This PE's own buffer.
-pub enum Registered {
-    Host(Pinned),
-    Gpu(verbs_sys::Region),
-}
-
-impl Registered {
-    #[inline(always)]
-    pub fn region(&self) -> &verbs_sys::Region {
-        match self {
-            Self::Host(memory) => &memory.region,
-            Self::Gpu(region) => region,
-        }
-    }
-}
-
 impl Verbs {
     pub fn new(
-        endpoint: Endpoint,
+        endpoint: Rc<Endpoint>,
         answers: Answers,
         buffer: Registered,
         offers: Vec<Offer>,
@@ -124,13 +114,8 @@ impl Verbs {
         let index = self.ends.iter().position(|(flow, _)| flow.target == target);
         let (_, connection) = self.ends.swap_remove(index.context("they have not been paired")?);
         let connection = connection?;
-        let inline_bytes = match self.buffer {
-            Registered::Host(_) => {
-                connection.queue_pairs.iter().map(|pair| pair.inline_bytes).min()
-            }
-            Registered::Gpu(_) => None,
-        };
-        let Offer { buffer, landmark } = self.offers[target as usize];
+        let inline_bytes = connection.inline_bytes(self.buffer.is_on_host());
+        let Offer { buffer, signals, landmark } = self.offers[target as usize];
         let mut sender = Sender::new(connection, self.endpoint.depth);
         let answer = self.answers.place(0);
         let request = match self.needs_atomics && self.lacks_atomics(target).is_none() {
@@ -148,8 +133,7 @@ impl Verbs {
         if fetched != LANDMARK && !swaps_bytes {
             bail!("a first operation fetched {fetched:#x} in place of {LANDMARK:#x}");
         }
-        let inline_bytes = inline_bytes.unwrap_or(0);
-        Ok(Outgoing { target, sender, buffer, inline_bytes, turn: 0, swaps_bytes })
+        Ok(Outgoing { target, sender, buffer, signals, inline_bytes, turn: 0, swaps_bytes })
     }
 
     /// Issues `len` bytes in as many messages as the ports need, each on the next queue pair.
@@ -193,7 +177,9 @@ impl HostRma for Verbs {
 
     fn pair_up(&mut self, world: &Comm, flows: &[Pair]) {
         self.outgoing = None;
-        self.ends = self.endpoint.connect(world, flows);
+        let count = self.endpoint.settings.queue_pairs;
+        let shape = Shape { count, depths: [[self.endpoint.depth, 1], [1, 1]] };
+        self.ends = self.endpoint.connect(world, flows, shape);
     }
 
     fn connect(&mut self, peer: u32) -> Result<()> {
@@ -257,13 +243,7 @@ impl HostRma for Verbs {
     #[inline(always)]
     unsafe fn put(&mut self, from: *const u8, offset: u64, len: u64) -> Result<()> {
         let inline_bytes = self.outgoing().inline_bytes;
-        let write = |from: Local, to| {
-            let mut request = Request::write(from, to);
-            if from.len <= inline_bytes {
-                request.set_inline();
-            }
-            request
-        };
+        let write = |from, to| Request::write(from, to).inline_up_to(inline_bytes);
         // SAFETY: the caller vouches for both ranges, and nothing is inline from a GPU.
         unsafe { self.transfer(from as u64, offset, len, write) }
     }
@@ -272,6 +252,26 @@ impl HostRma for Verbs {
     unsafe fn get(&mut self, to: *mut u8, offset: u64, len: u64) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
         unsafe { self.transfer(to as u64, offset, len, Request::read) }
+    }
+
+    /// A queue pair carries out its writes in order.
+    #[inline(always)]
+    unsafe fn signal(&mut self, from: *const u64, offset: u64) -> Result<()> {
+        let key = self.buffer.region().local_key;
+        let Outgoing { sender, signals, inline_bytes, .. } = self.outgoing();
+        if sender.queues() > 1 {
+            sender.complete()?;
+        }
+        let from = Local { address: from as u64, len: SIGNAL as u32, key };
+        let to = Remote { address: signals.address + offset, ..*signals };
+        // SAFETY: the caller vouches for both words.
+        unsafe { sender.push(0, Request::write(from, to).inline_up_to(*inline_bytes)) }?;
+        sender.ring()
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> Result<()> {
+        self.outgoing().sender.poll()
     }
 
     #[inline(always)]

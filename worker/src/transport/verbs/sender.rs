@@ -10,13 +10,33 @@ use verbs_sys::Request;
 use super::connection::Connection;
 use crate::idle;
 
-const CHAIN: u32 = 16;
+pub const CHAIN: u32 = 16;
 /// The device gives up on a silent peer within seconds, and says so. This is for one that does not.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Bytes a second. What is in flight gets that much longer.
 const SLOWEST_RATE: u64 = 1_000_000;
 /// Between readings of the clock, which would otherwise show in a latency. They outlast a NIC's round trip.
 const POLLS: u32 = 1024;
+
+/// Counts the polls in a row that found nothing.
+#[derive(Default)]
+pub struct Patience(u32);
+
+impl Patience {
+    #[inline(always)]
+    pub fn note(&mut self, found_any: bool) {
+        self.0 = if found_any { 0 } else { self.0 % POLLS + 1 };
+        if self.is_tried() {
+            // Soft-RoCE works in a kernel thread, which may be waiting for this core.
+            std::thread::yield_now();
+        }
+    }
+
+    #[inline(always)]
+    fn is_tried(&self) -> bool {
+        self.0 == POLLS
+    }
+}
 
 #[derive(Default)]
 struct Queue {
@@ -38,6 +58,7 @@ pub struct Sender {
     longest_request: u32,
     /// The first fault. A queue pair does nothing more after one.
     broken: Option<String>,
+    patience: Patience,
 }
 
 impl Sender {
@@ -46,7 +67,15 @@ impl Sender {
         let queues = connection.queue_pairs.iter().map(|_| Queue::default()).collect();
         // One chain is gathered while another is under way.
         let chain = (depth / 2).clamp(1, CHAIN);
-        Self { connection, queues, depth, chain, longest_request: 0, broken: None }
+        Self {
+            connection,
+            queues,
+            depth,
+            chain,
+            longest_request: 0,
+            broken: None,
+            patience: Patience::default(),
+        }
     }
 
     pub fn queues(&self) -> usize {
@@ -74,12 +103,35 @@ impl Sender {
         self.queues.iter_mut().for_each(|queue| queue.is_fenced = true);
     }
 
+    /// Hands the device all that has been pushed.
+    #[inline]
+    pub fn ring(&mut self) -> Result<()> {
+        let posted = (0..self.queues.len()).try_for_each(|index| self.post(index));
+        posted.map_err(|error| self.break_off(error))
+    }
+
+    /// One turn of a wait for something else.
+    #[inline(always)]
+    pub fn poll(&mut self) -> Result<()> {
+        self.take_completions().map(drop).map_err(|error| self.break_off(error))
+    }
+
+    /// Whether there were any.
+    #[inline(always)]
+    fn take_completions(&mut self) -> Result<bool> {
+        let queues = &mut self.queues;
+        let done = |id: u64| queues[(id >> 32) as usize].in_flight -= id as u32;
+        let has_any = self.connection.completions.poll(done)?;
+        self.patience.note(has_any);
+        Ok(has_any)
+    }
+
     /// Waits until the target's device has acknowledged everything.
     #[inline]
     pub fn complete(&mut self) -> Result<()> {
-        let posted = (0..self.queues.len()).try_for_each(|index| self.post(index));
+        self.ring()?;
         let is_idle = |queues: &[Queue]| queues.iter().all(|queue| queue.in_flight == 0);
-        posted.and_then(|()| self.wait_until(is_idle)).map_err(|error| self.break_off(error))?;
+        self.wait_until(is_idle).map_err(|error| self.break_off(error))?;
         self.longest_request = 0;
         Ok(())
     }
@@ -106,20 +158,14 @@ impl Sender {
 
     #[inline(always)]
     fn wait_until(&mut self, is_over: impl Fn(&[Queue]) -> bool) -> Result<()> {
-        let mut empty_polls = 0u32;
         let mut silent_since = None;
         while !is_over(&self.queues) {
-            let queues = &mut self.queues;
-            let done = |id: u64| queues[(id >> 32) as usize].in_flight -= id as u32;
-            if self.connection.completions.poll(done)? {
+            if self.take_completions()? {
                 silent_since = None;
                 continue;
             }
             idle::spin();
-            empty_polls = empty_polls.wrapping_add(1);
-            if empty_polls.is_multiple_of(POLLS) {
-                // Soft-RoCE works in a kernel thread, which may be waiting for this core.
-                std::thread::yield_now();
+            if self.patience.is_tried() {
                 self.check_silence(*silent_since.get_or_insert_with(Instant::now))?;
             }
         }
