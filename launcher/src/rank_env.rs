@@ -1,6 +1,5 @@
 //! Whether this process is a task of a parallel launcher, going by the environment that those set.
 
-use rustix::process::{getpgrp, getsid};
 use strum::Display;
 
 /// The program that started a job.
@@ -46,7 +45,8 @@ impl RankEnv {
     /// `None` for a process started alone, also from a batch script.
     pub fn here() -> Option<Self> {
         // An interactive shell gives each command a process group of its own, and a script does not.
-        let is_typed = getsid(None).is_ok_and(|session| session != getpgrp());
+        // SAFETY: neither call touches memory. Both give 0 for a leader outside this PID namespace.
+        let is_typed = unsafe { libc::getsid(0) != libc::getpgrp() };
         Environment { variable: &|name| std::env::var(name).ok(), is_typed }.rank_env()
     }
 

@@ -9,7 +9,9 @@ const SMALL: &str = "run atomic-lat put-lat -a fetch_add -b 8 -e 8 -n 8 -w 0";
 const UCX_ON_RDMA: &str = "UCX_TLS=rc_verbs,ud_verbs,self";
 /// Root could pin any amount of memory.
 const UNPRIVILEGED: &str = "setpriv --bounding-set -ipc_lock";
-const ON_BOTH: &str = "mpirun.openmpi -H node1,node2 --mca mpi_yield_when_idle 1";
+/// The guest's choice of a one-sided component would ask `auto` for `mpi`.
+const ON_BOTH: &str =
+    "env -u OMPI_MCA_osc mpirun.openmpi -H node1,node2 --mca mpi_yield_when_idle 1";
 
 #[track_caller]
 fn report(guest: &Guest, prefix: &str, arguments: &str) -> Value {

@@ -141,14 +141,16 @@ fn auto_takes_verbs_between_hosts_unless_it_cannot_reach_or_has_none_of_the_atom
     let Some(verbs) = StandIn::new() else { return };
     let Some(hosts) = Hosts::new(2) else { return };
     let run = |fault: &str, arguments: &str| {
-        let flags = format!("--mca osc pt2pt -x LD_LIBRARY_PATH -x DEVICES -x FAULT={fault}");
+        let flags = format!(
+            "-H 10.77.0.1,10.77.0.2 --bind-to none -x LD_LIBRARY_PATH -x DEVICES -x FAULT={fault}"
+        );
         let arguments = format!("run put-lat atomic-lat -b 8 -e 8 {arguments} {QUICKLY}");
-        verbs.under(hosts.mpirun(verbs.mpi, &flags, &arguments)).finish()
+        verbs.under(hosts.stock_mpirun(verbs.mpi, &flags, &arguments)).finish()
     };
     assert_eq!(run("none", "-a xor,add").exits(0).json()["run"]["transport"], "verbs");
-    assert_eq!(run("none", "-a xor").exits(0).json()["run"]["transport"], "mpi");
+    assert_eq!(run("none", "-a xor").exits(0).json()["run"]["transport"], "ucx");
     let why = "card:1 does not reach card:1 of PE 1: an operation ended with \\\"transport retry";
-    assert_eq!(run("unreachable", "-a add").exits(0).prints(why).json()["run"]["transport"], "mpi");
+    assert_eq!(run("unreachable", "-a add").exits(0).prints(why).json()["run"]["transport"], "ucx");
     run("unreachable", "-a add --transport verbs").exits(1).prints(why);
 }
 

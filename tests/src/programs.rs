@@ -45,6 +45,8 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     assert!(repository().exists(), "set LINKGAUGE to the linkgauge program that is to be tested");
     build(&target(), |cargo| {
         cargo.args(["--workspace", "--bins"]);
+        // With a test among the targets, the dependencies are those that `cargo test` has built already.
+        cargo.args((PROFILE == "debug").then_some("--test=e2e"));
     })
 });
 
