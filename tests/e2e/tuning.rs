@@ -15,12 +15,12 @@ fn campaign(home: &Path, text: &str) -> Finished {
 }
 
 #[test]
-fn a_matrix_drops_what_fails_and_its_winner_can_be_pasted() {
+fn a_matrix_drops_what_cannot_run_and_its_winner_can_be_pasted() {
     let home = TempDir::new().unwrap();
     let text = format!(
         "launches = 7\nrun = ['{RUN} --transport ucx']\n[matrix]\nenv.UCX_TLS = ['tcp', 'none', 'sm']"
     );
-    let found = campaign(home.path(), &text).exits(1).says("screening, round 2: 2 of 3").json();
+    let found = campaign(home.path(), &text).exits(0).says("screening, round 2: 2 of 3").json();
     let ranking = found["ranking"].as_array().unwrap().iter();
     let ranking =
         ranking.map(|rank| json!([rank["configuration"], rank["best"], rank["launches"]]));

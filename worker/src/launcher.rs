@@ -21,6 +21,12 @@ pub fn claim_stdout() -> Result<()> {
     LAUNCHER.get_or_init(|| Mutex::new(launcher));
     // SAFETY: both descriptors are open, and nothing is buffered for standard output yet.
     anyhow::ensure!(unsafe { libc::dup2(2, 1) } == 1, io::Error::last_os_error());
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // UCX does not flush its warnings, and the worker exits without flushing C's buffers.
+    // SAFETY: nothing has used the stream yet, and without a buffer of ours it makes its own.
+    unsafe { libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0) };
     Ok(())
 }
 

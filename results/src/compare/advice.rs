@@ -44,17 +44,22 @@ fn verdict(comparison: &Comparison, choice: &Rank) -> Vec<String> {
             ranking[0].configuration
         )];
     }
+    let place = if others.is_empty() { "the best" } else { "among the best" };
     let lead = match choice.speedup {
         _ if name == baseline && others.is_empty() => {
             format!("{name}, the baseline, is the best of {all}.")
         }
         _ if name == baseline => format!("None of {all} is shown to beat the baseline, {name}."),
         Some(speedup) => format!(
-            "{name} is the best of {all}, at {} times the speed of {baseline}.",
+            "{name} is {place} of {all}, at {} times the speed of {baseline}.",
             text::significant(speedup, 3)
         ),
-        None => format!("{name} is the best of {all}."),
+        None => format!("{name} is {place} of {all}."),
     };
-    let tied = format!("{} cannot be told from it.", some_of(&others, MOST));
-    [lead].into_iter().chain((!others.is_empty()).then_some(tied)).collect()
+    let tied = match others[..] {
+        [] => None,
+        [other] => Some(format!("{other} cannot be told from it.")),
+        _ => Some(format!("{} others cannot be told from it.", others.len())),
+    };
+    [lead].into_iter().chain(tied).collect()
 }

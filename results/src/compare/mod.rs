@@ -1,6 +1,7 @@
 //! Whether one configuration really beats another, judged across repeated launches.
 
 mod advice;
+mod choice;
 mod design;
 mod differences;
 mod effects;

@@ -79,11 +79,3 @@ pub fn rank(field: &Field) -> Vec<Rank> {
     let sorted = entries.sorted_by(|a, b| class(&a.0).cmp(&class(&b.0)).then(b.1.total_cmp(&a.1)));
     sorted.map(|(rank, _)| rank).collect()
 }
-
-/// The baseline unless it was beaten, since a change needs a reason.
-pub fn choice<'a>(ranking: &'a [Rank], baseline: &str) -> Option<&'a Rank> {
-    let mut best = ranking.iter().filter(|rank| rank.best);
-    let unchanged = best.clone().find(|rank| rank.configuration == baseline);
-    let shown_faster = best.clone().find(|rank| rank.ci_low.is_some_and(|low| low > 1.0));
-    unchanged.or(shown_faster).or(best.next())
-}

@@ -12,7 +12,7 @@ use super::outcome::{Comparison, Verdict};
 use super::ranking::{self, Field};
 use super::scores::Scores;
 use super::tuning::{Influence, Tuning};
-use super::{effects, hosts, ranges, remarks};
+use super::{choice, effects, hosts, ranges, remarks};
 use crate::Report;
 use crate::text::some_of;
 
@@ -35,16 +35,16 @@ pub fn tune(
     let Comparison { paired, threshold, .. } = *comparison;
     let field = Field { names, scores: &scores, rounds, finalists, paired, threshold };
     let ranking = ranking::rank(&field);
-    let choice = ranking::choice(&ranking, field.names[0]).map(|rank| rank.configuration.clone());
-    let chosen = field.names.iter().position(|&name| Some(name) == choice.as_deref());
+    let effects = effects::find(&design.matrix, &field.names, &scores, threshold);
+    let chosen = choice::choose(&ranking, &field.names, &design.matrix, &effects);
     let recipe = chosen.and_then(|side| design.recipes.get(side));
     comparison.tuning = Tuning {
         ranking,
         ranked_points: scores.points,
-        choice,
+        choice: chosen.map(|side| field.names[side].into()),
         paste: recipe.map(|recipe| recipe.paste.clone()).unwrap_or_default(),
         best_by_size: chosen.map(|side| ranges::find(&field, side)).unwrap_or_default(),
-        effects: effects::find(&design.matrix, &field.names, &scores, threshold),
+        effects,
         screening_launches,
         screening_failed,
     };

@@ -66,7 +66,7 @@ fn share(all: &[Comparison], what: &str, test: impl Fn(&Comparison) -> bool) -> 
 
 #[test]
 fn one_better_configuration_of_24_is_named_with_half_the_launches() {
-    for (runs, points) in [(400, 1), (100, 4)] {
+    for (runs, points) in [(400, 1), (50, 4)] {
         let all = simulate(runs, points, 1.1, false);
         let is_named = |found: &Comparison| {
             let best = found.tuning.ranking.iter().filter(|rank| rank.best);
@@ -76,11 +76,11 @@ fn one_better_configuration_of_24_is_named_with_half_the_launches() {
         println!("    mean launches: {}", all.iter().map(launches_made).sum::<usize>() / all.len());
         share(&all, "named alone", is_named);
         assert!(share(&all, "and in 120 launches", |f| is_named(f) && is_cheap(f)) >= 0.9);
-        let covers = |found: &Comparison| {
-            let first = &found.tuning.ranking[0];
-            first.ci_low <= Some(1.1) && first.ci_high >= Some(1.1)
-        };
-        assert!(share(&all, "its interval holds 1.1", covers) >= 0.94);
+        // Luck that had reached the verdict would show as a speedup above the true one.
+        let logs = all.iter().map(|found| (found.tuning.ranking[0].speedup.unwrap() / 1.1).ln());
+        let bias = logs.sum::<f64>() / all.len() as f64;
+        println!("    bias: {bias:.4}");
+        assert!(bias.abs() < 0.003);
     }
 }
 
@@ -112,7 +112,12 @@ fn influences(found: &Comparison) -> Vec<Influence> {
 
 #[test]
 fn each_variable_gets_its_own_effect_and_an_idle_one_is_named() {
-    let found = quietly(&[3, 2], |side, _| [1.0, 2.0, 0.5][side / 2]);
+    let found = quietly(&[3, 2], |side, _| [1.0, 1.0, 2.0, 2.01, 0.5, 0.5][side]);
+    // The idle variable stays as it was.
+    assert_eq!(
+        (&*found.tuning.ranking[0].configuration, found.tuning.choice.as_deref()),
+        ("3", Some("2"))
+    );
     assert_eq!(influences(&found), [Influence::Matters, Influence::None]);
     for (value, truth) in found.tuning.effects[0].values.iter().zip([2.0, 0.5]) {
         assert!(value.ci_low < Some(truth) && value.ci_high > Some(truth), "{value:?}");

@@ -18,7 +18,7 @@ fn the_best_and_its_equals_come_first_in_one_sentence_each() {
         assert_eq!(best(&found), ["c", "b"]);
         let first = &found.tuning.ranking[0];
         assert!(first.ci_low < Some(2.02) && first.ci_high > Some(2.02), "{first:?}");
-        assert!(found.summary[0].starts_with("c is the best of 4 configurations, at 2.0"));
+        assert!(found.summary[0].starts_with("c is among the best of 4 configurations, at 2.0"));
         assert_eq!(found.summary[1..], ["b cannot be told from it."]);
         let json: serde_json::Value = serde_json::from_str(&shown(&found, Format::Json)).unwrap();
         let last = &json["ranking"][3];

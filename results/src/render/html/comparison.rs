@@ -63,8 +63,9 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
 
     let mut page = Page::default();
     page.push(layout::title(comparison));
+    page.push(layout::period(comparison));
     page.push(Block::Verdict(comparison.summary.iter().map(|s| pieces(s, comparison)).collect()));
-    layout::overview(&mut page, comparison, &Options::default());
+    layout::overview(&mut page, comparison, &Options { all_rows: true, ..Options::default() });
     if featured.len() < configurations.len() {
         let shown = featured.len() - 1;
         page.push(Block::Text(format!("The plots show the baseline and the best {shown} others.")));

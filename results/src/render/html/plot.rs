@@ -28,7 +28,7 @@ const SHAPES: [&[(i32, i32)]; 7] = [
 ];
 pub const STYLES: usize = COLOURS.len();
 /// More bands than this in one panel turn to mud, so each interval is then a thin bar.
-const MOST_BANDS: usize = 3;
+const MOST_BANDS: usize = 2;
 /// Plotters rounds to whole units, so a panel is drawn at twice the size at which it is shown.
 const FONT: u32 = 22;
 

@@ -21,6 +21,8 @@ const MOST_ROWS: usize = 30;
 const MOST_COLUMNS: usize = 26;
 /// More would crowd a plot or a page.
 const FEW_CONFIGURATIONS: usize = 4;
+/// A longer name is not repeated above its column.
+const LONGEST_HEADER: usize = 28;
 const MARKS: [(Verdict, char); 4] = [
     (Verdict::Faster, '+'),
     (Verdict::Slower, '-'),
@@ -31,6 +33,7 @@ const MARKS: [(Verdict, char); 4] = [
 pub fn page(comparison: &Comparison, options: &Options) -> Page {
     let mut page = Page::default();
     page.push(title(comparison));
+    page.push(period(comparison));
     page.push(Block::List(comparison.summary.clone()));
     overview(&mut page, comparison, options);
     differences(&mut page, comparison);
@@ -51,25 +54,34 @@ pub fn title(comparison: &Comparison) -> Block {
     Block::Title(format!("{} against {baseline}", text::some_of(sides, 3)))
 }
 
-/// The warnings, the ranking, the date, and each candidate's path and points by verdict. For a single
+/// When the launches were made.
+pub fn period(comparison: &Comparison) -> Block {
+    let times = comparison.configurations.iter().flat_map(|one| [one.started, one.last_started]);
+    let period = text::range(times.flatten(), text::date);
+    Block::Facts(Vec::from_iter((!period.is_empty()).then(|| ("launched".into(), period))))
+}
+
+/// The warnings, the ranking, and each candidate's path and points by verdict. For a single
 /// candidate the summary says as much.
 pub fn overview(page: &mut Page, comparison: &Comparison, options: &Options) {
     comparison.warnings.iter().for_each(|text| page.push(Block::Alert(text.clone())));
     ranking::describe(page, comparison, options);
-    let times = comparison.configurations.iter().flat_map(|one| [one.started, one.last_started]);
-    let period = text::range(times.flatten(), text::date);
-    page.push(Block::Facts(Vec::from_iter(
-        (!period.is_empty()).then(|| ("launched".into(), period)),
-    )));
     let candidates = &comparison.configurations[1..];
-    let mut table = Table::new("Points by verdict against the baseline");
+    let mut table = Table::default();
     for candidate in candidates.iter().filter(|_| candidates.len() > 1) {
         table.row().text("candidate", &candidate.name);
         table.text("path", candidate.points.iter().map(|point| point.path).unique().join(", "));
-        table.number("launches", candidate.launches);
+        if !comparison.leads_with_ranking() {
+            table.number("launches", candidate.launches);
+        }
         add_verdicts(&mut table, comparison.points_of(candidate));
         let gaps = comparison.gaps_of(candidate).unique_by(|&gap| (&gap.key, gap.unit));
-        table.number("failed, waived or missing", gaps.count());
+        if !comparison.gaps.is_empty() {
+            table.number("failed, waived or missing", gaps.count());
+        }
+    }
+    if !table.rows.is_empty() {
+        page.push(Block::Heading("Points by verdict against the baseline".into()));
     }
     page.push(Block::Table(table));
 }
@@ -80,7 +92,10 @@ pub fn differences(page: &mut Page, comparison: &Comparison) {
         return page.push(Block::Text("Nothing that was recorded of the set-ups differs.".into()));
     }
     let mut facts = Vec::new();
-    for Difference { what, values } in &comparison.differences {
+    // A matrix's names already say what its variables are.
+    let effects = &comparison.tuning.effects;
+    let is_named = |one: &&Difference| effects.iter().any(|effect| effect.variable == one.what);
+    for Difference { what, values } in comparison.differences.iter().filter(|one| !is_named(one)) {
         let sides = comparison.configurations.iter().zip(values);
         if values.len() <= FEW_CONFIGURATIONS {
             facts.extend(
@@ -93,7 +108,9 @@ pub fn differences(page: &mut Page, comparison: &Comparison) {
             facts.push((what.clone(), format!("{value} (in {names})")));
         }
     }
-    page.push(Block::Heading("What differs".into()));
+    if !facts.is_empty() {
+        page.push(Block::Heading("What differs".into()));
+    }
     page.push(Block::Facts(facts));
 }
 
@@ -102,10 +119,16 @@ pub fn speedups(page: &mut Page, comparison: &Comparison, options: &Options) {
     let names = Names::of(comparison.comparisons.iter().map(|point| &point.key));
     let groups = group_by(&comparison.comparisons, |&p| (&p.key.benchmark, p.unit, &p.candidate));
     let featured = featured(comparison);
+    // Of many candidates, the tables that matter are those of the one to use.
+    let is_open = |name: &String| match comparison.configurations.len() {
+        ..=FEW_CONFIGURATIONS => true,
+        _ if comparison.leads_with_ranking() => comparison.tuning.choice.as_ref() == Some(name),
+        _ => featured.iter().any(|one| one.name == *name),
+    };
     let mut folded = Vec::new();
     for ((benchmark, unit, candidate), points) in groups {
         let heading = format!("{candidate}: {benchmark} ({unit}), {}", names.common(benchmark));
-        if !options.all_rows && !featured.iter().any(|one| one.name == *candidate) {
+        if !options.all_rows && !is_open(candidate) {
             folded.push(Block::Folded(rows(&heading, &points, &names)));
             continue;
         }
@@ -123,7 +146,7 @@ pub fn speedups(page: &mut Page, comparison: &Comparison, options: &Options) {
     page.blocks.append(&mut folded);
 }
 
-/// The configurations to plot and to give in detail: the baseline, the choice, the best of some range
+/// The configurations to plot: the baseline, the choice, the best of some range
 /// of sizes, and then those that rank highest.
 pub fn featured(comparison: &Comparison) -> Vec<&Configuration> {
     let Tuning { choice, best_by_size, ranking, .. } = &comparison.tuning;
@@ -166,8 +189,11 @@ fn rows(caption: &str, points: &[&PointComparison], names: &Names) -> Table {
     for point in points {
         table.row().text("op", names.curve(&point.key));
         table.number("size", size::format(point.key.size_bytes));
-        table.number(&point.baseline, text::number(point.baseline_level.value));
-        table.number(&point.candidate, text::number(point.candidate_level.value));
+        let is_long = point.baseline.len().max(point.candidate.len()) > LONGEST_HEADER;
+        let [baseline, candidate] =
+            if is_long { ["baseline", "candidate"] } else { [&*point.baseline, &point.candidate] };
+        table.number(baseline, text::number(point.baseline_level.value));
+        table.number(candidate, text::number(point.candidate_level.value));
         table.number("speedup", text::number(point.speedup));
         table.number("95% interval", text::interval(point.ci_low, point.ci_high));
         table.text("verdict", point.verdict);

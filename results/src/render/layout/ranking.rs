@@ -2,7 +2,7 @@
 
 use bench_defs::size;
 
-use crate::compare::names::launches;
+use crate::compare::names::{factor, launches};
 use crate::compare::{Comparison, Influence, Rank, Tuning, Verdict};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
@@ -51,11 +51,14 @@ fn ranking(page: &mut Page, comparison: &Comparison, options: &Options) {
         None => "beaten".into(),
     };
     let mut table = Table::new(caption);
-    let mut folded = Table::new("The others that were dropped");
+    let mut hidden = 0;
     for (index, rank) in tuning.ranking.iter().enumerate() {
         let is_shown =
             index < options.most(MOST_ROWS) || !rank.screened_out || rank.fault.is_some();
-        let table = if is_shown { &mut table } else { &mut folded };
+        if !is_shown {
+            hidden += 1;
+            continue;
+        }
         table.row().text("configuration", &rank.configuration);
         table.number("speedup", figure(rank.speedup));
         let interval = text::interval(rank.ci_low, rank.ci_high);
@@ -67,14 +70,12 @@ fn ranking(page: &mut Page, comparison: &Comparison, options: &Options) {
             table.shade(Verdict::Faster);
         }
     }
-    let hidden = folded.rows.len();
     page.push(Block::Heading("Ranking".into()));
     page.push(Block::Table(table));
-    page.push(Block::Folded(folded));
     if tuning.screening_launches > 0 {
         let dropped = tuning.ranking.iter().filter(|rank| rank.screened_out).count();
         let more = if hidden > 0 {
-            format!(" `--all-rows` lists {hidden} more of them.")
+            format!(" `--all-rows` lists the {hidden} that are left out above.")
         } else {
             String::new()
         };
@@ -90,7 +91,8 @@ fn by_size(page: &mut Page, tuning: &Tuning) {
     if tuning.best_by_size.is_empty() {
         return;
     }
-    let mut table = Table::default();
+    let mut table =
+        Table::new("The best overall gives way only where another is shown to beat it.");
     for range in &tuning.best_by_size {
         table.row().text("benchmark", format!("{} ({})", range.benchmark, range.unit));
         table.text("sizes", text::range([range.min_size, range.max_size], size::format));
@@ -112,7 +114,10 @@ fn effects(page: &mut Page, comparison: &Comparison) {
             table.number("95% interval", text::interval(value.ci_low, value.ci_high));
             let most = value.most_speedup.zip(value.most_where.as_ref());
             let words = match (value.influence, most) {
-                (_, Some((speedup, place))) => format!("{} {place}", text::significant(speedup, 3)),
+                (_, Some((speedup, place))) => {
+                    let way = if speedup > 1.0 { "faster" } else { "slower" };
+                    format!("{} {way} {place}", factor(speedup))
+                }
                 (Influence::Matters, None) if value.speedup > Some(1.0) => "faster".into(),
                 (Influence::Matters, None) => "slower".into(),
                 (Influence::None, None) => {
