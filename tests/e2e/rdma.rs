@@ -99,7 +99,7 @@ fn auto_takes_verbs_and_a_routable_gid(guest: &Guest) {
 }
 
 fn auto_passes_over_a_device_that_cannot_reach(guest: &Guest) {
-    let unplug = "rdma link delete rxe0; ip link add loose up type dummy; \
+    let unplug = "rdma link delete rxe0; ip link add loose type dummy; ip link set loose up; \
                   rdma link add rxe0 type rxe netdev loose; rdma link";
     guest.shell(&format!("guest-rsh node2 '{unplug}'")).finish().exits(0).prints("netdev loose");
     let report = report(guest, ON_BOTH, SMALL);

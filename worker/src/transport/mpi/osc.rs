@@ -28,7 +28,9 @@ pub fn prepare(job: &Job) {
         return;
     }
     let has_rdma = nics::all().iter().any(|nic| nic.is_rdma());
-    let wanted: &[&str] = if has_rdma { &["ucx", "pt2pt"] } else { &["pt2pt"] };
+    // `auto` comes here when UCX has failed, and `osc=ucx` crashes if that cannot connect.
+    let trusts_ucx = has_rdma && job.request.transport.is_some();
+    let wanted: &[&str] = if trusts_ucx { &["ucx", "pt2pt"] } else { &["pt2pt"] };
     if let Some((list, admitted)) = parameter(c"osc").and_then(|list| admit(&list, wanted)) {
         environment::set_default(VARIABLE, &list);
         ADMITTED.get_or_init(|| admitted);
