@@ -109,11 +109,11 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
     let printed = output::print(&String::from_utf8(text)?);
 
     // These formats have no room for remarks.
-    if matches!(format, Format::Csv | Format::Nvshmem | Format::Junit) {
+    if format.is_another_tools() || matches!(format, Format::Csv | Format::Junit) {
         report.notes.iter().for_each(|text| say(format_args!("note: {text}")));
         report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
     }
-    if matches!(format, Format::Csv | Format::Nvshmem) {
+    if format.is_another_tools() || format == Format::Csv {
         render::findings(report).iter().for_each(|text| say(format_args!("finding: {text}")));
     }
     if exit != Exit::Success {

@@ -15,7 +15,8 @@ const EXAMPLES: &str = "\
 Examples:
   linkgauge show result.jsonl
   linkgauge show result.jsonl --format html > report.html
-  linkgauge show slurm-1234.out --format csv      a log of OSU, NVSHMEM perftest or nvbandwidth
+  linkgauge show slurm-1234.out --format csv      a log of OSU, nccl-tests or another tool
+  linkgauge show result.jsonl --format osu        OSU's tables, for a script that parses them
 
 The exit code is that of the run: 1 if a point failed or the result is incomplete, and 2 if
 everything was waived. A file that cannot be read gives 1 and prints nothing.";
@@ -39,7 +40,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let options = Options { all_rows: args.all_rows, ..Options::from_env() };
     let format = args.format.unwrap_or(options.usual_format());
     let several = launches.len() > 1;
-    if several && !matches!(format, Format::Table | Format::Markdown | Format::Nvshmem) {
+    if several && !format.is_another_tools() && !matches!(format, Format::Table | Format::Markdown)
+    {
         launches = vec![merged(launches)];
     }
     let mut exits = Vec::new();

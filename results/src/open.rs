@@ -26,7 +26,7 @@ pub fn open(path: &Path) -> Result<Vec<Report>, OpenError> {
     let mut start = Vec::new();
     (&mut file).take(4096).read_to_end(&mut start)?;
     let no_result = matches!(store::read_from(&start[..]), Err(ReadError::NotAResult));
-    if no_result || logs::is_nvbandwidth_json(&start) {
+    if no_result || logs::is_json(&start) {
         Ok(logs::read(start.chain(file))?)
     } else if file.metadata()?.is_file() {
         Ok(vec![store::read(path)?])

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bench_defs::collectives::Collective;
 use bench_defs::pairs::Pair;
 use bench_defs::request::{Cache, Traffic};
 use bincode::{Decode, Encode};
@@ -61,8 +62,9 @@ impl Key {
         Pair { origin: self.origin, target: self.target }
     }
 
+    /// Another tool's log may not say how many ranks a collective had.
     pub fn is_group(&self) -> bool {
-        self.ranks.is_some()
+        self.ranks.is_some() || self.dtype.is_some() || self.benchmark.parse::<Collective>().is_ok()
     }
 
     /// The key at size 0, which all points of its curve share.

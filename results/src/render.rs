@@ -1,16 +1,20 @@
 //! One result in each output format.
 //!
 //! `table`, `markdown` and `html` say the same things: [`layout`] decides what, as a [`page::Page`],
-//! and each of them only writes that out. Nothing here knows a benchmark by name, except `nvshmem`.
+//! and each of them only writes that out. Nothing here knows a benchmark by name, except the
+//! layouts of other tools.
 
 pub mod comparison;
 mod csv;
 pub mod html;
 mod junit;
 mod layout;
+mod left_out;
 mod markdown;
+mod nccl;
 mod nvshmem;
 mod options;
+mod osu;
 pub mod page;
 mod table;
 
@@ -35,6 +39,8 @@ pub fn render(
         Format::Csv => csv::write(report, out),
         Format::Json => store::write_document(report, out),
         Format::Nvshmem => nvshmem::write(report, options, out),
+        Format::Osu => osu::write(report, out),
+        Format::Nccl => nccl::write(report, out),
         Format::Junit => junit::write(report, out),
     }?;
     out.flush()

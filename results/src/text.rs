@@ -103,6 +103,7 @@ pub fn value(point: &Point) -> Option<f64> {
 /// The PEs of a key: `PE 0 -> 1`, `PE 0` for work within one PE, or `group of PEs 0 to 3`.
 pub fn place(key: &Key) -> String {
     match key.ends() {
+        (0, 0) if key.is_group() && key.ranks.is_none() => "group of unknown size".into(),
         (first, last) if key.is_group() => format!("group of PEs {first} to {last}"),
         (origin, target) if origin == target => format!("PE {origin}"),
         (origin, target) if key.bidir => format!("PE {origin} <-> {target}"),

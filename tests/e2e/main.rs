@@ -16,6 +16,7 @@ mod launching;
 mod libraries;
 mod messages;
 mod no_gpu;
+mod other_tools;
 mod pairs;
 mod paths;
 mod ping_pong;

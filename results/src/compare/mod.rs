@@ -19,6 +19,7 @@ mod strays;
 mod subsets;
 #[cfg(test)]
 mod tests;
+mod unstated;
 
 use self::grid::Grid;
 pub use self::launches::{Order, Side, join};
@@ -35,6 +36,7 @@ pub fn compare(mut sides: Vec<Side>, order: Order, threshold: f64) -> Comparison
     assert!(sides.len() >= 2, "a comparison needs a baseline and a candidate");
     let mut warnings = Vec::new();
     let paired = launches::arrange(&mut sides, order, &mut warnings);
+    warnings.extend(unstated::fill_in(&mut sides));
     let mut notes = remarks::notes(&sides);
     if hosts::align(&mut sides) {
         notes.insert(0, MATCHED_BY_HOST.into());

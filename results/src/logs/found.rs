@@ -9,6 +9,7 @@ use crate::{Key, Point, Report, Run, Status, Unit};
 
 /// More remarks than this would say nothing new, and a hostile file could make any number.
 const MAX_REMARKS: usize = 20;
+pub const FAILED_CHECK: &str = "the tool's own validation failed";
 
 /// One tool's output, recognised a line at a time among whatever else the job printed.
 pub trait Reader {
@@ -40,19 +41,12 @@ impl Found {
         self.points.push((run, point));
     }
 
-    /// Adds `point` with a value that the tool printed. Its rounding can leave nothing but zeros.
     pub fn add_value(&mut self, run: &Run, point: Point, number: Number) {
-        let value = number.value;
-        if value > 0.0 && value.is_finite() {
-            let words = point.key.width_bits.map(|bits| f64::from(bits / 8));
-            let mops = words.filter(|_| point.unit != Unit::Microseconds).map(|b| value * 1e3 / b);
-            let resolution = Some(number.resolution);
-            let value = Some(value);
-            self.add(run, Point { status: Status::Ok, value, resolution, mops, ..point });
-        } else {
-            let reason = format!("{} printed {value} for it, which is no measurement", run.tool);
-            self.add(run, point.waived(reason));
-        }
+        self.add(run, with_value(run, point, number));
+    }
+
+    pub fn add_wrong(&mut self, run: &Run, point: Point, reason: &str) {
+        self.add(run, with_wrong_data(point, reason));
     }
 
     pub fn note(&mut self, text: impl Into<String>) {
@@ -130,6 +124,24 @@ impl Found {
             }
         }
     }
+}
+
+/// `point` with a value that the tool printed. Its rounding can leave nothing but zeros.
+pub fn with_value(run: &Run, point: Point, number: Number) -> Point {
+    let value = number.value;
+    if value <= 0.0 || !value.is_finite() {
+        return point
+            .waived(format!("{} printed {value} for it, which is no measurement", run.tool));
+    }
+    let words = point.key.width_bits.map(|bits| f64::from(bits / 8));
+    let mops = words.filter(|_| point.unit != Unit::Microseconds).map(|b| value * 1e3 / b);
+    let resolution = Some(number.resolution);
+    Point { status: Status::Ok, value: Some(value), resolution, mops, ..point }
+}
+
+/// `point` as one whose data the tool found wrong.
+pub fn with_wrong_data(point: Point, reason: &str) -> Point {
+    Point { wrong_data: true, ..point.failed(reason) }
 }
 
 fn options(run: &Run, point: &Point) -> Vec<String> {

@@ -1,5 +1,7 @@
 //! What else a job prints: other programs' tables, and the signs that it failed.
 
+use super::remarks;
+
 /// Each entry is the pieces that one line holds when a process or the job has died.
 const FAILURES: &[&[&str]] = &[
     // Slurm, PBS, LSF and PALS.
@@ -34,14 +36,17 @@ const FAILURES: &[&[&str]] = &[
     &[": line ", " Killed "],
     &["DATA VALIDATION ERROR"],
     &["cuda failed with "],
+    &[": Test NCCL failure "],
+    &[": Test CUDA failure "],
+    &[": Test timeout ("],
+    &["Completion with error at "],
+    &["Failed to complete run_iter"],
+    &[remarks::FAILED],
 ];
 
-/// The pieces of a banner or a heading, and the tool that prints it.
+/// The pieces of a heading that is no use without its title, and the tool that prints it.
 const TOOLS: &[(&[&str], &str)] = &[
     (&["percentile_lat"], "ucx_perftest"),
-    (&["# iterations"], "ucx_perftest"),
-    (&["# nThread ", " nGpus "], "nccl-tests"),
-    (&["#", "out-of-place", "in-place"], "nccl-tests"),
     (&["#bytes", "#iterations"], "the ib_* tests"),
     (&["#repetitions", "[usec]"], "the Intel MPI Benchmarks"),
 ];

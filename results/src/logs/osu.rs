@@ -1,33 +1,13 @@
-//! The point-to-point and one-sided tables of the OSU micro-benchmarks.
+//! The point-to-point, one-sided and collective tables of the OSU micro-benchmarks.
 
+use bench_defs::collectives::Collective;
+
+use super::collective::{self, Counting};
 use super::found::{Found, Reader, between_two};
 use super::lines::Line;
 use super::table::Table;
+use super::{names, remarks};
 use crate::{Run, Unit, text};
-
-/// What a title has between `OSU` and `Test`, then our benchmark and operation.
-/// Sends and vector accumulates are other work than ours, so they keep names of their own.
-const TESTS: [(&str, &str, &str); 19] = [
-    ("mpi_put bandwidth", "put-bw", "put"),
-    ("mpi_put bi-directional bandwidth", "put-bw", "put"),
-    ("mpi_get bandwidth", "get-bw", "get"),
-    ("mpi_put latency", "put-lat", "put"),
-    ("mpi_get latency", "get-lat", "get"),
-    ("mpi_fetch_and_op latency", "atomic-lat", "fetch_add"),
-    ("mpi_compare_and_swap latency", "atomic-lat", "compare_swap"),
-    ("mpi_accumulate latency", "accumulate-lat", "accumulate"),
-    ("mpi_get_accumulate latency", "accumulate-lat", "get_accumulate"),
-    ("mpi bandwidth", "send-bw", "send"),
-    ("mpi bi-directional bandwidth", "send-bw", "send"),
-    ("mpi bandwidth persistent", "send-bw", "persistent"),
-    ("mpi bi-directional bandwidth persistent", "send-bw", "persistent"),
-    ("mpi multiple bandwidth / message rate", "send-bw", "multi-pair"),
-    ("mpi latency", "send-lat", "send"),
-    ("mpi latency persistent", "send-lat", "persistent"),
-    ("mpi multi latency", "send-lat", "multi-pair"),
-    ("mpi multi-threaded latency", "send-lat", "multi-thread"),
-    ("mpi multi-process latency", "send-lat", "multi-process"),
-];
 
 /// What a title adds when the run was told where to put its buffers.
 const ACCELERATORS: [&str; 5] = ["-cuda", "-openacc", "-rocm", "-sycl", " managed"];
@@ -49,6 +29,8 @@ pub struct Osu {
     datatype_follows_header: bool,
     /// The thread counts that `osu_latency_mt` prints above its title.
     threads: Vec<String>,
+    /// What a remark above the next title has said.
+    ranks: Option<u32>,
     table: Option<Table>,
 }
 
@@ -66,7 +48,9 @@ impl Reader for Osu {
         {
             self.title(name, version, line, found);
             return true;
-        } else if let Some(columns) = remark.strip_prefix("Size") {
+        } else if let Some(columns) =
+            remark.strip_prefix("Size").or(remark.strip_prefix("Avg Latency"))
+        {
             return self.header(columns, line, found) || self.skipping;
         } else if let Some(datatype) = remark.strip_prefix("Datatype: ") {
             self.datatype(datatype.trim_end_matches('.'), found);
@@ -77,6 +61,8 @@ impl Reader for Osu {
             self.skip("osu_mbw_mr's table of several window sizes", found);
         } else if let Some(heading) = self.heading.as_mut().filter(|_| self.announced) {
             describe(heading, &remark);
+        } else if let Some(ranks) = remarks::ranks(&remark) {
+            self.ranks = Some(ranks);
         } else if let Some(table) = &mut self.table {
             table.interrupted = true;
         }
@@ -95,11 +81,15 @@ impl Reader for Osu {
 impl Osu {
     fn title(&mut self, name: &str, version: &str, line: &Line, found: &mut Found) {
         let threads = std::mem::take(&mut self.threads);
+        let ranks = self.ranks;
         self.close(found);
         let version = version.trim_matches(|c: char| !c.is_ascii_digit());
         self.heading = heading(name, version, line);
         self.announced = true;
         match &mut self.heading {
+            Some(heading) if heading.counting.is_some() => {
+                collective::set_ranks(&mut heading.point, ranks);
+            }
             Some(heading) => heading.run.choices = threads,
             None => self.skip(&format!("OSU {name}"), found),
         }
@@ -109,8 +99,8 @@ impl Osu {
         self.heading = None;
         self.skipping = true;
         found.note(format!(
-            "{what} is left out: of OSU's tests, linkgauge reads those between two MPI ranks, \
-             with one value for each size."
+            "{what} is left out: of OSU's tests, linkgauge reads those between two MPI ranks \
+             with one value for each size, and the blocking collectives that it has itself."
         ));
     }
 
@@ -118,7 +108,7 @@ impl Osu {
     fn header(&mut self, columns: &str, line: &Line, found: &mut Found) -> bool {
         let Some(heading) = &mut self.heading else { return false };
         let unit = if heading.point.unit == Unit::Microseconds { "(us)" } else { "MB/s" };
-        heading.width = line.text.len();
+        heading.width = if heading.sizeless { 0 } else { line.text.len() };
         let titled = std::mem::take(&mut self.announced) && columns.contains(unit);
         self.open(titled.then(|| self.next_table()).flatten(), found);
         if !titled {
@@ -142,7 +132,12 @@ impl Osu {
 
     fn next_table(&self) -> Option<Table> {
         let mut table = self.heading.clone()?;
-        if let Some(datatype) = &self.datatype {
+        if let Some(Counting { collective, .. }) = table.counting {
+            // Releases before 7.1 name no type, and have no choice of one.
+            let usual = if collective.reduces() { "MPI_FLOAT" } else { "MPI_CHAR" };
+            let datatype = self.datatype.as_deref().unwrap_or(usual);
+            table.point.key.dtype = names::dtype_of_mpi(datatype, collective);
+        } else if let Some(datatype) = &self.datatype {
             let integer_word = table.size_is_word
                 && !["FLOAT", "DOUBLE", "COMPLEX"].iter().any(|kind| datatype.contains(kind));
             if !integer_word && datatype != "MPI_CHAR" {
@@ -160,6 +155,12 @@ impl Osu {
                 "{} does not say which of its buffers were on a GPU, so its memory is unknown.",
                 table.title
             ));
+        }
+        if table.counting.is_some() && table.point.key.ranks.is_none() {
+            found.note(
+                "OSU does not print how many ranks ran, which the bus bandwidth of a collective \
+                 depends on. A line such as `# Ranks: 8` above a title would tell.",
+            );
         }
         table.close(found);
     }
@@ -179,6 +180,8 @@ fn describe(heading: &mut Table, remark: &str) {
         && heading.run.choices.len() < MAX_OPTIONS
     {
         heading.run.choices.push(remark.into());
+    } else {
+        remarks::heed(remark, &mut heading.run, &mut heading.point);
     }
 }
 
@@ -188,15 +191,24 @@ fn heading(name: &str, version: &str, line: &Line) -> Option<Table> {
     let accelerated = plain != lower;
     // Early releases put `One Sided` or `MPI One Sided` before the call's name.
     let plain = plain.split_once("one sided ").map_or(&*plain, |(_, call)| call);
-    let &(_, benchmark, op) = TESTS.iter().find(|(title, ..)| *title == plain)?;
+    let is_it = |(title, ..): &(&str, _, _)| title.eq_ignore_ascii_case(plain);
+    let (title, benchmark, op) = names::OSU_TESTS.into_iter().find(is_it)?;
     // Its megabyte is 10^6 bytes.
     let (unit, scale) = if benchmark.ends_with("-bw") {
         (Unit::GigabytesPerSecond, 1e-3)
     } else {
         (Unit::Microseconds, 1.0)
     };
-    let mut point = between_two(benchmark, op, "mpi", unit);
-    point.key.bidir = plain.contains("bi-directional");
+    let collective = benchmark.parse::<Collective>().ok();
+    let counting = collective.map(|collective| Counting {
+        collective,
+        per_rank: names::osu_counts_per_rank(collective),
+    });
+    let mut point = match collective {
+        Some(_) => collective::point(benchmark, op, "mpi"),
+        None => between_two(benchmark, op, "mpi", unit),
+    };
+    point.key.bidir = names::osu_is_bidir(title);
     point.key.memory = Some(if accelerated { UNKNOWN_MEMORY } else { "host" }.into());
     Some(Table {
         title: format!("OSU {name}"),
@@ -209,7 +221,10 @@ fn heading(name: &str, version: &str, line: &Line) -> Option<Table> {
         point,
         rank: line.rank.into(),
         scale,
+        message_rate: title.ends_with("Message Rate").then_some(1.0),
         size_is_word: benchmark == "atomic-lat",
+        sizeless: collective == Some(Collective::Barrier),
+        counting,
         decimals: 2,
         ..Table::default()
     })

@@ -1,11 +1,12 @@
-//! A table with one row a size, as OSU and perftest print it.
+//! A table with one row a size, as most tools print it.
 
 use bench_defs::size;
 
-use super::found::Found;
+use super::collective::Counting;
+use super::found::{FAILED_CHECK, Found};
 use super::lines::Line;
 use super::number::Number;
-use crate::{Point, Run};
+use crate::{Point, Run, Unit};
 
 #[derive(Clone, Default)]
 pub struct Table {
@@ -17,6 +18,14 @@ pub struct Table {
     pub rank: String,
     /// Turns the printed value into the point's unit.
     pub scale: f64,
+    /// The cells between the size and the value.
+    pub passed_over: usize,
+    /// The cell after the value is a rate of messages, which this turns into messages a second.
+    pub message_rate: Option<f64>,
+    /// Its one row has no size, as for a barrier.
+    pub sizeless: bool,
+    /// The value is the time of a collective.
+    pub counting: Option<Counting>,
     /// The tool moves whole multiples of this many bytes, yet divides the full size by the time.
     pub grain: u64,
     /// The size is that of the one word that an atomic acts on.
@@ -44,9 +53,10 @@ impl Table {
             return;
         }
         let interrupted = std::mem::replace(&mut self.interrupted, true);
+        let cells = &[if self.sizeless { &["0"][..] } else { &[] }, cells].concat();
         let Some(size) = cells.first().and_then(|size| size.parse::<u64>().ok()) else { return };
-        let value = cells.get(1).and_then(|cell| Number::with_point(cell));
-        let rest = cells.get(2..).unwrap_or_default();
+        let value = cells.get(1 + self.passed_over).and_then(|cell| Number::with_point(cell));
+        let rest = &cells[1..];
         let is_row = rest.iter().all(|cell| passed(cell).is_some() || cell.parse::<f64>().is_ok());
         let full = self.cells.map_or(line.text.len() >= self.width, |count| cells.len() == count);
         let whole = is_row && full && value.is_some_and(|value| value.decimals >= self.decimals);
@@ -59,15 +69,24 @@ impl Table {
                 self.cells = Some(cells.len());
                 self.interrupted = false;
                 let failed = rest.iter().any(|cell| passed(cell) == Some(false));
+                let value = self.with_message_rate(value, size, cells);
                 self.add(size, (!failed).then_some(value), found);
             }
             Some(_) if is_row => found.warn(line, "does not continue its table and was left out"),
             // A warning that starts with a count is no row, but a row that one broke into is.
+            _ if self.sizeless => {}
             _ if cells.get(1).is_some_and(|cell| cell.starts_with(char::is_numeric)) => {
                 found.warn(line, "looks like a row, but its value is no number such as 12.34");
             }
             _ => {}
         }
+    }
+
+    /// The printed rate, or what the row's messages a second say of it, in the printed unit.
+    fn with_message_rate(&self, value: Number, size: u64, cells: &[&str]) -> Number {
+        let messages = cells.get(2 + self.passed_over).and_then(|cell| Number::parse(cell));
+        let Some((messages, scale)) = messages.zip(self.message_rate) else { return value };
+        value.or(messages.times(scale * size as f64 / 1e9 / self.scale))
     }
 
     /// Rows share one layout, and their sizes grow. After other text they must also go on
@@ -97,12 +116,12 @@ impl Table {
         if self.size_is_word {
             point.key.width_bits = u32::try_from(size.saturating_mul(8)).ok();
         }
-        match value {
-            Some(value) => found.add_value(&self.run, point, value.times(self.scale)),
-            None => {
-                let failed = point.failed("the tool's own validation failed");
-                found.add(&self.run, Point { wrong_data: true, ..failed });
-            }
+        match (self.counting, value) {
+            (Some(counting), time) => counting.add(&self.run, point, time, found),
+            // Empty messages have no rate.
+            _ if size == 0 && point.unit != Unit::Microseconds => {}
+            (_, Some(value)) => found.add_value(&self.run, point, value.times(self.scale)),
+            (_, None) => found.add_wrong(&self.run, point, FAILED_CHECK),
         }
     }
 

@@ -34,7 +34,7 @@ pub fn render(
         Format::Html => html::comparison(comparison, out),
         Format::Csv => write_csv(comparison, out),
         Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(comparison)?),
-        Format::Nvshmem | Format::Junit => {
+        Format::Nvshmem | Format::Osu | Format::Nccl | Format::Junit => {
             Err(io::Error::other(format!("a comparison has no {format} format")))
         }
     }?;

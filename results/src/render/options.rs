@@ -13,7 +13,16 @@ pub enum Format {
     Markdown,
     Html,
     Nvshmem,
+    Osu,
+    Nccl,
     Junit,
+}
+
+impl Format {
+    /// Whether it is another tool's layout, which holds figures and little else.
+    pub fn is_another_tools(self) -> bool {
+        matches!(self, Self::Nvshmem | Self::Osu | Self::Nccl)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

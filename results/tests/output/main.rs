@@ -10,6 +10,7 @@ mod hosts;
 mod html;
 mod links;
 mod made_up;
+mod other_tools;
 mod simulation;
 mod store;
 mod table;

@@ -66,7 +66,7 @@ fn the_next_programs_rows_are_not_taken_in() {
         "starting the solver\n100 9.00\n",
         "4 9.000\n",
         "4 9.00 7.00\n",
-        "# OSU MPI Allreduce Latency Test v5.8\n# Size Avg Latency(us)\n4 9.00\n",
+        "# OSU MPI Gather Latency Test v5.8\n# Size Avg Latency(us)\n4 9.00\n",
     ];
     for other in others {
         let report = only(&format!("{OSU}{other}"));
@@ -76,19 +76,18 @@ fn the_next_programs_rows_are_not_taken_in() {
 }
 
 #[test]
-fn tools_without_a_reader_are_named_and_left_out() {
+fn tables_that_cannot_be_read_are_named_and_left_out() {
     let logs = [
         (
             "nccl-tests",
-            "# nThread 1 nGpus 8 minBytes 8 maxBytes 8 step: 2(factor)\n\
-            #  size  count  type  redop  root  time  algbw  busbw #wrong\n8 2 float sum -1 20.10 0.00 0.00 0\n",
+            "#  bytes  N  type  time  algbw  busbw  res\n8 2 float 0.020 0.00 0.00 0e+00\n",
         ),
         (
             "ib_*",
             " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps]\n65536 5000 11.50 11.40 0.18\n",
         ),
         ("Intel MPI", "#bytes #repetitions t[usec] Mbytes/sec\n4 1000 1.50 2.67\n"),
-        ("Barrier", "# OSU MPI Barrier Latency Test v7.4\n# Avg Latency(us)\n1.50\n"),
+        ("Gather", "# OSU MPI Gather Latency Test v7.4\n# Size Avg Latency(us)\n4 1.50\n"),
     ];
     for (tool, log) in logs {
         assert!(refusal(log).contains(tool), "{log}");

@@ -1,4 +1,7 @@
+mod collectives;
 mod mixed;
+mod nccl;
+mod rdma;
 mod releases;
 
 use std::io::Read;
@@ -17,7 +20,13 @@ const TABLE: &str = include_str!("../../../tests/logs/shmem_atomic_bw-table.txt"
 const PERF: &str = include_str!("../../../tests/logs/shmem_atomic_bw-machine-readable.txt");
 const NVBANDWIDTH: &str = include_str!("../../../tests/logs/nvbandwidth.txt");
 const UCX: &str = include_str!("../../../tests/logs/ucx_perftest.csv");
-const LOGS: [&str; 5] = [PUT_BW, FOP, TABLE, PERF, NVBANDWIDTH];
+const NCCL: &str = include_str!("../../../tests/logs/nccl-all_reduce.txt");
+const IB: &str = include_str!("../../../tests/logs/ib_send_bw.txt");
+const IMB: &str = include_str!("../../../tests/logs/imb-mpi1.txt");
+const OSU_COLLECTIVES: &str = include_str!("../../../tests/logs/osu-collectives.txt");
+const UCX_TABLE: &str = include_str!("../../../tests/logs/ucx_perftest.txt");
+const LOGS: [&str; 10] =
+    [PUT_BW, FOP, TABLE, PERF, NVBANDWIDTH, NCCL, IB, IMB, OSU_COLLECTIVES, UCX_TABLE];
 
 fn only(log: &str) -> Report {
     let [report] = read(log.as_bytes()).unwrap().try_into().expect("one launch");
@@ -42,6 +51,9 @@ fn listed(log: &str) -> Vec<String> {
             &point.key;
         let mut words = vec![format!("{benchmark} {op} {size_bytes}")];
         words.extend([memory, source, destination, variant].into_iter().flatten().cloned());
+        words.extend(point.key.ranks.map(|ranks| format!("{ranks} ranks")));
+        words.extend(point.key.dtype.clone());
+        words.extend(point.key.in_place.then(|| "in place".into()));
         words.extend(point.key.bidir.then(|| "bidir".into()));
         words.push(match point.value {
             Some(value) => format!("= {} {}", (value * 1e6).round() / 1e6, point.unit),
@@ -106,14 +118,14 @@ fn osu_sends_gpu_buffers_and_failed_validation() {
         "# OSU MPI-CUDA Bi-Directional Bandwidth Test v7.4\n# Datatype: MPI_CHAR.\n\
          # Send Buffer on DEVICE (D) and Receive Buffer on DEVICE (D)\n\
          # Size Bandwidth (MB/s) Validation\n1 0.00 Pass\n2 500.00 Pass\n4 900.00 Fail\n\
-         # OSU MPI Allreduce Latency Test v7.4\n# Size Avg Latency(us)\n8 1.50\n",
+         # OSU MPI Gather Latency Test v7.4\n# Size Avg Latency(us)\n8 1.50\n",
     );
     let seen: Vec<_> = report.points.iter().map(|point| (point.status, point.value)).collect();
     assert_eq!(seen, [(Status::Waived, None), (Status::Ok, Some(0.5)), (Status::Failed, None)]);
     assert_eq!(Vec::from_iter(report.points.iter().map(|p| p.wrong_data)), [false, false, true]);
     let key = &report.points[1].key;
     assert_eq!((&*key.benchmark, key.bidir, key.memory.as_deref()), ("send-bw", true, Some("gpu")));
-    assert!(report.notes[0].contains("Allreduce Latency is left out"));
+    assert!(report.notes[0].contains("Gather Latency is left out"));
 }
 
 #[test]
