@@ -89,6 +89,9 @@ start() {
   hostname "node$node"
   printf '127.0.0.1 localhost\n10.88.0.1 node1\n10.88.0.2 node2\n' >/run/hosts
   mount --bind /run/hosts /etc/hosts
+  # PSM2 uses AVX, which this CPU lacks, and Open MPI loads it even when told not to use it.
+  mount --bind /dev/null /usr/lib/x86_64-linux-gnu/libpsm2.so.2 || true
+  export OMPI_MCA_mca_base_component_show_load_errors=0
   [ "$nodes" = 2 ] || ip link add eth0 type dummy
   ip link set lo up
   ip address add "10.88.0.$node/24" dev eth0

@@ -12,6 +12,8 @@ const IDENTITY: [&str; 5] = [
     "MPI_VERSION",
 ];
 
+const PLUGIN: &str = "ncclProfiler_v4";
+
 const REMEDY: &str = "this target folder was built with another MPI. Run `cargo clean -p mpi-sys -p \
     linkgauge-worker`, with the same --release or --target-dir as the build, and build again";
 
@@ -30,6 +32,8 @@ fn main() {
     for folder in &mpi.lib_paths {
         println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags,-rpath,{}", folder.display());
     }
+    // NCCL looks for its profiler plug-in among the program's own symbols.
+    println!("cargo::rustc-link-arg=-Wl,--undefined={PLUGIN},--export-dynamic-symbol={PLUGIN}");
     let wrapper = mpi.mpicc.and_then(|name| find(&name)).unwrap_or_default();
     println!("cargo::rustc-env=LINKGAUGE_MPICC={}", wrapper.display());
 }

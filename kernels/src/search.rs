@@ -1,4 +1,4 @@
-//! The places where CUDA and NVSHMEM get installed, in the order in which they are tried.
+//! The places where CUDA, NVSHMEM and NCCL get installed, in the order in which they are tried.
 
 use std::collections::HashSet;
 use std::env::{self, consts::ARCH};
@@ -133,6 +133,16 @@ impl Search {
         Self { variable: "NVSHMEM_HOME", home: folder_in("NVSHMEM_HOME"), system, wheels }
     }
 
+    fn nccl() -> Self {
+        let system = || {
+            ["/usr/local/nccl", "/usr/local/cuda", "/usr/local", "/usr"]
+                .map(SearchDir::under)
+                .into()
+        };
+        let wheels = || in_wheels("nvidia/nccl").iter().map(SearchDir::under).collect();
+        Self { variable: "NCCL_HOME", home: folder_in("NCCL_HOME"), system, wheels }
+    }
+
     /// The first installation that `take` accepts. It answers `Err(None)` where the product is
     /// absent, and `Err(Some(why))` where it is there but will not do.
     pub fn first<T>(
@@ -158,6 +168,12 @@ impl Search {
         let problem = first_problem.unwrap_or(format!("{product} was not found"));
         Err(Error::Missing(format!("{problem}; set {}, or {remedy}", self.variable)))
     }
+}
+
+/// The file of NCCL's library.
+pub fn nccl() -> Result<PathBuf, Error> {
+    let remedy = "run `pip install nvidia-nccl-cu13` (`-cu12` for CUDA 12)";
+    Search::nccl().first("NCCL", remedy, |dir| dir.library("libnccl.so.2").ok_or(None))
 }
 
 #[cfg(test)]

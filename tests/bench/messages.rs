@@ -30,7 +30,10 @@ fn ours(mpi: &Mpi, flags: &str, arguments: &str) -> HashMap<u64, f64> {
 
 fn osu(mpi: &Mpi, flags: &str, program: &Path, arguments: &str) -> HashMap<u64, f64> {
     let mut run = mpi.bare_mpirun(flags);
-    let log = run.arg(program).args(arguments.split_whitespace()).finish().exits(0).stdout;
+    // With its check it takes longer than the tests' commands may.
+    let ended = run.arg(program).args(arguments.split_whitespace()).output().unwrap();
+    assert!(ended.status.success(), "{run:?} failed");
+    let log = String::from_utf8_lossy(&ended.stdout);
     let row = |line: &str| {
         let mut words = line.split_whitespace();
         Some((words.next()?.parse().ok()?, words.next()?.parse().ok()?))

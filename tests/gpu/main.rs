@@ -7,6 +7,7 @@ mod checks;
 mod gdrcopy;
 mod latency;
 mod memory;
+mod nccl;
 mod prefetch;
 mod proxy;
 mod runs;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bench_defs::request::{Pairs, Traffic};
-use bench_defs::{Op, Request, Scope};
+use bench_defs::{Op, Request, TransportSpec};
 use results::Point;
 use results::protocol::Event;
 
@@ -22,12 +22,11 @@ pub fn run(session: &mut Session, registry: &Registry) -> Result<(), Skip> {
         return Ok(());
     }
     describe_hosts(session, registry);
-    let Some(trial) = trial(session) else { return Ok(()) };
-    session.request = trial;
     try_transport(session, registry, None);
     let chosen = session.run.transport.clone();
-    let names = registry.transports.iter().map(|provider| Some(provider.spec().name));
-    names.filter(|name| *name != chosen).for_each(|name| try_transport(session, registry, name));
+    let specs = registry.transports.iter().map(|provider| provider.spec());
+    let others = specs.filter(|spec| Some(&spec.name) != chosen.as_ref());
+    others.for_each(|spec| try_transport(session, registry, Some(spec)));
     Ok(())
 }
 
@@ -40,10 +39,11 @@ fn describe_hosts(session: &Session, registry: &Registry) {
     }
 }
 
-/// The smallest point of the first benchmark between two PEs, from each PE to the next.
-fn trial(session: &Session) -> Option<Request> {
+/// The smallest point of the first benchmark between PEs that `transport` has, from each PE to the next.
+fn trial(session: &Session, transport: Option<&TransportSpec>) -> Option<Request> {
+    let is_offered = |need| transport.is_none_or(|spec| spec.capabilities.contains(&need));
     let mut specs = session.catalogue.benchmarks.iter().filter(|_| session.world.size() > 1);
-    let spec = specs.find(|spec| matches!(spec.scope, Scope::Pair(_)))?;
+    let spec = specs.find(|spec| spec.scope.capability().is_some_and(is_offered))?;
     Some(Request {
         benchmarks: vec![spec.name.clone()],
         ops: vec![Op::Add],
@@ -55,8 +55,10 @@ fn trial(session: &Session) -> Option<Request> {
     })
 }
 
-fn try_transport(session: &mut Session, registry: &Registry, name: Option<String>) {
-    session.request.transport.clone_from(&name);
+fn try_transport(session: &mut Session, registry: &Registry, spec: Option<TransportSpec>) {
+    let Some(trial) = trial(session, spec.as_ref()) else { return };
+    let name = spec.map(|spec| spec.name);
+    session.request = Request { transport: name.clone(), ..trial };
     if let Err(refusal) = runner::run(session, registry) {
         let point = Point { transport: name.unwrap_or("auto".into()), ..Point::default() };
         session.tell(Event::Point(Box::new(point.failed(&refusal.reason))));

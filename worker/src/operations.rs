@@ -158,7 +158,12 @@ impl Operations for Streams {
     }
 
     fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
-        transport.messages().ok_or_else(|| api::lacks(Capability::Messages))?.run(self, mode)
+        match transport.messages() {
+            Some(messages) => messages.run(self, mode),
+            // Collectives without messages go without untimed traffic.
+            None if self.unexpected => Ok(Timing::default()),
+            None => Err(api::lacks(Capability::Messages).into()),
+        }
     }
 
     fn filler(&self, bytes: u64) -> Box<dyn Operations> {

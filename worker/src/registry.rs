@@ -6,7 +6,7 @@ use bench_defs::collectives::Collective;
 use crate::benchmark::Benchmark;
 use crate::benchmarks::{async_copy, atomic, host_copy, memset, ping_pong, prefetch, rma, send};
 use crate::transport::provider::Provider;
-use crate::transport::{cuda_ipc, mpi, nvshmem, shm, ucx, verbs};
+use crate::transport::{cuda_ipc, mpi, nccl, nvshmem, shm, ucx, verbs};
 
 /// The benchmarks and transports that a worker has. The default has none.
 #[derive(Default)]
@@ -40,6 +40,7 @@ impl Registry {
             .with(async_copy::AsyncCopy)
             .with_transport(nvshmem::NvshmemProvider)
             .with_transport(cuda_ipc::CudaIpcProvider)
+            .with_transport(nccl::NcclProvider)
             .with_transport(shm::ShmProvider)
             .with_transport(verbs::VerbsProvider)
             .with_transport(ucx::UcxProvider)

@@ -85,7 +85,7 @@ pub trait Transport {
         None
     }
 
-    /// Its collectives, if it has any. It must then have messages too, which show the path.
+    /// Its collectives, if it has any. Its messages, if it has those too, show their path.
     fn collectives(&mut self) -> Option<&mut dyn Collectives> {
         None
     }

@@ -102,7 +102,12 @@ fn open_best(
     let mut second_best: Option<(Shortfall, usize)> = None;
     let choices_before = session.run.choices.len();
     let mut chosen = None;
+    let is_of_use = |session: &Session, index: usize| offers_any(session, &providers[index].spec());
+    let any_is_of_use = order.iter().any(|&index| is_of_use(session, index));
     for index in order {
+        if any_is_of_use && !is_of_use(session, index) {
+            continue;
+        }
         let spec = providers[index].spec();
         let opened =
             suits(session, &spec).and_then(|()| open_one(session, providers, index, bytes));
@@ -218,6 +223,10 @@ fn reach(session: &Session, open: &Open) -> Vec<Result<(), Skip>> {
     needs.map(|need| session.world.agree(reach(need))).collect()
 }
 
+fn offers_any(session: &Session, transport: &TransportSpec) -> bool {
+    transport.capabilities.iter().any(|&capability| session.needs(capability))
+}
+
 fn open_one(
     session: &mut Session,
     providers: &[Box<dyn Provider>],
@@ -225,7 +234,7 @@ fn open_one(
     bytes: u64,
 ) -> Result<Open, Skip> {
     let spec = providers[index].spec();
-    if !spec.capabilities.iter().any(|&capability| session.needs(capability)) {
+    if !offers_any(session, &spec) {
         let mut needs =
             session.request.specs(&session.catalogue).filter_map(|spec| spec.scope.capability());
         return Err(lacks(needs.next().expect("something needs a transport")));

@@ -6,6 +6,7 @@ pub mod cuda_ipc;
 mod device;
 pub mod host;
 pub mod mpi;
+pub mod nccl;
 pub mod nvshmem;
 pub mod provider;
 mod room;

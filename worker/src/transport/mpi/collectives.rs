@@ -40,7 +40,8 @@ pub fn run(
     let base = buffer.address();
     let comm = group.raw();
     if calls.collective == Collective::Barrier && calls.is_audit {
-        return clock::together(|| audit_barrier(group));
+        // SAFETY: the communicator is live.
+        return clock::together(|| audit_barrier(group, || unsafe { call!(MPI_Barrier(comm)) }));
     }
     let mut slots = (0..calls.slots).cycle().take(calls.rounds as usize);
     let one = |slot: u64| {
@@ -58,15 +59,15 @@ pub fn run(
     synchronized.map(|()| timing)
 }
 
-/// The last member stays out of a barrier for a while, and the others tell it when they have left.
-fn audit_barrier(group: &Comm) -> Result<()> {
+/// The last member stays out of `barrier` for a while, and the others tell it when they have left.
+pub fn audit_barrier(group: &Comm, barrier: impl FnOnce() -> Result<()>) -> Result<()> {
     let comm = group.raw();
     let last = group.size() as c_int - 1;
     let nothing = std::ptr::null_mut();
     // SAFETY: the communicator is live, and the messages are empty.
     unsafe {
         if group.rank() as c_int != last {
-            call!(MPI_Barrier(comm))?;
+            barrier()?;
             return call!(MPI_Send(nothing, 0, BYTE, last, 0, comm));
         }
         let started = Instant::now();
@@ -81,7 +82,7 @@ fn audit_barrier(group: &Comm) -> Result<()> {
             ))?;
             std::thread::yield_now();
         }
-        call!(MPI_Barrier(comm))?;
+        barrier()?;
         (0..last).try_for_each(|from| {
             call!(MPI_Recv(nothing, 0, BYTE, from, 0, comm, ffi::RSMPI_STATUS_IGNORE))
         })?;

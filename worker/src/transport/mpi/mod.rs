@@ -9,4 +9,5 @@ mod rma;
 mod room;
 mod window;
 
+pub use self::collectives::audit_barrier;
 pub use self::open::MpiProvider;
