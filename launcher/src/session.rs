@@ -118,11 +118,13 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
 /// Says on stderr what standard output does not show.
 pub fn remark(report: &Report, exit: Exit, format: Format) {
     // These formats have no room for remarks.
-    if matches!(format, Format::Csv | Format::Nvshmem | Format::Junit | Format::Prometheus) {
+    if format.is_another_tools()
+        || matches!(format, Format::Csv | Format::Junit | Format::Prometheus)
+    {
         report.notes.iter().for_each(|text| say(format_args!("note: {text}")));
         report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
     }
-    if matches!(format, Format::Csv | Format::Nvshmem) {
+    if format.is_another_tools() || format == Format::Csv {
         render::findings(report).iter().for_each(|text| say(format_args!("finding: {text}")));
     }
     if exit != Exit::Success {

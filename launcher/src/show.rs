@@ -17,10 +17,11 @@ Examples:
   linkgauge show result.jsonl
   linkgauge show result.jsonl --format html > report.html
   linkgauge show nightly/ --format csv            every result in the folder, oldest first
-  linkgauge show slurm-1234.out --format csv      a log of OSU, NVSHMEM perftest or nvbandwidth
+  linkgauge show slurm-1234.out --format csv      a log of OSU, nccl-tests or another tool
+  linkgauge show result.jsonl --format osu        OSU's tables, for a script that parses them
 
 The exit code is that of the run: 1 if a point failed or the result is incomplete, and 2 if
-everything was waived. A file that cannot be read gives 1 and prints nothing.";
+everything was waived. A file that cannot be read gives 1, and the others are shown.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]

@@ -1,7 +1,8 @@
 //! One result in each output format.
 //!
 //! `table`, `markdown` and `html` say the same things: [`layout`] decides what, as a [`page::Page`],
-//! and each of them only writes that out. Nothing here knows a benchmark by name, except `nvshmem`.
+//! and each of them only writes that out. Nothing here knows a benchmark by name, except the
+//! layouts of other tools.
 
 pub mod comparison;
 mod csv;
@@ -9,9 +10,12 @@ pub mod history;
 pub mod html;
 mod junit;
 mod layout;
+mod left_out;
 mod markdown;
+mod nccl;
 mod nvshmem;
 mod options;
+mod osu;
 pub mod page;
 mod prometheus;
 mod table;
@@ -39,6 +43,8 @@ pub fn render(
         Format::Prometheus => prometheus::write(slice::from_ref(report), out),
         Format::Json => store::write_document(report, out),
         Format::Nvshmem => nvshmem::write(report, options, out),
+        Format::Osu => osu::write(report, out),
+        Format::Nccl => nccl::write(report, out),
         Format::Junit => junit::write(report, out),
     }?;
     out.flush()

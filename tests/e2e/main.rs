@@ -17,6 +17,7 @@ mod launching;
 mod libraries;
 mod messages;
 mod no_gpu;
+mod other_tools;
 mod pairs;
 mod paths;
 mod ping_pong;

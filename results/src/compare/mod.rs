@@ -30,6 +30,7 @@ mod subsets;
 mod tests;
 mod tune;
 mod tuning;
+mod unstated;
 
 pub use self::design::{Design, Recipe, Variable};
 pub use self::facts::flags;
@@ -73,6 +74,7 @@ fn point_by_point(sides: &mut [Side], order: Order, threshold: f64) -> Compariso
     assert!(sides.len() >= 2, "a comparison needs a baseline and a candidate");
     let mut warnings = Vec::new();
     let paired = launches::arrange(sides, order, &mut warnings);
+    warnings.extend(unstated::fill_in(sides));
     let mut notes = remarks::notes(sides);
     if hosts::align(sides) {
         notes.insert(0, MATCHED_BY_HOST.into());

@@ -84,6 +84,8 @@ fn the_shipped_examples_are_valid() {
         let campaign = parsed(&text.replace("\nworker =", "\n# worker ="));
         assert_eq!(campaign.unwrap().configurations.len(), 2, "{name}");
     }
+    let matrix = std::fs::read_to_string(examples.join("ucx-tuning.toml")).unwrap();
+    assert_eq!(names(&matrix).len(), 12);
 }
 
 const MATRIX: &str = r#"run = ["put-bw --sizes 64"]
