@@ -10,6 +10,7 @@ pub(crate) mod facts;
 mod gate;
 mod grid;
 mod hosts;
+mod idle;
 mod inference;
 mod judge;
 mod launches;

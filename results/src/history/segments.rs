@@ -11,7 +11,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
 use super::scan::{self, Scanner};
-use crate::stats;
+use crate::{group_by, stats};
 
 const SHUFFLES: usize = 199;
 /// With the true order as the 200th, a steady history gets a change with a chance of 6 in 200.
@@ -35,6 +35,8 @@ struct Part {
     scanner: Scanner,
     strength: f64,
     strongest: Range<usize>,
+    /// Its strength under each shuffle that has been needed so far.
+    shuffled: Vec<f64>,
 }
 
 impl Part {
@@ -42,7 +44,18 @@ impl Part {
         let scores = scan::standardise(&tracks[track].logs[span.clone()])?;
         let scanner = Scanner::new(scores.len());
         let (strength, strongest) = scanner.strongest(&scan::running_sums(&scores));
-        Some(Self { track, span, scores, scanner, strength, strongest })
+        Some(Self { track, span, scores, scanner, strength, strongest, shuffled: Vec::new() })
+    }
+
+    /// Adds its strength with its launches in `order`.
+    fn add_shuffle(&mut self, order: &[usize], sums: &mut Vec<f64>) {
+        sums.resize(order.len() + 1, 0.0);
+        let mut sum = 0.0;
+        for (slot, &index) in sums[1..].iter_mut().zip(order) {
+            sum += self.scores[index];
+            *slot = sum;
+        }
+        self.shuffled.push(self.scanner.strongest(sums).0);
     }
 }
 
@@ -51,7 +64,7 @@ pub fn find(tracks: &[Track], launches: usize, least_step: f64) -> Vec<Vec<Range
     let mut edges = Vec::from_iter(tracks.iter().map(|track| vec![0, track.logs.len()]));
     let whole = |track: usize| Part::new(tracks, track, 0..tracks[track].logs.len());
     let mut parts = Vec::from_iter((0..tracks.len()).filter_map(whole));
-    while let Some(bound) = bound(&parts, tracks, launches) {
+    while let Some(bound) = bound(&mut parts, tracks, launches) {
         let (changed, steady): (Vec<_>, Vec<_>) =
             parts.into_iter().partition(|p| p.strength > bound);
         parts = steady;
@@ -81,30 +94,24 @@ pub fn find(tracks: &[Track], launches: usize, least_step: f64) -> Vec<Vec<Range
 }
 
 /// The strength that a part must exceed. `None` if none does.
-fn bound(parts: &[Part], tracks: &[Track], launches: usize) -> Option<f64> {
+fn bound(parts: &mut [Part], tracks: &[Track], launches: usize) -> Option<f64> {
     let observed = parts.iter().map(|part| part.strength).reduce(f64::max)?;
-    // Seeded, so that the same results always get the same changes.
+    // Seeded, so that every search has the same shuffles, and the same results get the same changes.
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
-    let mut order = Vec::from_iter(0..launches);
-    let own_launches = |part: &Part| &tracks[part.track].launches[part.span.clone()];
-    // Parts with the same launches are shuffled alike.
-    let groups = crate::group_by(parts, |part| own_launches(part));
+    let mut places = Vec::from_iter(0..launches);
+    let mut groups = group_by(parts, |part| &tracks[part.track].launches[part.span.clone()]);
     let mut largest = Vec::new();
     let mut sums = Vec::new();
-    while largest.len() < SHUFFLES {
-        order.shuffle(&mut random);
+    for shuffle in 0..SHUFFLES {
+        places.shuffle(&mut random);
         let mut most: f64 = 0.0;
-        for (own, parts) in &groups {
-            let mut shuffled = Vec::from_iter(0..own.len());
-            shuffled.sort_unstable_by_key(|&index| order[own[index]]);
-            sums.resize(own.len() + 1, 0.0);
+        for (own, parts) in &mut groups {
+            let mut order = None;
             for part in parts {
-                let mut sum = 0.0;
-                for (slot, &index) in sums[1..].iter_mut().zip(&shuffled) {
-                    sum += part.scores[index];
-                    *slot = sum;
+                if part.shuffled.len() == shuffle {
+                    part.add_shuffle(order.get_or_insert_with(|| reorder(own, &places)), &mut sums);
                 }
-                most = most.max(part.scanner.strongest(&sums).0);
+                most = most.max(part.shuffled[shuffle]);
             }
         }
         largest.push(most + ROUNDING);
@@ -113,6 +120,14 @@ fn bound(parts: &[Part], tracks: &[Track], launches: usize) -> Option<f64> {
         }
     }
     Some(stats::sorted(&largest)[SHUFFLES - 1 - ALLOWED])
+}
+
+/// The indices of `launches`, in the order of the `places` that a shuffle gives to all launches.
+fn reorder(launches: &[usize], places: &[usize]) -> Vec<usize> {
+    let mut slots = vec![usize::MAX; places.len()];
+    launches.iter().enumerate().for_each(|(index, &launch)| slots[places[launch]] = index);
+    slots.retain(|&index| index != usize::MAX);
+    slots
 }
 
 /// Moves each inner edge to where it best divides the launches between its neighbours.

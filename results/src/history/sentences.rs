@@ -26,7 +26,10 @@ pub fn summary(history: &History) -> Vec<String> {
         }];
     }
     let sentences = events.iter().map(|event| sentence(event, history.series.len()));
-    text::some_lines(sentences, MOST_EVENTS, "--all-rows")
+    let earlier = events.len().saturating_sub(MOST_EVENTS);
+    let rest =
+        (earlier > 0).then(|| format!("Levels also changed {} before.", count(earlier, "time")));
+    sentences.take(MOST_EVENTS).chain(rest).collect()
 }
 
 fn sentence(event: &Event, points: usize) -> String {
