@@ -105,6 +105,8 @@ pub struct Request {
     pub groups: Groups,
     pub dtype: Dtype,
     pub in_place: bool,
+    /// Collectives run out of place and then in place, as in nccl-tests.
+    pub both_placements: bool,
     /// The GPU of each PE on a host, by its rank there.
     pub gpus: Option<Vec<u32>>,
     /// Adds memory advice to `prefetch`.
@@ -144,6 +146,7 @@ impl Default for Request {
             groups: Groups::All,
             dtype: Dtype::Float32,
             in_place: false,
+            both_placements: false,
             gpus: None,
             advise: false,
             align_gpu_pages: false,

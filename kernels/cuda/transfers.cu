@@ -136,3 +136,5 @@ KERNEL FILLS_A_BLOCK serial_transfers(TransferBatch b) {
   if (!is_chosen(b.report, b.multiprocessor)) return;
   b.get ? one_by_one(b, true) : one_by_one(b, false);
 }
+
+#include "ping_pong.cuh"

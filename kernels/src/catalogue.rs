@@ -28,6 +28,7 @@ pub(crate) const HEADERS: &[(&str, &str)] = &[
     embedded!("remote.cuh"),
     embedded!("atomics.cuh"),
     embedded!("latency.cuh"),
+    embedded!("ping_pong.cuh"),
 ];
 
 impl Program {

@@ -96,6 +96,7 @@ mod tests {
             groups: Default::default(),
             dtype: Default::default(),
             in_place: false,
+            both_placements: false,
             advise: true,
             align_gpu_pages: true,
             doctor: false,

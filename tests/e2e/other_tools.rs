@@ -52,3 +52,10 @@ fn each_tools_log_is_shown_in_every_format() {
         }
     }
 }
+
+#[test]
+fn a_run_for_nccl_tests_parsers_fills_both_halves_of_a_row() {
+    let run = linkgauge("run allreduce -b 1K -e 1K --budget 0.001 --format nccl").finish().exits(0);
+    let rows = Vec::from_iter(run.stdout.lines().filter(|line| line.contains(" float ")));
+    assert!(rows.len() == 1 && !rows[0].contains("N/A"), "{run}");
+}

@@ -43,7 +43,7 @@ fn narrow_sums_in_place_follow_the_algorithm_that_the_user_sets() {
 }
 
 #[test]
-fn one_flipped_bit_in_one_timed_call_names_the_rank_and_the_offset() {
+fn a_flipped_bit_or_a_hang_in_one_timed_call_names_the_rank() {
     let Some(()) = need_gpu() else { return };
     let arguments = format!("run allreduce -b 4K -e 4K --transport nccl --gpus 0,0 {BRIEFLY}");
     let libraries = list(&report(&mut job(&arguments), 0)["run"]["libraries"]);
@@ -58,7 +58,11 @@ fn one_flipped_bit_in_one_timed_call_names_the_rank_and_the_offset() {
     cc.arg(format!("-Wl,-rpath,{}", real.parent().unwrap().display())).finish().exits(0);
 
     // The audit has three calls and tuning one, so this is call 1 of the second sample.
-    let mut garbled = job(&arguments);
-    let report = report(garbled.env("NCCL_HOME", home.path()).env("GARBLE", "8 1032"), 1);
-    assert_holds(&report["points"][0]["reason"], "PE 1, call 1: wrong data at offset 1032");
+    for (garble, words) in
+        [("8 1032", "PE 1, call 1: wrong data at offset 1032"), ("8 -1", "waited for rank 1 (")]
+    {
+        let mut garbled = job(&format!("{arguments} --timeout 4"));
+        let report = report(garbled.env("NCCL_HOME", home.path()).env("GARBLE", garble), 1);
+        assert_holds(&report["points"][0]["reason"], words);
+    }
 }

@@ -30,6 +30,16 @@ fn every_operation_verifies_and_the_point_says_where_it_went() {
 }
 
 #[test]
+fn signals_arrive_after_their_data() {
+    let Some(()) = need_gpu() else { return };
+    let folder = TempDir::new().unwrap();
+    let Some(mut job) = through_the_proxy("ping-pong-lat -b 4K -e 4K -n 2 -w 0", &folder) else {
+        return;
+    };
+    assert_measured(&list(&report(&mut job, 0)["points"]));
+}
+
+#[test]
 fn of_the_narrow_atomics_only_the_one_that_would_hang_is_waived() {
     let Some(()) = need_gpu() else { return };
     let folder = TempDir::new().unwrap();

@@ -51,6 +51,19 @@ fn every_benchmark_at_even_and_odd_sizes() {
 }
 
 #[test]
+fn kernels_play_ping_pong_and_say_that_they_share_the_gpu() {
+    let Some(()) = need_gpu() else { return };
+    for transport in TRANSPORTS {
+        let sweep = "-b 3 -e 40K -f 10000 -n 2 -w 0 --gpus 0,0";
+        let points =
+            points(&format!("run ping-pong-lat {sweep} --transport {transport} {QUICKLY}"));
+        assert_eq!(points.len(), 2);
+        assert_measured(&points);
+        points.iter().for_each(|point| assert_holds(&point["warnings"], "time slices"));
+    }
+}
+
+#[test]
 fn words_of_32_bits_with_a_grid_that_is_not_whole_warps() {
     let Some(()) = need_gpu() else { return };
     let _cores = share_cores();

@@ -47,6 +47,8 @@ int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
 
 WRAP(Init_thread, (int *c, char ***v, int asked, int *given), (c, v, asked, given))
 WRAP(Finalize, (void), ())
+WRAP(Allreduce, (const void *in, void *out, int n, MPI_Datatype t, MPI_Op op, MPI_Comm c), (in, out, n, t, op, c))
+WRAP(Recv, (void *out, int n, MPI_Datatype t, int from, int tag, MPI_Comm c, MPI_Status *s), (out, n, t, from, tag, c, s))
 WRAP(Win_lock_all, (int flags, MPI_Win w), (flags, w))
 WRAP(Fetch_and_op, (const void *in, void *out, MPI_Datatype t, int to, MPI_Aint at, MPI_Op op, MPI_Win w),
      (in, out, t, to, at, op, w))

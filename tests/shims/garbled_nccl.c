@@ -1,11 +1,12 @@
 /* An NCCL that flips one bit of one allreduce's result on rank 1, and reports success. It is linked
  * against the real one, which has every other function.
  *
- * GARBLE="CALL OFFSET" picks that rank's CALLth call, and the byte. */
+ * GARBLE="CALL OFFSET" picks that rank's CALLth call, and the byte. With an OFFSET of -1 the call hangs. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 typedef int AllReduce(void *, void *, size_t, int, int, void *, void *);
 typedef int Copy(void *, void *, size_t);
@@ -14,9 +15,11 @@ int ncclAllReduce(void *in, void *out, size_t count, int type, int op, void *com
   static int calls;
   int rank = 0, chosen, offset;
   if (sscanf(getenv("GARBLE"), "%d %d", &chosen, &offset) != 2) abort();
-  const int status = ((AllReduce *)dlsym(RTLD_NEXT, "ncclAllReduce"))(in, out, count, type, op, comm, stream);
   ((int (*)(void *, int *))dlsym(RTLD_NEXT, "ncclCommUserRank"))(comm, &rank);
-  if (rank != 1 || ++calls != chosen) return status;
+  const int strikes = rank == 1 && ++calls == chosen;
+  while (strikes && offset < 0) pause();
+  const int status = ((AllReduce *)dlsym(RTLD_NEXT, "ncclAllReduce"))(in, out, count, type, op, comm, stream);
+  if (!strikes) return status;
 
   void *driver = dlopen("libcuda.so.1", RTLD_NOW);
   char byte = 0;

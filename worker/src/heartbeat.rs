@@ -16,16 +16,33 @@ const INTERVAL: Duration = Duration::from_millis(250);
 static PHASE: Mutex<Phase> = Mutex::new(Phase::StartUp);
 static PROGRESS: AtomicU64 = AtomicU64::new(0);
 static WAITING: AtomicBool = AtomicBool::new(false);
+static SPINNING: AtomicBool = AtomicBool::new(false);
 static POLLED: AtomicBool = AtomicBool::new(false);
 static EXPECTED_SECONDS: AtomicU64 = AtomicU64::new(0);
 
+/// Call it on the measuring thread.
 pub fn start() {
-    std::thread::spawn(|| {
+    let mut clock = 0;
+    // SAFETY: the thread and the integer are live.
+    unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+    std::thread::spawn(move || {
+        let mut used = (0, 0);
         loop {
+            let before = std::mem::replace(&mut used, read(clock));
+            if SPINNING.load(Relaxed) && used != before {
+                polled();
+            }
             beat();
             std::thread::sleep(INTERVAL);
         }
     });
+}
+
+fn read(clock: libc::clockid_t) -> (libc::time_t, libc::c_long) {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the structure is live.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    (time.tv_sec, time.tv_nsec)
 }
 
 fn beat() {
@@ -66,6 +83,16 @@ pub fn waiting<T>(wait: impl FnOnce() -> T) -> T {
     WAITING.store(true, Relaxed);
     let outcome = wait();
     WAITING.store(false, Relaxed);
+    outcome
+}
+
+/// Runs `calls` into a library that spins while it waits for other ranks. A rank that stops using its
+/// CPU in them is stuck, and no longer counts as waiting.
+#[inline(always)]
+pub fn spinning<T>(calls: impl FnOnce() -> T) -> T {
+    SPINNING.store(true, Relaxed);
+    let outcome = calls();
+    SPINNING.store(false, Relaxed);
     outcome
 }
 

@@ -14,8 +14,8 @@ use bench_defs::{Capability, Op, Width};
 use crate::comm::Comm;
 use crate::engine::Timing;
 use crate::layout::SCRATCH_HALF;
-use crate::scratch;
 use crate::transport::api::{self, IssueMode, Transport};
+use crate::{heartbeat, scratch};
 
 /// One PE's part of a batch, such as [`Transfers`], [`AtomicRounds`] or [`Streams`].
 pub trait Operations {
@@ -131,8 +131,10 @@ impl Operations for PingPongs {
         Some(1)
     }
 
-    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
-        transport.signals().ok_or_else(|| api::lacks(Capability::Signals))?.run(self, mode)
+    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, tune: bool) -> Result<Timing> {
+        let signals = transport.signals().ok_or_else(|| api::lacks(Capability::Signals))?;
+        // Only origins tune, so nothing would answer.
+        if tune { Ok(Timing::default()) } else { signals.run(self, mode) }
     }
 
     fn filler(&self, bytes: u64) -> Box<dyn Operations> {
@@ -159,7 +161,7 @@ impl Operations for Streams {
 
     fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
         match transport.messages() {
-            Some(messages) => messages.run(self, mode),
+            Some(messages) => heartbeat::spinning(|| messages.run(self, mode)),
             // Collectives without messages go without untimed traffic.
             None if self.unexpected => Ok(Timing::default()),
             None => Err(api::lacks(Capability::Messages).into()),
@@ -201,7 +203,7 @@ impl Operations for GroupCalls {
     fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
         let collectives =
             transport.collectives().ok_or_else(|| api::lacks(Capability::Collectives))?;
-        collectives.run(&self.calls, &self.group, mode)
+        heartbeat::spinning(|| collectives.run(&self.calls, &self.group, mode))
     }
 
     fn filler(&self, bytes: u64) -> Box<dyn Operations> {

@@ -180,6 +180,7 @@ impl Args {
             groups: self.groups.unwrap_or_default(),
             dtype: self.dtype.unwrap_or_default(),
             in_place: self.in_place,
+            both_placements: self.format == Some(Format::Nccl) && !self.in_place,
             advise: self.advise,
             align_gpu_pages: self.align_gpu_pages,
             ..default

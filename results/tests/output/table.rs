@@ -61,7 +61,7 @@ fn it_says_what_the_numbers_are_worth() {
     let same_gpu =
         Point { path: Path::SameGpu, verified: false, ..point("atomic-bw", "add", 8, 1.0) };
     let text = table(&Report { complete: false, ..report(vec![same_gpu]) });
-    says(&text, "its L2 and memory are measured, not a link");
+    says(&text, "that GPU is measured, not a link");
     says(&text, "!! This result is incomplete");
     says(&text, "!! Not verified");
 }

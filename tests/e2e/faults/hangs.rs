@@ -55,6 +55,15 @@ on_both_mpis! {
         times_out(mpi, Alone, "1 Igatherv 1 hang", "gathering");
     }
 
+    fn in_a_call_that_the_others_wait_in_too(mpi) {
+        let _cores = share_cores();
+        for (call, benchmark) in [("Allreduce", "allreduce"), ("Recv", "send-lat")] {
+            let arguments = format!("run {benchmark} -b 8 -e 8 -n 20 -w 0 --transport mpi --timeout 2");
+            let ended = Alone.faulty(mpi, &format!("1 {call} 30 hang"), &arguments).finish();
+            ended.exits(1).says("in timing: waited for rank 1 (running, but stuck in one call)");
+        }
+    }
+
     fn inside_the_call_that_polls_a_collective(mpi) {
         let _cores = share_cores();
         let ended = Alone.faulty(mpi, "1 Test 20 hang", ONE_POINT).finish();

@@ -30,3 +30,7 @@ pub use stream::Stream;
 pub use target::usual_target;
 pub use timer::Timer;
 pub use tools::{compiler, libraries, nvshmem, toolchain};
+
+/// The warning for work in which the kernels of PEs on one GPU wait for each other.
+pub const TIME_SLICES: &str = "PEs share a GPU, on which kernels that wait for each other take turns: \
+                               this measures the GPU's time slices, and no link";

@@ -88,7 +88,7 @@ impl Cautions {
                 short.pe.host
             ));
         }
-        if self.on_gpu && set.take_turns {
+        if self.on_gpu && set.take_turns && set.groups.is_empty() {
             self.of_set.push("origins share a GPU and take turns on it, so the time until all are done is what counts".into());
         }
     }

@@ -131,7 +131,7 @@ fn path(kind: Path, within_pe: bool, points: &[&Point], one_of_several: bool) ->
         Path::SharedMemory => "One host's caches and memory are measured, not a network.",
         Path::Network => "The data went through a network stack.",
         Path::SameGpu if within_pe => "The GPU's own L2 and memory are measured.",
-        Path::SameGpu => "Both PEs are on one GPU: its L2 and memory are measured, not a link.",
+        Path::SameGpu => "The PEs are on one GPU, so that GPU is measured, not a link.",
         Path::GpuPeer => "The link between two GPUs is measured.",
         Path::HostGpu => "The link between the CPU and a GPU is measured.",
         Path::Unknown => "Nothing showed what the data travelled over.",

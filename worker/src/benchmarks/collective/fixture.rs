@@ -49,7 +49,12 @@ pub struct Calling<'a> {
 }
 
 impl<'a> Calling<'a> {
-    pub fn new(cx: &'a Context<'a>, collective: Collective, size: u64) -> Result<Self> {
+    pub fn new(
+        cx: &'a Context<'a>,
+        collective: Collective,
+        size: u64,
+        in_place: bool,
+    ) -> Result<Self> {
         let request = &cx.session.request;
         let group = cx.set.group_comm.as_ref().expect("its scope is a group");
         let blocks = if collective.has_blocks() { group.size().into() } else { 1 };
@@ -67,7 +72,7 @@ impl<'a> Calling<'a> {
             ranks: group.size(),
             rank: group.rank(),
             seed: 0,
-            input: (!request.in_place).then(|| cx.local_area() + area_bytes(size) / 2),
+            input: (!in_place).then(|| cx.local_area() + area_bytes(size) / 2),
             output: cx.local_area(),
             spacing: spacing(size),
             slots: slots(size),
@@ -79,7 +84,7 @@ impl<'a> Calling<'a> {
             cx,
             calls,
             // In place, a call's output would be the next one's input.
-            reuses_one_slot: request.cache == Cache::Origin && !request.in_place,
+            reuses_one_slot: request.cache == Cache::Origin && !in_place,
             contents: Contents { numbers, element: request.dtype.bytes() as usize },
             singles: Singles::default(),
         })

@@ -11,6 +11,7 @@ use bench_defs::catalogue::Flag;
 use bench_defs::collectives::Collective;
 use bench_defs::size::MIB;
 use bench_defs::{Capability, Scope, Sizes, Spec};
+use itertools::iproduct;
 
 use self::fixture::Calling;
 use crate::benchmark::{Benchmark, Config};
@@ -38,14 +39,15 @@ impl Benchmark for Collective {
     fn points(&self, session: &Session) -> Result<Vec<Config>, Skip> {
         let collective = *self;
         let request = &session.request;
-        let config = |size| {
+        let config = |size, in_place| {
             let op = if collective.reduces() { "sum" } else { collective.into() };
-            let config =
-                Config::new(op, size, move |cx| Ok(Box::new(Calling::new(cx, collective, size)?)));
+            let config = Config::new(op, size, move |cx| {
+                Ok(Box::new(Calling::new(cx, collective, size, in_place)?))
+            });
             Config { shares_area: true, ..config.with_area(fixture::area_bytes(size)) }
         };
         if collective == Self::Barrier {
-            return Ok(vec![config(0)]);
+            return Ok(vec![config(0, false)]);
         }
         let element = request.dtype.bytes();
         let blocks = if collective.has_blocks() { session.world.size().into() } else { 1 };
@@ -54,13 +56,16 @@ impl Benchmark for Collective {
         let least = if request.min_size.is_some() { 0 } else { element * blocks };
         let largest = sizes.last().copied();
         sizes.retain(|&size| size >= least || Some(size) == largest);
-        let typed = |size: u64| {
-            let mut config = config(if size < element { size } else { size / element * element });
+        let typed = |(&in_place, size): (&bool, u64)| {
+            let whole = if size < element { size } else { size / element * element };
+            let mut config = config(whole, in_place);
             config.point.key.dtype = Some(request.dtype.to_string());
-            config.point.key.in_place = request.in_place;
+            config.point.key.in_place = in_place;
             config.bytes_per_rank = collective.has_blocks().then_some(element);
             config
         };
-        Ok(sizes.into_iter().map(typed).collect())
+        let placements =
+            if request.both_placements { &[false, true][..] } else { &[request.in_place] };
+        Ok(iproduct!(placements, sizes).map(typed).collect())
     }
 }

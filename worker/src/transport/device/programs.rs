@@ -64,8 +64,8 @@ impl Programs {
         // `auto` may have opened and closed another transport.
         context.restore_settings()?;
         let width = session.request.width;
-        let load = |capability, program| {
-            let needed = session.needs(capability);
+        let load = |capabilities: &[Capability], program| {
+            let needed = capabilities.iter().any(|&capability| session.needs(capability));
             // The compiler gives no sign of progress.
             needed
                 .then(|| heartbeat::expecting(60.0, || Module::load(context, &program)))
@@ -74,8 +74,11 @@ impl Programs {
         Ok(Self {
             context,
             width,
-            atomics: load(Capability::Atomics, catalogue::atomics(width, nvshmem))?,
-            transfers: load(Capability::Rma, catalogue::transfers(nvshmem))?,
+            atomics: load(&[Capability::Atomics], catalogue::atomics(width, nvshmem))?,
+            transfers: load(
+                &[Capability::Rma, Capability::Signals],
+                catalogue::transfers(nvshmem),
+            )?,
             stream: Stream::new(context)?,
             timer: Timer::new(context)?,
             report: DeviceMemory::new(context, 8 * REPORT_WORDS as u64)?,
@@ -136,7 +139,11 @@ impl Programs {
         self.report.read(0, &mut report)?;
         let report: Vec<u64> =
             report.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-        ensure!(report[TIMED_OUT] == 0, "a block never came to the barrier between rounds");
+        let missed = match shape.round_barrier {
+            true => "a block never came to the barrier between rounds",
+            false => "the other PE's signal never came",
+        };
+        ensure!(report[TIMED_OUT] == 0, missed);
         let seconds = |&cycles: &u64| {
             cycles as f64 * report[NANOSECONDS] as f64 / report[CYCLES].max(1) as f64 / 1e9
         };

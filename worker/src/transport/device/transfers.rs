@@ -9,7 +9,7 @@ use super::shape::{Divisible, Shape};
 use crate::gpu::Arg;
 
 /// The bytes that a thread moves at a time.
-const VECTOR: u64 = 16;
+pub const VECTOR: u64 = 16;
 
 /// As in `transfers.cu`.
 #[repr(C)]
@@ -36,6 +36,11 @@ fn window(transfers: &Transfers) -> u64 {
     transfers.window.min(transfers.slots).max(1)
 }
 
+/// Of the block that moves `size` bytes alone.
+pub fn threads_for(size: u64) -> u32 {
+    size.div_ceil(VECTOR).next_multiple_of(32).min(1024) as u32
+}
+
 impl Divisible for Transfers {
     const HAS_BARRIER: bool = false;
 
@@ -44,7 +49,7 @@ impl Divisible for Transfers {
     }
 
     fn serial_threads(&self) -> u32 {
-        self.size.div_ceil(VECTOR).next_multiple_of(32).min(1024) as u32
+        threads_for(self.size)
     }
 
     fn divisions(&self, blocks: u64, threads: u32) -> Vec<(u64, u64)> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use bench_defs::atomics::AtomicRounds;
+use bench_defs::ping_pongs::PingPongs;
 use bench_defs::request::Memory;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Request, TransportSpec, Width};
@@ -14,7 +15,7 @@ use crate::engine::Timing;
 use crate::memory::{Buffer, GpuBuffer};
 use crate::setup::Placement;
 use crate::skip::Skip;
-use crate::transport::api::{Atomics, IssueMode, KnownPath, Rma, Transport};
+use crate::transport::api::{Atomics, IssueMode, KnownPath, Rma, Signals, Transport};
 use crate::{gpu, heartbeat};
 
 pub const SHOW_ALL_GPUS: &str =
@@ -24,7 +25,6 @@ pub fn spec(name: &str, summary: &str) -> TransportSpec {
     TransportSpec {
         runs_on_gpu: true,
         memories: vec![Memory::Gpu],
-        capabilities: vec![Capability::Atomics, Capability::Rma],
         ..TransportSpec::new(name, summary)
     }
 }
@@ -156,6 +156,10 @@ impl<R: DeviceRma> Transport for DeviceTransport<R> {
         Some(self)
     }
 
+    fn signals(&mut self) -> Option<&mut dyn Signals> {
+        Some(self)
+    }
+
     fn conclude(&mut self, point: &mut Point) {
         self.tuned = None;
         let Some(shape) = self.last.take() else { return };
@@ -204,6 +208,12 @@ impl<R: DeviceRma> Rma for DeviceTransport<R> {
     }
 
     fn run(&mut self, batch: &Transfers, mode: IssueMode) -> Result<Timing> {
+        self.carry_out(batch, mode)
+    }
+}
+
+impl<R: DeviceRma> Signals for DeviceTransport<R> {
+    fn run(&mut self, batch: &PingPongs, mode: IssueMode) -> Result<Timing> {
         self.carry_out(batch, mode)
     }
 }

@@ -105,7 +105,8 @@ impl Caller<'_> {
                 }),
             }
         };
-        Ok(heartbeat::waiting(call)?)
+        // A collective's first call connects, and sleeps while it waits for the others.
+        Ok(if self.calls.is_audit { heartbeat::waiting(call) } else { call() }?)
     }
 
     #[inline(always)]

@@ -15,15 +15,13 @@ use super::calls::Caller;
 use super::log::{self, Log};
 use crate::comm::Comm;
 use crate::engine::Timing;
-use crate::gpu::{CudaContext, Stream};
+use crate::gpu::{CudaContext, Stream, TIME_SLICES};
 use crate::heartbeat;
 use crate::memory::{Buffer, GpuBuffer};
 use crate::session::Session;
 use crate::skip::Skip;
 use crate::transport::api::{Collectives, IssueMode, KnownPath, Transport};
 
-const TIME_SLICES: &str = "PEs share a GPU, on which NCCL's kernels take turns: this measures the \
-                           GPU's time slices, and no link";
 /// The seconds that starting may take. NCCL loads its kernels, and looks at every device.
 const START_UP: f64 = 60.0;
 
