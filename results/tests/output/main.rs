@@ -11,6 +11,7 @@ mod html;
 mod links;
 mod made_up;
 mod other_tools;
+mod reading;
 mod simulation;
 mod store;
 mod table;

@@ -34,7 +34,7 @@ fn page(report: &Report, options: &Options) -> io::Result<Page> {
     page.push(Block::Facts(layout::setup::facts(report)));
     layout::alerts(&mut page, report);
     layout::findings::describe(&mut page, report, options);
-    for section in section::sections(&report.points) {
+    for section in section::sections(&*layout::noise::calmed(&report.points)) {
         section.introduce(&mut page, &report.run);
         for part in section.by_place()[0].parts() {
             plots(&mut page, &part)?;
@@ -42,7 +42,11 @@ fn page(report: &Report, options: &Options) -> io::Result<Page> {
         layout::tables(&mut page, report, &section, options);
         // Whoever is sent the page may not have the file to ask for every row.
         if !options.all_rows && (FEW_POINTS + 1..=MOST_FOLDED).contains(&section.points.len()) {
-            page.push(Block::Folded(sweep::rows(&section, "Every point with its interval")));
+            page.push(Block::Folded(sweep::rows_with_hosts(
+                &section,
+                "Every point with its interval",
+                &report.run,
+            )));
         }
     }
     layout::closing(&mut page, report, options);

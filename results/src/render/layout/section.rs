@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use bench_defs::size;
 use itertools::Itertools;
 
+use super::noise;
 use crate::axes::{self, Axis, Work};
 use crate::group::{self, groups};
 use crate::render::page::{Block, Page, Table};
@@ -137,7 +138,9 @@ impl<'a> Section<'a> {
     pub fn heading<'r>(&self, mut runs: impl Iterator<Item = &'r Run>) -> String {
         let name = &self.points[0].key.benchmark;
         let about = runs.find_map(|run| run.summaries.get(name)).map(|text| format!(": {text}"));
-        let shared = text::words([self.shared(), self.unit.to_string()]);
+        // Tables in another unit name it themselves.
+        let unit = (!self.is_tiny()).then(|| self.unit.to_string());
+        let shared = text::words([self.shared()].into_iter().chain(unit));
         format!("{name}{} ({shared})", about.unwrap_or_default())
     }
 
@@ -151,9 +154,7 @@ impl<'a> Section<'a> {
         if self.points.iter().any(|point| !point.directions.is_empty()) {
             line += " Forward is what a pair's first PE issues, and reverse what its second does.";
         }
-        if self.points.iter().any(|point| point.noisy) {
-            line += " ~ is noisy: its 95% interval is over 1%.";
-        }
+        line += &noise::sentences(&self.points);
         if self.points.iter().any(|point| !point.warnings.is_empty()) {
             line += " ! has a warning above.";
         }
@@ -181,6 +182,18 @@ impl<'a> Section<'a> {
         text::words(window.into_iter().chain(caches))
     }
 
+    /// Whether a rate would be mostly zeros in GB/s.
+    fn is_tiny(&self) -> bool {
+        let mut values = self.points.iter().filter_map(|point| text::value(point));
+        self.unit == Unit::GigabytesPerSecond && values.any(|value| value < 1e-4)
+    }
+
+    /// What the tables of its sweep multiply values by, and [`Self::quantity`] in that unit.
+    pub fn scaled_quantity(&self) -> (f64, String) {
+        let quantity = self.quantity();
+        if self.is_tiny() { (1e3, quantity.replace("GB/s", "MB/s")) } else { (1.0, quantity) }
+    }
+
     /// What a value is. Another tool's figure has no samples, and is not known to be a median.
     pub fn quantity(&self) -> String {
         let sampled = self.points.iter().any(|point| !point.samples.is_empty());
@@ -196,8 +209,13 @@ pub fn at_telling_size<'a>(points: &[&'a Point]) -> Vec<&'a Point> {
 
 /// A point in a grid: short, and never a number unless the point is good.
 pub fn cell(point: Option<&Point>) -> String {
+    scaled_cell(point, 1.0)
+}
+
+pub fn scaled_cell(point: Option<&Point>, scale: f64) -> String {
     let Some(point) = point else { return "-".into() };
     let Some(value) = text::value(point) else { return "FAILED".into() };
+    let value = value * scale;
     // Small values give up a digit to their zeros, and noisy ones another to the mark.
     let small = if point.noisy { 0.1 } else { 0.01 };
     marked(point, text::significant(value, if value < small { 2 } else { 3 }))
