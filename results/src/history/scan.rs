@@ -84,8 +84,9 @@ impl Scanner {
     /// The same of the stretches from the start alone.
     pub fn strongest_step(&self, sums: &[f64]) -> (f64, Range<usize>) {
         let mut best = (0.0, 0..SHORTEST);
-        for end in SHORTEST..sums.len() - SHORTEST {
-            let strength = sums[end].abs() * self.weights[end];
+        let ends = SHORTEST..sums.len() - SHORTEST;
+        for (end, sum) in ends.clone().zip(&sums[ends]) {
+            let strength = sum.abs() * self.weights[end];
             if strength > best.0 {
                 best = (strength, 0..end);
             }
