@@ -110,7 +110,13 @@ impl<'a> Grid<'a> {
             let p50 = stats::median(&samples)?;
             Some(Singles { p50, p99, clock_overhead: first.clock_overhead, samples })
         });
+        let geometric_mean = |figure: fn(&Point) -> Option<f64>| {
+            let logs = Vec::from_iter(records.iter().map(|record| figure(record).map(f64::ln)));
+            Moments::of(&logs).map(|moments| moments.mean.exp())
+        };
         Some(Point {
+            time_us: geometric_mean(|record| record.time_us),
+            algbw: geometric_mean(|record| record.algbw),
             key: self.keys[point].0.clone(),
             transport: first.transport.clone(),
             settings: first.settings.clone(),

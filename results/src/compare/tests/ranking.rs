@@ -84,7 +84,9 @@ fn the_lines_to_paste_are_the_winners_and_an_idle_setting_is_named() {
 fn pooled_launches_keep_a_failure_of_any_of_them() {
     let mut launches = side("a", 6, [2.0; 4]).launches;
     launches[4].points[1] = launches[4].points[1].clone().failed("word 7 is wrong");
+    launches.iter_mut().for_each(|launch| launch.points[0].algbw = Some(1.0));
     let whole = pooled(launches);
+    assert_eq!(whole.points[0].algbw, Some(1.0));
     assert!(whole.points[0].ci_low < Some(2.0) && whole.points[0].ci_high > Some(2.0));
     assert_eq!(whole.points[1].reason.as_deref(), Some("in 1 of 6 launches: word 7 is wrong"));
     assert_eq!((whole.points.len(), whole.status()), (4, Status::Failed));
