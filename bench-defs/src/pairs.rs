@@ -72,7 +72,7 @@ pub fn sets(request: &Request, pes: u32) -> Box<dyn Iterator<Item = Vec<Pair>>> 
 }
 
 /// A round-robin tournament: every two PEs meet once, and none plays twice in a round.
-fn tournament(pes: u32) -> impl Iterator<Item = Vec<Pair>> {
+pub fn tournament(pes: u32) -> impl Iterator<Item = Vec<Pair>> {
     // In round r, a meets the b with a + b = r modulo an odd number. Whoever would meet itself
     // meets the last PE instead, or rests if the number of PEs is odd.
     let odd = (pes - 1) | 1;

@@ -5,7 +5,9 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
-use crate::{campaign, check, compare, doctor, list, manual, output, rank, rank_env, run, show};
+use crate::{
+    campaign, check, compare, doctor, list, manual, output, qualify, rank, rank_env, run, show,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,8 +19,8 @@ Exit codes:
   0   everything that could run here ran and was right
   1   something failed: wrong data, a crash, a time-out, an unreadable file
   2   nothing that was asked for can run here
-  3   --fail-if-slower found a regression
-  4   --fail-if-slower found none, but could not rule one out
+  3   --fail-if-slower found a regression, or the hosts fail qualify
+  4   --fail-if-slower found none, but could not rule one out; qualify could not tell
   64  bad arguments";
 
 #[derive(Debug, Parser)]
@@ -34,6 +36,10 @@ enum Command {
     Run(Box<run::Args>),
     /// Run pass/fail cases on each PE's GPU
     Check(check::Args),
+    /// Accept the job's hosts, or name the ones to drain
+    Qualify(qualify::Args),
+    #[command(name = qualify::AGENT_COMMAND, hide = true)]
+    Agent(qualify::AgentArgs),
     #[command(name = rank::COMMAND, hide = true)]
     Rank(rank::Args),
     /// Launch several configurations in shuffled blocks, then compare them
@@ -74,6 +80,8 @@ pub fn execute() -> Result<Exit> {
     match command {
         Command::Run(args) => run::execute(&args),
         Command::Check(args) => check::execute(&args),
+        Command::Qualify(args) => qualify::execute(&args),
+        Command::Agent(args) => qualify::be_an_agent(&args),
         Command::Rank(args) => rank::execute(&args),
         Command::Campaign(args) => campaign::execute(&args),
         Command::Compare(args) => compare::execute(&args),

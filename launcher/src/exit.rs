@@ -5,6 +5,7 @@
 use std::process::ExitCode;
 
 use results::Status;
+use results::qualification::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::output::say;
@@ -16,9 +17,9 @@ pub enum Exit {
     Failed = 1,
     /// Nothing that was asked for can run here.
     Waived = 2,
-    /// `--fail-if-slower` found a regression.
+    /// `--fail-if-slower` found a regression, or the hosts fail `qualify`.
     Slower = 3,
-    /// `--fail-if-slower` found none, but could not rule one out.
+    /// `--fail-if-slower` found none, but could not rule one out; or `qualify` could not tell.
     Undecided = 4,
     /// `EX_USAGE`. clap's own 2 would read as "waived".
     Usage = 64,
@@ -36,6 +37,16 @@ impl From<Status> for Exit {
             Status::Ok => Self::Success,
             Status::Waived => Self::Waived,
             Status::Failed => Self::Failed,
+        }
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Success,
+            Verdict::Unknown => Self::Undecided,
+            Verdict::Fail => Self::Slower,
         }
     }
 }

@@ -22,8 +22,10 @@ use results::protocol::Done;
 
 use self::collector::Collector;
 pub use self::launch::{Launch, Outcome};
+pub(crate) use self::progress::Progress;
 use self::restarts::Restarts;
-use self::starter::Starter;
+pub(crate) use self::saver::Saver;
+pub(crate) use self::starter::Starter;
 use crate::exit::{self, Exit};
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
@@ -78,7 +80,7 @@ impl Launch {
         Ok(followers.dismiss(exit::conclude(collector.finish(&ending).and_then(print))))
     }
 
-    fn spec(&self) -> Result<JobSpec> {
+    pub(crate) fn spec(&self) -> Result<JobSpec> {
         Ok(JobSpec {
             request: self.request.clone(),
             timeout: self.timeout,

@@ -3,9 +3,10 @@
 //! Rank 0 leads. The others follow: they pass their worker's heartbeats to it over a channel of
 //! their own, which works when MPI does not, and they exit when it dismisses them.
 
-mod abort;
+pub mod abort;
 mod channel;
 mod follower;
+mod introduction;
 mod leader;
 mod mismatch;
 mod pe;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result};
 use results::protocol::Done;
 
 pub use self::follower::follow;
+pub use self::introduction::Introduction;
 pub use self::leader::lead;
 use crate::exit::Exit;
 use crate::job_event::{Ending, JobEvent};

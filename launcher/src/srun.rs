@@ -55,6 +55,11 @@ impl Site {
     }
 }
 
+/// The names in a list such as `node[1-4]`. There are none where there is no `scontrol`.
+pub fn host_names(list: &str) -> Vec<String> {
+    output("scontrol", &["show", "hostnames", list]).lines().map(String::from).collect()
+}
+
 /// Both streams, since which of them has the list of plug-ins depends on the version.
 fn output(program: &str, arguments: &[&str]) -> String {
     let output = Command::new(program).args(arguments).output().ok();

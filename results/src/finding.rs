@@ -10,10 +10,13 @@ use crate::Unit;
 #[strum(serialize_all = "kebab-case")]
 pub enum FindingKind {
     WrongData,
+    UnreachableHost,
+    LossyHost,
     SlowHost,
     SlowGpu,
     SlowLink,
     OddHost,
+    Bottleneck,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +28,9 @@ pub struct Finding {
     pub suspects: Vec<String>,
     /// The PEs meant, if it is not the whole of each host.
     pub pes: Vec<u32>,
+    /// For a bottleneck, the hosts on each side of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Vec<String>>,
     pub text: String,
     /// The strongest first.
     pub evidence: Vec<Evidence>,
@@ -38,18 +44,37 @@ pub struct Finding {
 pub enum Evidence {
     /// Slow links in one piece of work. The figures are those of the middle one.
     Speed { work: String, links: usize, value: f64, expected: f64, unit: Unit, path_detail: String },
-    /// A point whose data was wrong.
+    /// Work that failed, or whose data was wrong.
     Failure { work: String, reason: String },
     /// A variable's value here and on most others. `None` is unset.
     Setting { variable: String, setting: Option<String>, usual: Option<String> },
     /// A fact of a host's set-up, such as `eth0 MTU`, here and on most others.
     Setup { fact: String, value: String, usual: String },
+    /// Packets that had to be sent again.
+    Loss { work: String, sent: u64, resent: u64 },
+    /// An error counter that grew during the run.
+    Count { device: String, counter: String, increase: u64 },
 }
 
 impl Finding {
+    /// As yet about no host, and without evidence.
+    pub fn new(kind: FindingKind, text: String) -> Self {
+        Self {
+            kind,
+            hosts: Vec::new(),
+            suspects: Vec::new(),
+            pes: Vec::new(),
+            groups: Vec::new(),
+            text,
+            evidence: Vec::new(),
+            points: Vec::new(),
+        }
+    }
+
     /// `slow-host: node2`, for a place that has no room for the text.
     pub fn title(&self) -> String {
         match self.hosts.is_empty() {
+            true if self.suspects.is_empty() => self.kind.to_string(),
             true => format!("{}: among {}", self.kind, crate::text::some_of(&self.suspects, 4)),
             false => format!("{}: {}", self.kind, self.hosts.join(", ")),
         }

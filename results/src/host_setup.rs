@@ -1,6 +1,8 @@
 //! What a host is made of, and that as facts which can be set side by side.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::mem::take;
 
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -94,6 +96,22 @@ pub struct Device<'a> {
 }
 
 impl HostSetup {
+    /// `setups`, with the hosts that are alike listed together.
+    pub fn folded(setups: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut folded: Vec<Self> = Vec::new();
+        let mut places = HashMap::new();
+        for mut setup in setups {
+            let hosts = take(&mut setup.hosts);
+            let key = bincode::encode_to_vec(&setup, bincode::config::standard());
+            let place = *places.entry(key.expect("it is plain data")).or_insert_with(|| {
+                folded.push(setup);
+                folded.len() - 1
+            });
+            folded[place].hosts.extend(hosts);
+        }
+        folded
+    }
+
     /// Its CPU and kernel.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         known([("CPU", self.cpu_model.clone()), ("kernel", self.kernel.clone())])

@@ -13,6 +13,7 @@ use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use crate::health::{Health, Packets};
 use crate::setup::{HostSetup, Pcie};
 use crate::{Case, Gpu, Key, Library, Point, Run};
 
@@ -36,6 +37,22 @@ pub struct Job {
     pub contact: String,
     /// What an earlier start of this job has dealt with. Only rank 0's is read.
     pub done: Done,
+    pub role: Role,
+}
+
+/// What a worker is started for. All but the first are parts of `qualify`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// It joins the MPI job, and carries out the request.
+    #[default]
+    Pe,
+    /// It joins the MPI job only to pass rank 0's contact on, as [`Event::Joined`].
+    Introduce,
+    /// It sends [`Event::Health`], and does not start MPI.
+    Examine,
+    /// It carries out the request and then `further` ones, and does not start MPI. It has inherited
+    /// `sockets` to the other PEs, in the order of their ranks.
+    Trial { sockets: Vec<i32>, further: Vec<Request> },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
@@ -102,6 +119,12 @@ pub enum Event {
     Run(Box<Run>),
     /// For `doctor`, what one host has.
     Examined(Box<Inventory>),
+    /// For `qualify`, what this host has and what it has counted.
+    Health(Box<Health>),
+    /// It has passed the contact on, and leaves MPI once it has the receipt.
+    Introduced,
+    /// From each PE of a trial, after each request.
+    Sent(Packets),
     /// How many points or cases this start of the job means to deliver.
     Planned {
         total: u64,
@@ -123,7 +146,7 @@ impl Event {
     /// The worker waits until the launcher has dealt with this event, and so with all before it.
     /// `MPI_Abort` kills the launcher too. If it lagged, a finished point would be lost and blamed.
     pub fn needs_receipt(&self) -> bool {
-        matches!(self, Self::Begin(_) | Self::BeginCases(_))
+        matches!(self, Self::Begin(_) | Self::BeginCases(_) | Self::Introduced)
     }
 }
 

@@ -3,6 +3,7 @@
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
+use crate::qualification::Qualification;
 use crate::{Finding, Point, Run, Status};
 
 /// The version of the result format that this build writes.
@@ -48,6 +49,8 @@ pub enum Record {
     Findings {
         findings: Vec<Finding>,
     },
+    /// The verdict of `qualify`.
+    Qualification(Box<Qualification>),
     /// The last line. `complete` is false if the run was cut short.
     End {
         complete: bool,
@@ -63,6 +66,7 @@ pub struct Report {
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
     pub errors: Vec<String>,
+    pub qualification: Option<Box<Qualification>>,
 }
 
 impl Report {
@@ -80,6 +84,7 @@ impl Report {
             Record::Warning { text } => once(&mut self.warnings, text),
             Record::Note { text } => once(&mut self.notes, text),
             Record::Error { text } => once(&mut self.errors, text),
+            Record::Qualification(qualification) => self.qualification = Some(qualification),
             Record::Header { .. } | Record::Findings { .. } => {}
             Record::End { complete } => self.complete = complete,
         }

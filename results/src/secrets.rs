@@ -175,6 +175,8 @@ impl Record {
             Self::Warning { text } | Self::Note { text } | Self::Error { text } => {
                 withhold_in([text]);
             }
+            // Its reasons are withheld as they come from the workers.
+            Self::Qualification(_) => {}
             // Findings are made from records that have been through here.
             Self::Header { .. } | Self::Findings { .. } | Self::End { .. } => {}
         }

@@ -24,6 +24,14 @@ pub fn significant(value: f64, digits: usize) -> String {
     }
 }
 
+/// A rate in GB/s as a network's is given: `191 Mbit/s`, `394 Gbit/s`.
+pub fn bit_rate(gb_per_second: f64) -> String {
+    match gb_per_second * 8.0 {
+        gigabits @ ..0.9995 => format!("{} Mbit/s", significant(gigabits * 1e3, 3)),
+        gigabits => format!("{} Gbit/s", significant(gigabits, 3)),
+    }
+}
+
 /// `0.9712 - 0.9934`, or a dash where there is no interval.
 pub fn interval(low: Option<f64>, high: Option<f64>) -> String {
     match low.zip(high) {

@@ -1,18 +1,28 @@
-//! Collective decisions over MPI. Every wait is polled, so that a waiting PE can serve its transport.
+//! Collective decisions over MPI, or over sockets in a trial of `qualify`. Every wait is polled, so
+//! that a waiting PE can serve its transport.
+
+mod mesh;
+mod over_mpi;
+
+use std::fs::File;
 
 use bincode::config::{self, Config};
 use bincode::{Decode, Encode};
-use mpi::datatype::PartitionMut;
-use mpi::request::{Request, Scope, scope};
 use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{AsRaw, Communicator, CommunicatorCollectives, Root};
+use mpi::traits::{AsRaw, Communicator};
 
+use self::mesh::Mesh;
 use crate::heartbeat;
 use crate::idle::Nap;
 use crate::skip::Skip;
 
 /// The PEs of a communicator. All of them must make the same calls in the same order.
-pub struct Comm(SimpleCommunicator);
+pub struct Comm(Carrier);
+
+enum Carrier {
+    Mpi(SimpleCommunicator),
+    Mesh(Mesh),
+}
 
 /// What PEs can send each other.
 pub trait Message: Encode + Decode<()> {}
@@ -26,43 +36,61 @@ fn decode<T: Message>(bytes: &[u8], config: impl Config) -> T {
     bincode::decode_from_slice(bytes, config).expect("all ranks run the same version").0
 }
 
-fn finish<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>, idle: &mut dyn FnMut()) {
-    while let Err(pending) = request.test() {
-        request = pending;
-        heartbeat::polled();
-        idle();
-    }
-}
-
 impl Comm {
     pub(crate) fn new(communicator: SimpleCommunicator) -> Self {
-        Self(communicator)
+        Self(Carrier::Mpi(communicator))
+    }
+
+    /// `others` are sockets that do not block, to the other PEs in the order of their ranks.
+    pub(crate) fn over_sockets(rank: u32, others: Vec<File>, one_host: bool) -> Self {
+        Self(Carrier::Mesh(Mesh::new(rank, others, one_host)))
     }
 
     /// This PE's number among them.
     pub fn rank(&self) -> u32 {
-        self.0.rank() as u32
+        match &self.0 {
+            Carrier::Mpi(comm) => comm.rank() as u32,
+            Carrier::Mesh(mesh) => mesh.rank,
+        }
     }
 
     /// How many they are.
     pub fn size(&self) -> u32 {
-        self.0.size() as u32
+        match &self.0 {
+            Carrier::Mpi(comm) => comm.size() as u32,
+            Carrier::Mesh(mesh) => mesh.size(),
+        }
     }
 
     pub(crate) fn raw(&self) -> mpi::ffi::MPI_Comm {
-        self.0.as_raw()
+        let Carrier::Mpi(comm) = &self.0 else { panic!("a trial has no MPI") };
+        comm.as_raw()
     }
 
     /// The PEs that give the same `color` as this one, in the same order.
     pub(crate) fn split(&self, color: Option<u32>) -> Option<Self> {
-        self.barrier();
-        let color = color.map_or(Color::undefined(), |color| Color::with_value(color as i32));
-        heartbeat::waiting(|| self.0.split_by_color(color)).map(Self)
+        match &self.0 {
+            Carrier::Mpi(comm) => {
+                self.barrier();
+                let color = color.map_or(Color::undefined(), |own| Color::with_value(own as i32));
+                heartbeat::waiting(|| comm.split_by_color(color)).map(Self::new)
+            }
+            Carrier::Mesh(mesh) => {
+                let members = Vec::from_iter(self.share(&color).iter().map(|&any| any == color));
+                color.map(|_| Self(Carrier::Mesh(mesh.subset(&members))))
+            }
+        }
     }
 
-    /// The lowest rank that MPI says can share memory with this one. Host names may repeat in containers.
+    /// The lowest rank that can share memory with this one. Host names may repeat in containers.
     pub(crate) fn first_on_host(&self) -> u32 {
-        Self(heartbeat::waiting(|| self.0.split_shared(0))).broadcast(self.rank())
+        match &self.0 {
+            Carrier::Mpi(comm) => {
+                Self::new(heartbeat::waiting(|| comm.split_shared(0))).broadcast(self.rank())
+            }
+            Carrier::Mesh(mesh) if mesh.one_host => 0,
+            Carrier::Mesh(mesh) => mesh.rank,
+        }
     }
 
     /// Everyone's `value`, by rank, in one step. It must hold only numbers and flags, so that all
@@ -70,10 +98,12 @@ impl Comm {
     pub(crate) fn exchange<T: Message + Copy>(&self, value: T, idle: &mut dyn FnMut()) -> Vec<T> {
         let fixed = config::standard().with_fixed_int_encoding();
         let mine = encode(&value, fixed);
-        let mut all = vec![0u8; mine.len() * self.size() as usize];
-        scope(|scope| {
-            finish(self.0.immediate_all_gather_into(scope, &mine[..], &mut all[..]), idle)
-        });
+        let all = match &self.0 {
+            Carrier::Mpi(comm) => over_mpi::exchange(comm, &mine, idle),
+            Carrier::Mesh(mesh) => {
+                mesh.collect(&mine, &vec![mine.len() as u64; mesh.size() as usize], idle)
+            }
+        };
         all.chunks(mine.len()).map(|bytes| decode(bytes, fixed)).collect()
     }
 
@@ -119,27 +149,18 @@ impl Comm {
         let nap = Nap::start();
         let idle = &mut || nap.take();
         let lengths = self.exchange(mine.len() as u64, idle);
-        let root = self.0.process_at_rank(0);
+        let bytes = match &self.0 {
+            Carrier::Mpi(comm) => over_mpi::collect(comm, &mine, &lengths, everywhere, idle),
+            Carrier::Mesh(mesh) => mesh.collect(&mine, &lengths, idle),
+        };
         if !everywhere && self.rank() != 0 {
-            scope(|scope| finish(root.immediate_gather_varcount_into(scope, &mine[..]), idle));
             return Vec::new();
         }
-        let total = i32::try_from(lengths.iter().sum::<u64>())
-            .expect("a control message is far below 2 GiB");
-        let counts: Vec<i32> = lengths.iter().map(|&length| length as i32).collect();
-        let starts: Vec<i32> = counts
-            .iter()
-            .scan(0, |end, count| Some(std::mem::replace(end, *end + count)))
-            .collect();
-        let mut bytes = vec![0u8; total as usize];
-        let mut parts = PartitionMut::new(&mut bytes[..], &counts[..], &starts[..]);
-        scope(|scope| {
-            let request = match everywhere {
-                true => self.0.immediate_all_gather_varcount_into(scope, &mine[..], &mut parts),
-                false => root.immediate_gather_varcount_into_root(scope, &mine[..], &mut parts),
-            };
-            finish(request, idle);
-        });
-        starts.iter().map(|&start| decode(&bytes[start as usize..], config::standard())).collect()
+        let mut rest = &bytes[..];
+        let next = |&length: &u64| {
+            let part = rest.split_off(..length as usize).expect("the lengths add up");
+            decode(part, config::standard())
+        };
+        lengths.iter().map(next).collect()
     }
 }

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 use mpi::Threading;
-use results::protocol::{EXIT_REFUSED, Event, Phase};
+use results::protocol::{EXIT_REFUSED, Event, Phase, Role};
 
 use crate::comm::Comm;
 use crate::launcher::{self, VERSION, give_up};
 use crate::registry::Registry;
 use crate::session::Session;
-use crate::{doctor, heartbeat, inventory, runner, setup, transport};
+use crate::{doctor, heartbeat, inventory, qualify, runner, setup, transport};
 
 /// Runs this process as a worker that has the benchmarks and transports of `registry`.
 pub fn main(registry: Registry) -> ! {
@@ -33,7 +33,13 @@ fn work(registry: &Registry) -> Result<u8> {
     let environment = setup::environment::Environment::read();
     heartbeat::start();
     setup::ibverbs::keep_providers_loaded();
-    transport::mpi::osc::prepare(&job);
+    match job.role {
+        Role::Examine => return Ok(qualify::examine()),
+        Role::Trial { .. } => return Ok(qualify::trial(job, registry, environment)),
+        // By default UCX blocks for minutes on a connection to a host that drops packets.
+        Role::Introduce => _ = setup::environment::set_default("UCX_TCP_CONN_NB", "y"),
+        Role::Pe => transport::mpi::osc::prepare(&job),
+    }
 
     // Asking for more than FUNNELED breaks or slows Open MPI's windows.
     let init = || mpi::initialize_with_threading(Threading::Funneled);
@@ -45,23 +51,17 @@ fn work(registry: &Registry) -> Result<u8> {
     }
     heartbeat::enter(Phase::SetUp);
 
-    let rank = world.rank();
-    let session = Session::join(world, job, registry.catalogue(), environment);
-    let outcome = session.and_then(|mut session| match session.request.doctor {
-        true => doctor::run(&mut session, registry),
-        false => runner::run(&mut session, registry),
-    });
-    let code = match outcome {
-        Ok(()) => {
-            launcher::send(Event::Finished);
-            0
-        }
-        Err(refusal) => {
-            if rank == 0 {
-                launcher::send(Event::Refused { text: refusal.reason });
-            }
-            EXIT_REFUSED
-        }
+    let code = if job.role == Role::Introduce {
+        qualify::introduce(&universe.world(), job.contact);
+        0
+    } else {
+        let rank = world.rank();
+        let session = Session::join(world, job, registry.catalogue(), environment);
+        let outcome = session.and_then(|mut session| match session.request.doctor {
+            true => doctor::run(&mut session, registry),
+            false => runner::run(&mut session, registry),
+        });
+        launcher::conclude(rank, outcome.map_err(|refusal| refusal.reason))
     };
     heartbeat::enter(Phase::ShutDown);
     setup::mpi::before_finalize(&Comm::new(universe.world()));

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
-use results::protocol::{Event, Job};
+use results::protocol::{EXIT_REFUSED, Event, Job};
 use serde::Serialize;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -56,6 +56,18 @@ pub fn write(message: &impl Serialize) {
     if launcher.lock().unwrap_or_else(PoisonError::into_inner).write_all(&line).is_err() {
         exit_now(1);
     }
+}
+
+/// Says how the work of PE `rank` has ended, and gives the exit code. The error refuses the request.
+pub fn conclude(rank: u32, outcome: Result<(), String>) -> u8 {
+    let Err(text) = outcome else {
+        send(Event::Finished);
+        return 0;
+    };
+    if rank == 0 {
+        send(Event::Refused { text });
+    }
+    EXIT_REFUSED
 }
 
 /// Ends the process with a fault that it cannot go on from.

@@ -30,6 +30,7 @@ mod memory;
 mod operations;
 mod pair_set;
 mod path;
+mod qualify;
 mod registry;
 mod runner;
 mod scratch;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use bench_defs::request::Memory;
 use bench_defs::{Capability, Catalogue, Request, Scope, Spec, size};
-use results::protocol::{Event, Job};
+use results::protocol::{Event, Job, Role};
 use results::{Key, Library, Run, Status};
 
 use crate::comm::Comm;
@@ -53,7 +53,10 @@ impl Session {
             one_host,
             contact: world.broadcast(job.contact.clone()),
         });
-        ensure_alike(&world, &job, &catalogue)?;
+        // The PEs of a trial have their requests from one source, and may name different devices.
+        if job.role == Role::Pe {
+            ensure_alike(&world, &job, &catalogue)?;
+        }
         job.request.validate(&catalogue, ranks).map_err(Skip::refused)?;
 
         let request = job.request;

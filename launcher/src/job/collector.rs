@@ -109,6 +109,9 @@ impl Collector {
             // The rank's own launcher has acted on these.
             Event::Joined { .. }
             | Event::Beat(_)
+            | Event::Health(_)
+            | Event::Introduced
+            | Event::Sent(_)
             | Event::WrongLauncher { .. }
             | Event::Refused { .. }
             | Event::Broken { .. } => {}

@@ -31,12 +31,21 @@ impl Progress {
     }
 
     pub fn begin(&mut self, work: &str) {
+        let done = self.bar.position();
+        let total = self.bar.length().unwrap_or_default();
+        self.show(work, format_args!("[{}/{total}] {work}", done + 1));
+    }
+
+    /// For work that has no plan to count by.
+    pub fn announce(&mut self, work: &str) {
+        self.show(work, work);
+    }
+
+    fn show(&mut self, work: &str, line: impl Display) {
         self.bar.set_message(work.to_owned());
         let due = self.last_line.is_none_or(|last| last.elapsed() >= BETWEEN_LINES);
         if self.wanted && self.bar.is_hidden() && due {
-            let done = self.bar.position();
-            let total = self.bar.length().unwrap_or_default();
-            say(format_args!("[{}/{total}] {work}", done + 1));
+            say(line);
             self.last_line = Some(Instant::now());
         }
     }

@@ -19,6 +19,8 @@ use crate::srun::{self, Site};
 /// More PEs than this on one host, and more than it has CPUs, can only be a slip.
 const MAX_OVERSUBSCRIBED: u32 = 64;
 
+const KILL_ALL: &str = "--kill-on-bad-exit=1";
+
 /// With any of these set, the user has chosen where ranks run.
 const MAPPING_VARIABLES: [&str; 2] =
     ["OMPI_MCA_rmaps_base_mapping_policy", "PRTE_MCA_rmaps_default_mapping_policy"];
@@ -133,7 +135,7 @@ impl<'a> Starter<'a> {
         let Layout { pes, hosts } = layout;
         // --overlap, because the shell of `srun --pty` holds the allocation's CPUs.
         self.add(&format!("srun --mpi={plugin} --nodes={hosts} --ntasks={pes} --overlap"));
-        self.add("--export=ALL --kill-on-bad-exit=1 --input=0 --quiet");
+        self.add(&format!("--export=ALL {KILL_ALL} --input=0 --quiet"));
         // srun does not inherit this from sbatch in every version.
         let asked = self.launch.variable("SLURM_CPUS_PER_TASK").and_then(|text| text.parse().ok());
         if pes > cpus {
@@ -159,15 +161,29 @@ impl<'a> Starter<'a> {
         self.words.extend(words.split(' ').map(OsString::from));
     }
 
-    pub fn command(&self, spec: &JobSpec) -> Result<Command> {
+    /// Has `srun` keep the other tasks going when one dies, or its node. No `mpirun` can be relied on for that.
+    pub fn outlive_faults(&mut self) {
+        if let Some(flag) = self.words.iter_mut().find(|word| *word == KILL_ALL) {
+            *flag = "--kill-on-bad-exit=0".into();
+            self.add("--no-kill --wait=0");
+        }
+    }
+
+    /// It starts this program on every rank, as yet without arguments.
+    pub fn bare_command(&self) -> Result<Command> {
         let (program, flags) = self.words.split_first().context("the launcher command is empty")?;
         let mut command = Command::new(program);
         command.args(flags).arg(env::current_exe()?);
-        rank::hand_over(spec, &mut command)?;
         // A rank would take itself for the shell of `srun --pty`.
         command.env_remove("SLURM_PTY_PORT");
         // Labels would be put in the middle of long lines.
         command.env(KILL_DELAY, "0").envs(&self.env).env_remove("SLURM_LABELIO");
+        Ok(command)
+    }
+
+    pub fn command(&self, spec: &JobSpec) -> Result<Command> {
+        let mut command = self.bare_command()?;
+        rank::hand_over(spec, &mut command)?;
         Ok(command)
     }
 }

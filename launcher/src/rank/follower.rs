@@ -4,17 +4,18 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::Result;
-use results::protocol::{Done, Event, Phase};
+use results::protocol::{Done, Event, Phase, Role};
 
 use super::abort;
 use super::channel::{self, Answer, Fault, Reply, Update};
-use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
+use super::pe::{Meaning, Pe};
 use super::watch::{self, DEFERENCE, Watch};
 use crate::clock::Inbox;
 use crate::exit::Exit;
 use crate::job_event::Ending;
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
+use crate::worker_process::{REAPING, WorkerOutput};
 
 /// How long rank 0 gets to report a fault, before this rank exits and `mpirun` kills it.
 const REPORTING: Duration = Duration::from_secs(10);
@@ -47,7 +48,7 @@ pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) 
     let own = inbox.sender();
     let hear = move |output| drop(own.send(Input::Own(output)));
     let mut follower = Follower {
-        pe: Pe::start(rank_env, spec, String::new(), Done::default(), hear)?,
+        pe: Pe::start(rank_env, spec, Role::Pe, String::new(), Done::default(), hear)?,
         rank_env,
         watch: Watch::new(rank_env.rank, spec.timeout),
         leader: None,
@@ -68,7 +69,7 @@ pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) 
         }
     }
     if !follower.pe.exited {
-        follower.pe.kill();
+        follower.pe.process.kill();
         inbox.drain(REAPING, |input| matches!(input, Input::Own(WorkerOutput::Exited(_))));
     }
     Ok(match (follower.dismissed, follower.fault) {

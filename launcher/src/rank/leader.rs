@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use results::protocol::{Done, Event};
+use results::protocol::{Done, Event, Role};
 
 use super::abort;
-use super::channel::{self, CONNECT, Connection, Fault, Heard, Reply, Update};
-use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
+use super::channel::{self, Fault, Heard, Reply, Update};
+use super::pe::{Meaning, Pe};
 use super::watch::{self, Watch};
 use crate::clock::Inbox;
+use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::job_event::{Ending, JobEvent};
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
+use crate::rendezvous::CONNECT;
+use crate::worker_process::{REAPING, WorkerOutput};
 
 /// How long a fault that may be only an effect waits for its cause to be reported.
 const SETTLING: Duration = Duration::from_millis(300);
@@ -79,7 +82,7 @@ pub fn lead(
     let contact =
         channel::listen(rank_env.one_host, hear).context("cannot listen for the other ranks")?;
     let mut leader = Leader {
-        pe: Pe::start(rank_env, spec, contact, done, move |output| {
+        pe: Pe::start(rank_env, spec, Role::Pe, contact, done, move |output| {
             drop(own.send(Input::Own(output)))
         })?,
         followers: Followers {
@@ -111,7 +114,7 @@ pub fn lead(
     };
     if !leader.pe.exited {
         // Points that it has finished may still be in the pipe.
-        leader.pe.kill();
+        leader.pe.process.kill();
         inbox.drain(REAPING, |input| {
             leader.take(input, Duration::ZERO);
             leader.pe.exited
@@ -137,7 +140,7 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
                     let awaited = event.needs_receipt();
                     (self.report)(JobEvent::Worker(event));
                     if awaited {
-                        self.pe.send_receipt();
+                        self.pe.process.send_receipt();
                     }
                 }
                 Meaning::Nothing => {}

@@ -1,36 +1,22 @@
 //! This rank's worker process, and what its events and its exit mean.
 
-use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::Arc;
-use std::thread;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Result;
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
-use results::protocol::{Done, EXIT_REFUSED, Event, Job, Phase};
-use shared_child::SharedChild;
+use results::protocol::{Done, EXIT_REFUSED, Event, Job, Phase, Role};
 
 use super::channel::{Fault, Update};
 use super::mismatch;
 use super::watch::Watch;
 use crate::job_event::Ending;
 use crate::job_spec::{JobSpec, KILL_DELAY, VARIABLES};
-use crate::output::say;
 use crate::process;
 use crate::rank_env::RankEnv;
 use crate::worker::{self, Detail, EXIT_UNLOADABLE, LOAD_REMEDY, VERSION};
-
-/// How long a killed worker may take to go. One that is stuck in a driver never does.
-pub const REAPING: Duration = Duration::from_secs(2);
-
-pub enum WorkerOutput {
-    Event(Event),
-    Unreadable,
-    /// Comes after the last event.
-    Exited(ExitStatus),
-}
+use crate::worker_process::{REAPING, WorkerOutput, WorkerProcess};
 
 /// What a [`WorkerOutput`] means to the launcher.
 pub enum Meaning {
@@ -43,9 +29,7 @@ pub enum Meaning {
 pub struct Pe<'a> {
     rank_env: RankEnv,
     spec: &'a JobSpec,
-    child: Arc<SharedChild>,
-    /// The worker exits when this closes.
-    stdin: Arc<ChildStdin>,
+    pub process: WorkerProcess,
     pub exited: bool,
     /// The fault that the worker has announced, and will exit with.
     announced: Option<Ending>,
@@ -55,6 +39,7 @@ impl<'a> Pe<'a> {
     pub fn start(
         rank_env: RankEnv,
         spec: &'a JobSpec,
+        role: Role,
         contact: String,
         done: Done,
         hear: impl Fn(WorkerOutput) + Send + 'static,
@@ -62,45 +47,10 @@ impl<'a> Pe<'a> {
         let request = spec.request.clone();
         let RankEnv { rank, ranks, one_host, .. } = rank_env;
         let bind = spec.bind;
-        let job =
-            Job { version: VERSION.into(), request, rank, ranks, one_host, bind, contact, done };
-        let line = serde_json::to_string(&job)? + "\n";
-        let mut command = command(spec);
-        // A worker that has been stopped would not notice its input closing.
-        process::tie_to_this_thread(&mut command);
-        let child = process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
-        let pipes = child.take_stdin().map(Arc::new).zip(child.take_stdout());
-        let (stdin, stdout) = pipes.expect("both are piped");
-
-        // Not on this thread, which must stay free to notice a worker that never reads.
-        let written = stdin.clone();
-        thread::spawn(move || (&*written).write_all(line.as_bytes()));
-        let waited = child.clone();
-        thread::spawn(move || {
-            for line in process::lines(stdout) {
-                match serde_json::from_str(&line) {
-                    Ok(event) => hear(WorkerOutput::Event(event)),
-                    // The last line of a worker that was killed may be torn.
-                    Err(error) if error.is_eof() => {}
-                    Err(error) if error.is_data() && line.starts_with('{') => {
-                        hear(WorkerOutput::Unreadable)
-                    }
-                    // A preloaded library or a wrapper script can print before the worker runs.
-                    Err(_) => say(line),
-                }
-            }
-            waited.wait().map(|status| hear(WorkerOutput::Exited(status)))
-        });
-        Ok(Self { rank_env, spec, child, stdin, exited: false, announced: None })
-    }
-
-    pub fn send_receipt(&self) {
-        // A worker that has gone is noticed by the thread that reads from it.
-        let _ = (&*self.stdin).write_all(b"\n");
-    }
-
-    pub fn kill(&self) {
-        let _ = self.child.kill();
+        let version = VERSION.into();
+        let job = Job { version, request, rank, ranks, one_host, bind, contact, done, role };
+        let process = WorkerProcess::start(command(spec), &job, hear)?;
+        Ok(Self { rank_env, spec, process, exited: false, announced: None })
     }
 
     pub fn interpret(&mut self, output: WorkerOutput, watch: &mut Watch, now: Duration) -> Meaning {

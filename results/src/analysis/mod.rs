@@ -16,6 +16,7 @@ mod slow;
 mod wrong_data;
 
 use self::coverage::Coverage;
+pub use self::hardware::coverage as setups_compared;
 pub use self::settings::odd_hosts;
 use self::sites::Sites;
 use crate::{Finding, Report};
@@ -29,9 +30,17 @@ pub struct Analysis {
     pub not_compared: Vec<String>,
 }
 
-/// Empty for a result that has one PE, or one direction of one pair within a host.
+/// Empty for a result that has one PE, or one direction of one pair within a host. A result of
+/// `qualify` has brought its own.
 pub fn analyse(report: &Report) -> Analysis {
-    let setups_compared = hardware::coverage(&report.run);
+    if let Some(stored) = &report.qualification {
+        return Analysis {
+            findings: stored.findings.clone(),
+            compared: stored.compared.clone(),
+            not_compared: stored.not_compared.clone(),
+        };
+    }
+    let setups_compared = setups_compared(&report.run);
     if !links::are_several(&report.points) {
         let Some(sentence) = setups_compared else { return Analysis::default() };
         return Analysis {

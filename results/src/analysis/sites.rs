@@ -109,6 +109,6 @@ impl<'a> Sites<'a> {
         let names = hosts.iter().map(|&host| self.host_name(host).to_owned()).sorted().collect();
         let known = certain || hosts.len() == 1;
         let (hosts, suspects) = if known { (names, Vec::new()) } else { (Vec::new(), names) };
-        Finding { kind, hosts, suspects, pes, text, evidence: Vec::new(), points: Vec::new() }
+        Finding { hosts, suspects, pes, ..Finding::new(kind, text) }
     }
 }

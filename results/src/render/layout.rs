@@ -8,6 +8,7 @@ pub(super) mod findings;
 mod latency;
 pub(super) mod links;
 mod problems;
+pub(super) mod qualification;
 pub(super) mod routes;
 pub(super) mod section;
 pub(super) mod setup;
@@ -20,6 +21,9 @@ use super::page::{Block, Page};
 use crate::{Report, Status, text};
 
 pub(super) fn page(report: &Report, options: &Options) -> Page {
+    if let Some(judged) = &report.qualification {
+        return qualification::page(report, judged, options, options.all_rows);
+    }
     let mut page = Page::default();
     page.push(setup::title(&report.run));
     page.push(Block::Facts(setup::facts(report)));

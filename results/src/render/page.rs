@@ -140,6 +140,11 @@ impl Table {
         self.classes.entry(row).or_default().insert(self.rows[row].len() - 1, class.to_string());
     }
 
+    /// Shades the cell that was added last, the darker the further its speed is below the best.
+    pub fn shade_by_share(&mut self, share: f64) {
+        self.shade(format!("heat{:.0}", (1.0 - share).clamp(0.0, 0.6) * 10.0));
+    }
+
     /// Leaves out the columns that are empty in every row, of a table with no shading.
     pub fn without_empty_columns(mut self) -> Self {
         for at in (0..self.columns.len()).rev() {

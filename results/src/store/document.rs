@@ -7,11 +7,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::error::{ReadError, check_format};
 use super::sanity::vetted;
 use crate::analysis::analyse;
+use crate::qualification::Qualification;
 use crate::{Case, FORMAT, Point, Report, Run};
 
 /// Writes each point on a line of its own: short enough for the reader, and fit for `grep`.
 pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { complete, run, points, cases, warnings, notes, errors } = report;
+    let Report { complete, run, points, cases, warnings, notes, errors, qualification } = report;
     write!(out, "{{\"format\":{FORMAT},\"complete\":{complete},\n\"run\":")?;
     serde_json::to_writer(&mut *out, run)?;
     write_list(out, "points", points)?;
@@ -19,6 +20,13 @@ pub fn write_document(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write_list(out, "warnings", warnings)?;
     write_list(out, "notes", notes)?;
     write_list(out, "errors", errors)?;
+    if let Some(qualification) = qualification {
+        // Its fields are the document's own, and hold the three lists below.
+        let fields = serde_json::to_vec(qualification)?;
+        out.write_all(b",\n")?;
+        out.write_all(&fields[1..])?;
+        return writeln!(out);
+    }
     let analysis = analyse(report);
     write_list(out, "findings", &analysis.findings)?;
     write_list(out, "compared", &analysis.compared)?;
@@ -50,6 +58,8 @@ struct Document {
     notes: Vec<String>,
     #[serde(default)]
     errors: Vec<String>,
+    #[serde(flatten)]
+    qualification: Option<Box<Qualification>>,
 }
 
 /// Stops at the version, before fields whose meaning may have changed are read.
@@ -58,10 +68,19 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
 }
 
 pub(super) fn read(input: impl Read) -> Result<Report, ReadError> {
-    let Document { format: (), complete, run, points, cases, warnings, notes, errors } =
-        serde_json::from_reader(input).map_err(|error| {
-            if error.is_io() { ReadError::Io(error.into()) } else { ReadError::Document(error) }
-        })?;
+    let Document {
+        format: (),
+        complete,
+        run,
+        points,
+        cases,
+        warnings,
+        notes,
+        errors,
+        qualification,
+    } = serde_json::from_reader(input).map_err(|error| {
+        if error.is_io() { ReadError::Io(error.into()) } else { ReadError::Document(error) }
+    })?;
     let points = points.into_iter().map(vetted).collect();
-    Ok(Report { complete, run, points, cases, warnings, notes, errors })
+    Ok(Report { complete, run, points, cases, warnings, notes, errors, qualification })
 }

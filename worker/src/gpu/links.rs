@@ -14,9 +14,9 @@ use super::sys::CUdevice_attribute::{
 use super::{Device, devices};
 
 /// `NVML_NVLINK_MAX_LINKS`.
-const MAX_NVLINKS: u32 = 18;
+pub const MAX_NVLINKS: u32 = 18;
 
-pub(super) fn nvml_device(gpu: &Gpu) -> Option<nvml_wrapper::Device<'static>> {
+pub fn nvml_device(gpu: &Gpu) -> Option<nvml_wrapper::Device<'static>> {
     static NVML: OnceLock<Option<Nvml>> = OnceLock::new();
     let load = || Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok();
     NVML.get_or_init(load).as_ref()?.device_by_pci_bus_id(gpu.pci_bus_id.as_str()).ok()

@@ -21,7 +21,7 @@ pub use choice::choose;
 pub use context::CudaContext;
 pub use cudarc::driver::sys;
 pub use device::{Device, devices};
-pub use links::{host_link, links, peer_detail};
+pub use links::{MAX_NVLINKS, host_link, links, nvml_device, peer_detail};
 pub use memory::{DeviceMemory, PinnedMemory, memory_at};
 pub use module::{Arg, Grid, Kernel, Module};
 pub use peers::peer_access;

@@ -18,12 +18,16 @@ pub fn all() -> Vec<Nic> {
 }
 
 /// Each with the folder of its hardware.
-pub(super) fn with_folders() -> Vec<(Nic, PathBuf)> {
+pub fn with_folders() -> Vec<(Nic, PathBuf)> {
+    under(Path::new("/sys/class"), with_address())
+}
+
+/// The interfaces that have an address by which another host could reach them.
+pub fn with_address() -> BTreeSet<String> {
     let addresses = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
     let routable = addresses.filter(|one| !one.is_loopback() && !one.is_link_local());
     // A further address of `eth0` may be labelled `eth0:1`.
-    let names = routable.filter_map(|one| one.name.split(':').next().map(String::from));
-    under(Path::new("/sys/class"), names.collect())
+    routable.filter_map(|one| one.name.split(':').next().map(String::from)).collect()
 }
 
 fn under(class: &Path, with_address: BTreeSet<String>) -> Vec<(Nic, PathBuf)> {

@@ -1,7 +1,5 @@
 //! Puts together what is found out about a host.
 
-use std::collections::HashMap;
-use std::mem::take;
 use std::path::Path;
 
 use results::protocol::Host;
@@ -20,7 +18,7 @@ const PEER_MEMORY: [&str; 3] = [
     "/sys/module/nvidia_peermem/version",
 ];
 
-fn of_this_host() -> HostSetup {
+pub fn of_this_host() -> HostSetup {
     let mut nics = nics::all();
     ibverbs::add_mtus(&mut nics);
     HostSetup {
@@ -41,22 +39,7 @@ pub fn of_job(world: &Comm, placements: &mut [Placement]) -> Vec<HostSetup> {
         let setup = by_rank[placement.host as usize].as_ref();
         placement.pe.nics = setup.expect("a host is named by its first rank").nics.clone();
     }
-    folded(by_rank.into_iter().flatten())
-}
-
-fn folded(setups: impl Iterator<Item = HostSetup>) -> Vec<HostSetup> {
-    let mut folded: Vec<HostSetup> = Vec::new();
-    let mut places = HashMap::new();
-    for mut setup in setups {
-        let hosts = take(&mut setup.hosts);
-        let key = bincode::encode_to_vec(&setup, bincode::config::standard());
-        let place = *places.entry(key.expect("it is plain data")).or_insert_with(|| {
-            folded.push(setup);
-            folded.len() - 1
-        });
-        folded[place].hosts.extend(hosts);
-    }
-    folded
+    HostSetup::folded(by_rank.into_iter().flatten())
 }
 
 pub fn for_doctor() -> Host {

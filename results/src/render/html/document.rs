@@ -15,7 +15,7 @@ pub fn write(mut page: Page, out: &mut dyn Write) -> io::Result<()> {
             Block::Title(text) => title.clone_from(text),
             Block::HeatMap(table) => {
                 table.caption =
-                    format!("{}; darker is faster.", table.caption.trim_end_matches(':'));
+                    format!("{}; darker is slower.", table.caption.trim_end_matches(':'));
             }
             _ => {}
         }

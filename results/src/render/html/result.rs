@@ -17,6 +17,9 @@ use crate::{Point, Report, text};
 const MOST_FOLDED: usize = 5000;
 
 pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(judged) = &report.qualification {
+        return document::write(layout::qualification::page(report, judged, options, true), out);
+    }
     let mut page = Page::default();
     page.push(layout::setup::title(&report.run));
     page.push(layout::outcome(report));

@@ -212,7 +212,7 @@ pub fn speed(point: &Point) -> f64 {
 pub fn add_heat(table: &mut Table, column: &str, point: Option<&Point>, best: f64) {
     table.number(column, cell(point));
     if let Some(speed) = point.map(speed).filter(|&speed| speed > 0.0) {
-        table.shade(format!("heat{:.0}", speed / best * 6.0));
+        table.shade_by_share(speed / best);
     }
 }
 

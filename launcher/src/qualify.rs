@@ -1,0 +1,199 @@
+//! `linkgauge qualify`: accepts the job's hosts, or names the ones to drain.
+//!
+//! ```text
+//! coordinator ─┬─ agent ── worker ─┐ a socket, and the
+//!              ├─ agent ── worker ─┘ device under test
+//!              └─ agent
+//! ```
+//!
+//! An MPI job cannot lose a rank or take back a call that hangs, so nothing is measured in one. Each
+//! trial has workers of its own, which are killed at its deadline. The coordinator is the process that
+//! started the job, or else rank 0, whose contact MPI then passes round. `results::qualify` plans and judges.
+
+mod agent;
+mod args;
+mod coordinator;
+mod hosts;
+mod messages;
+mod roster;
+mod round;
+mod steps;
+mod workers;
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Context, Result, bail};
+use shared_child::unix::SharedChildExt;
+
+pub use self::args::Args;
+use self::coordinator::{Coordinator, Roll};
+use self::roster::Roster;
+use crate::allocation::{Allocation, Extent, Scheduler};
+use crate::exit::{self, Exit, Usage};
+use crate::job::{Launch, Starter};
+use crate::job_event::Ending;
+use crate::job_spec::{JobSpec, VARIABLES};
+use crate::rank::{self, Introduction, abort};
+use crate::rank_env::{self, RankEnv};
+use crate::worker::PATIENCE;
+use crate::{process, signals, srun};
+
+/// The hidden subcommand.
+pub const AGENT_COMMAND: &str = "be-an-agent-of-a-job";
+
+/// How long a rank that has no contact with the coordinator stays, besides the time of `--for`. Its
+/// exit would end the job of the others.
+const STAYING: Duration = Duration::from_secs(600);
+
+#[derive(Debug, clap::Args)]
+pub struct AgentArgs {
+    worker: PathBuf,
+}
+
+pub fn execute(args: &Args) -> Result<Exit> {
+    let mut launch = Launch { timeout: PATIENCE, worker: args.worker.clone(), ..Launch::default() };
+    let spec = launch.spec()?;
+    let rank_env = RankEnv::here();
+    rank_env.map_or(Ok(()), RankEnv::can_join).map_err(Usage)?;
+    match (rank_env, launch.allocation()) {
+        (None, Some(allocation)) => {
+            launch.extent = Some(Extent::Pes(allocation.hosts));
+            launch.ask_worker()?;
+            start_job(args, &launch, &spec, allocation)
+        }
+        (None | Some(RankEnv { ranks: Some(1), .. }), _) => on_this_host(args, &spec),
+        (Some(rank_env @ RankEnv { rank: 0, .. }), _) => lead(args, rank_env, &spec),
+        (Some(rank_env), _) => follow(args, rank_env, &spec),
+    }
+}
+
+fn listen(args: &Args, one_host: bool) -> Result<(Roster, String)> {
+    signals::catch();
+    Roster::listen(one_host, (2 * args.timeout).max(Duration::from_secs(10)))
+}
+
+/// The agent of the coordinator's own host.
+fn serve_here(contact: &str, spec: &JobSpec, one_host: bool) {
+    let contact = contact.to_owned();
+    let worker = spec.worker.clone();
+    thread::spawn(move || exit::conclude(agent::serve(&contact, 0, &worker, one_host)));
+}
+
+fn on_this_host(args: &Args, spec: &JobSpec) -> Result<Exit> {
+    let coordinator = Coordinator::new(args)?;
+    let (mut roster, contact) = listen(args, true)?;
+    serve_here(&contact, spec, true);
+    let roll = take_roll(&mut roster, 1, Vec::new(), || false)?;
+    let outcome = coordinator.conduct(&mut roster, &roll);
+    roster.dismiss(Exit::Success);
+    outcome
+}
+
+fn take_roll(
+    roster: &mut Roster,
+    ranks: u32,
+    expected: Vec<String>,
+    is_in_vain: impl Fn() -> bool,
+) -> Result<Roll> {
+    let hosts = roster.call_the_roll(ranks, PATIENCE, is_in_vain)?;
+    let fault = hosts.is_empty().then(|| "no host joined".into());
+    Ok(Roll { hosts, absent_ranks: roster.absent(ranks), expected, fault })
+}
+
+fn slurms_hosts(variable: &str) -> Vec<String> {
+    env::var(variable).map(|list| srun::host_names(&list)).unwrap_or_default()
+}
+
+fn start_job(args: &Args, launch: &Launch, spec: &JobSpec, given: Allocation) -> Result<Exit> {
+    let mut starter = Starter::choose(launch)?;
+    starter.outlive_faults();
+    let coordinator = Coordinator::new(args)?;
+    let (mut roster, contact) = listen(args, false)?;
+    let mut command = starter.bare_command()?;
+    // The contact holds the job's tokens, and `ps` would show an argument to every user.
+    command.arg(AGENT_COMMAND).arg(&spec.worker).env(VARIABLES, contact);
+    command.stdin(Stdio::null()).stdout(std::io::stderr()).process_group(0);
+    let job = process::spawn(&mut command)?;
+    let has_ended = || !matches!(job.try_wait(), Ok(None));
+
+    let expected = match given.scheduler {
+        Scheduler::Slurm { .. } => slurms_hosts("SLURM_JOB_NODELIST"),
+        Scheduler::HostList(names) => names,
+    };
+    let roll = take_roll(&mut roster, given.hosts, expected, has_ended);
+    let outcome = roll.and_then(|roll| coordinator.conduct(&mut roster, &roll));
+    roster.dismiss(Exit::Success);
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        if !abort::settles(has_ended) {
+            let _ = job.send_signal(signal);
+        }
+    }
+    outcome
+}
+
+/// One rank of a job that a coordinator has started.
+pub fn be_an_agent(args: &AgentArgs) -> Result<Exit> {
+    let lost = || format!("the launcher must pass {VARIABLES} to every rank, and did not");
+    let contact = env::var(VARIABLES).with_context(lost)?;
+    let rank_env = RankEnv::here().context("the launcher is not one that linkgauge knows")?;
+    signals::catch();
+    exit::conclude(agent::serve(&contact, rank_env.rank, &args.worker, false));
+    // Any other code would make mpirun end the rest.
+    Ok(Exit::Success)
+}
+
+fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
+    let coordinator = Coordinator::new(args);
+    let (mut roster, contact) = listen(args, rank_env.one_host)?;
+    let mut introduction = Introduction::start(rank_env, spec, contact.clone())?;
+    let is_of_srun = rank_env.starter == rank_env::Starter::Srun;
+    let expected =
+        slurms_hosts(if is_of_srun { "SLURM_STEP_NODELIST" } else { "SLURM_JOB_NODELIST" });
+    let roll = match introduction.wait(PATIENCE) {
+        Ok((_, ranks)) => {
+            serve_here(&contact, spec, rank_env.one_host);
+            take_roll(&mut roster, ranks, expected, || false)
+        }
+        Err(Ending::Refused(why)) => Err(Usage(why).into()),
+        Err(ending) => Ok(Roll { fault: ending.fault(), ..Roll::default() }),
+    };
+    let is_whole =
+        roll.as_ref().is_ok_and(|roll| roll.fault.is_none() && roll.absent_ranks.is_empty());
+    let exit = exit::conclude(coordinator.and_then(|coordinator| match roll {
+        Ok(roll) => coordinator.conduct(&mut roster, &roll),
+        Err(error) => {
+            coordinator.withdraw();
+            bail!(error)
+        }
+    }));
+    let all_heard = roster.dismiss(exit);
+    if !(is_whole && all_heard && introduction.leave()) {
+        abort::hydra(rank_env, exit);
+    }
+    if !all_heard {
+        abort::open_mpi(rank_env);
+    }
+    Ok(exit)
+}
+
+fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
+    signals::catch();
+    let staying = STAYING + args.burn_in.unwrap_or_default();
+    let mut introduction = Introduction::start(rank_env, spec, String::new())?;
+    let contact = match introduction.wait(staying) {
+        Ok((contact, _)) => contact,
+        // Rank 0 finds the same mismatch, and a non-zero exit here would kill it before it says so.
+        Err(Ending::Refused(_) | Ending::Interrupted(_)) => return Ok(Exit::Success),
+        Err(ending) => {
+            rank::complain(ending);
+            return Ok(Exit::Undecided);
+        }
+    };
+    let exit = agent::serve(&contact, rank_env.rank, &spec.worker, rank_env.one_host)?;
+    introduction.leave();
+    Ok(exit)
+}

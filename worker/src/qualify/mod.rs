@@ -1,0 +1,12 @@
+//! The workers' parts in `linkgauge qualify`. Each is a short process of its own, so that one which
+//! hangs on a dead link can be killed at no cost to the others.
+
+mod counters;
+mod examine;
+mod gpus;
+mod introduce;
+mod trial;
+
+pub use self::examine::examine;
+pub use self::introduce::introduce;
+pub use self::trial::trial;
