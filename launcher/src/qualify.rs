@@ -15,6 +15,7 @@ mod args;
 mod coordinator;
 mod hosts;
 mod messages;
+mod roll;
 mod roster;
 mod round;
 mod steps;
@@ -23,14 +24,15 @@ mod workers;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
 use shared_child::unix::SharedChildExt;
 
 pub use self::args::Args;
-use self::coordinator::{Coordinator, Roll};
+use self::coordinator::Coordinator;
+use self::roll::{Expected, Roll};
 use self::roster::Roster;
 use crate::allocation::{Allocation, Extent, Scheduler};
 use crate::exit::{self, Exit, Usage};
@@ -87,21 +89,10 @@ fn on_this_host(args: &Args, spec: &JobSpec) -> Result<Exit> {
     let coordinator = Coordinator::new(args)?;
     let (mut roster, contact) = listen(args, true)?;
     serve_here(&contact, spec, true);
-    let roll = take_roll(&mut roster, 1, Vec::new(), || false)?;
+    let roll = Roll::take(&mut roster, 1, &Expected::InAll(Vec::new()), || false)?;
     let outcome = coordinator.conduct(&mut roster, &roll);
     roster.dismiss(Exit::Success);
     outcome
-}
-
-fn take_roll(
-    roster: &mut Roster,
-    ranks: u32,
-    expected: Vec<String>,
-    is_in_vain: impl Fn() -> bool,
-) -> Result<Roll> {
-    let hosts = roster.call_the_roll(ranks, PATIENCE, is_in_vain)?;
-    let fault = hosts.is_empty().then(|| "no host joined".into());
-    Ok(Roll { hosts, absent_ranks: roster.absent(ranks), expected, fault })
 }
 
 fn slurms_hosts(variable: &str) -> Vec<String> {
@@ -124,7 +115,7 @@ fn start_job(args: &Args, launch: &Launch, spec: &JobSpec, given: Allocation) ->
         Scheduler::Slurm { .. } => slurms_hosts("SLURM_JOB_NODELIST"),
         Scheduler::HostList(names) => names,
     };
-    let roll = take_roll(&mut roster, given.hosts, expected, has_ended);
+    let roll = Roll::take(&mut roster, given.hosts, &Expected::InAll(expected), has_ended);
     let outcome = roll.and_then(|roll| coordinator.conduct(&mut roster, &roll));
     roster.dismiss(Exit::Success);
     for signal in [libc::SIGTERM, libc::SIGKILL] {
@@ -150,19 +141,19 @@ fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
     let coordinator = Coordinator::new(args);
     let (mut roster, contact) = listen(args, rank_env.one_host)?;
     let mut introduction = Introduction::start(rank_env, spec, contact.clone())?;
-    let is_of_srun = rank_env.starter == rank_env::Starter::Srun;
-    let expected =
-        slurms_hosts(if is_of_srun { "SLURM_STEP_NODELIST" } else { "SLURM_JOB_NODELIST" });
     let roll = match introduction.wait(PATIENCE) {
         Ok((_, ranks)) => {
             serve_here(&contact, spec, rank_env.one_host);
-            take_roll(&mut roster, ranks, expected, || false)
+            let expected = match rank_env.starter {
+                rank_env::Starter::Srun => Expected::InAll(slurms_hosts("SLURM_STEP_NODELIST")),
+                _ => Expected::ByRank(introduction.hosts.clone()),
+            };
+            Roll::take(&mut roster, ranks, &expected, || false)
         }
         Err(Ending::Refused(why)) => Err(Usage(why).into()),
-        Err(ending) => Ok(Roll { fault: ending.fault(), ..Roll::default() }),
+        Err(ending) => Ok(Roll::of_no_job(ending.fault())),
     };
-    let is_whole =
-        roll.as_ref().is_ok_and(|roll| roll.fault.is_none() && roll.absent_ranks.is_empty());
+    let is_whole = roll.as_ref().is_ok_and(Roll::is_whole);
     let exit = exit::conclude(coordinator.and_then(|coordinator| match roll {
         Ok(roll) => coordinator.conduct(&mut roster, &roll),
         Err(error) => {
@@ -193,7 +184,18 @@ fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
             return Ok(Exit::Undecided);
         }
     };
-    let exit = agent::serve(&contact, rank_env.rank, &spec.worker, rank_env.one_host)?;
-    introduction.leave();
-    Ok(exit)
+    let error = match agent::serve(&contact, rank_env.rank, &spec.worker, rank_env.one_host) {
+        Ok(exit) => {
+            introduction.leave();
+            return Ok(exit);
+        }
+        Err(error) => error,
+    };
+    let has_never_joined = error.is::<agent::OutOfReach>();
+    exit::conclude(Err(error));
+    let start = Instant::now();
+    while has_never_joined && signals::received().is_none() && start.elapsed() < staying {
+        thread::sleep(Duration::from_millis(100));
+    }
+    Ok(Exit::Undecided)
 }

@@ -116,6 +116,9 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
     if matches!(format, Format::Csv | Format::Nvshmem) {
         render::findings(report).iter().for_each(|text| say(format_args!("finding: {text}")));
     }
+    if let Some(judged) = report.qualification.as_ref().filter(|_| report.complete) {
+        return printed.map(|()| judged.verdict.into());
+    }
     if exit != Exit::Success {
         explain(report);
     }

@@ -56,7 +56,9 @@ pub fn execute(args: &Args) -> Result<Exit> {
             output::say("warning: the result is incomplete");
         }
     }
-    let overall = [Exit::Failed, Exit::Success].into_iter().find(|exit| exits.contains(exit));
+    let overall = [Exit::Failed, Exit::Slower, Exit::Undecided, Exit::Success]
+        .into_iter()
+        .find(|exit| exits.contains(exit));
     Ok(overall.unwrap_or(Exit::Waived))
 }
 

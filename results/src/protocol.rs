@@ -121,6 +121,8 @@ pub enum Event {
     Examined(Box<Inventory>),
     /// For `qualify`, what this host has and what it has counted.
     Health(Box<Health>),
+    /// From rank 0 before it is `Joined`: each rank's host, where the MPI's launcher says.
+    Hosts(Vec<String>),
     /// It has passed the contact on, and leaves MPI once it has the receipt.
     Introduced,
     /// From each PE of a trial, after each request.

@@ -20,6 +20,7 @@ mod pairs;
 mod paths;
 mod ping_pong;
 mod points;
+mod qualify;
 mod rdma;
 mod show;
 mod slurm;

@@ -1,4 +1,4 @@
-//! A long cable: two tap devices, with threads that hold each frame on its way between them.
+//! A long or faulty cable: two tap devices, with threads that hold each frame on its way between them.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -9,6 +9,11 @@ use std::time::{Duration, Instant};
 
 use crate::process::run;
 
+/// Gets each full-sized frame of one direction and their count so far. False drops it.
+pub type Tamper = fn(&mut [u8], u64) -> bool;
+
+const FULL_SIZE: usize = 1514;
+
 /// Dropping it removes the devices, which ends its threads.
 pub(crate) struct DelayLine {
     namespace: String,
@@ -17,7 +22,12 @@ pub(crate) struct DelayLine {
 
 impl DelayLine {
     /// Makes the devices named `ends` in `namespace`.
-    pub(crate) fn new(namespace: &str, ends: &[String; 2], one_way: Duration) -> Self {
+    pub(crate) fn new(
+        namespace: &str,
+        ends: &[String; 2],
+        one_way: Duration,
+        tamper: Tamper,
+    ) -> Self {
         // Only a thread of its own enters the namespace.
         let open_both = || {
             let entrance = File::open(format!("/run/netns/{namespace}")).unwrap();
@@ -26,8 +36,8 @@ impl DelayLine {
             ends.each_ref().map(|name| open_tap(name))
         };
         let [near, far] = thread::scope(|scope| scope.spawn(open_both).join().unwrap());
-        relay(near.try_clone().unwrap(), far.try_clone().unwrap(), one_way);
-        relay(far, near, one_way);
+        relay(near.try_clone().unwrap(), far.try_clone().unwrap(), one_way, tamper);
+        relay(far, near, one_way, tamper);
         for end in ends {
             run("ip", &format!("-n {namespace} link set {end} txqueuelen 30000"));
         }
@@ -56,13 +66,17 @@ fn open_tap(name: &str) -> File {
     tap
 }
 
-fn relay(mut from: File, mut to: File, delay: Duration) {
+fn relay(mut from: File, mut to: File, delay: Duration, tamper: Tamper) {
     let (sender, on_the_way) = mpsc::channel();
     thread::spawn(move || {
         run_before_the_ranks();
         let mut frame = [0; 2048];
+        let mut full_sized = 0;
         while let Ok(len) = from.read(&mut frame) {
-            let _ = sender.send((Instant::now() + delay, frame[..len].to_vec()));
+            full_sized += u64::from(len == FULL_SIZE);
+            if len != FULL_SIZE || tamper(&mut frame[..len], full_sized) {
+                let _ = sender.send((Instant::now() + delay, frame[..len].to_vec()));
+            }
         }
     });
     thread::spawn(move || {

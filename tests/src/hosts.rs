@@ -1,66 +1,19 @@
 //! Several hosts on one machine: network namespaces, each with a cable to one switch.
 
+mod faults;
+mod namespace;
+
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
-use std::{fmt, fs};
 
 use tempfile::TempDir;
 
-use crate::delay::DelayLine;
-use crate::process::run;
-use crate::{Mpi, command, launcher_path, need_program, need_root, skip, wait_until};
-
-/// A network namespace with its loopback device up. It is displayed as its name.
-struct Namespace(String);
-
-impl Namespace {
-    /// The folder lends it a name that nothing else has.
-    fn new(folder: &TempDir, suffix: &str) -> Option<Self> {
-        need_root()?;
-        need_program("ip")?;
-        let name = format!("{}-{suffix}", folder.path().file_name().unwrap().display());
-        if !command("ip", &format!("netns add {name}")).status().unwrap().success() {
-            return skip("network namespaces cannot be made here");
-        }
-        run("ip", &format!("-n {name} link set lo up"));
-        Some(Self(name))
-    }
-
-    /// Runs `ip ARGUMENTS` in it.
-    fn ip(&self, arguments: &str) -> String {
-        run("ip", &format!("-n {self} {arguments}"))
-    }
-
-    /// Brings `device` up without IPv6, whose chatter would count as traffic.
-    fn raise(&self, device: &str) {
-        self.ip(&format!("link set {device} addrgenmode none"));
-        self.ip(&format!("link set {device} up"));
-    }
-
-    fn add_bridge(&self, name: &str) {
-        self.ip(&format!("link add {name} type bridge"));
-        self.raise(name);
-    }
-
-    fn limit(&self, device: &str, rate: &str) {
-        let limit = format!("tbf rate {rate} burst 64kb latency 100ms");
-        run("tc", &format!("-n {self} qdisc replace dev {device} root {limit}"));
-    }
-}
-
-impl fmt::Display for Namespace {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl Drop for Namespace {
-    fn drop(&mut self) {
-        let _ = command("ip", &format!("netns delete {self}")).output();
-    }
-}
+use self::namespace::Namespace;
+use crate::delay::{DelayLine, Tamper};
+use crate::{Mpi, command, launcher_path, need_program, wait_until};
 
 /// Hosts `host1` (10.77.0.1), `host2` (10.77.0.2) and so on, each with `eth0`, its own `/dev/shm`, and
 /// the others' names. Methods take a host by that number.
@@ -133,14 +86,7 @@ impl Hosts {
 
     /// Kills whatever runs on them.
     pub(crate) fn power_off(&self) {
-        for host in &self.hosts {
-            let left = command("ip", &format!("netns pids {host}")).output();
-            let left = String::from_utf8(left.map(|out| out.stdout).unwrap_or_default());
-            for pid in left.unwrap_or_default().lines().flat_map(str::parse) {
-                // SAFETY: kill touches no memory.
-                unsafe { libc::kill(pid, libc::SIGKILL) };
-            }
-        }
+        self.hosts.iter().for_each(Namespace::power_off);
     }
 
     fn numbered(&self) -> impl Iterator<Item = (usize, &Namespace)> {
@@ -190,8 +136,12 @@ impl Hosts {
 
     /// Makes the cable of one host's `eth0` take `one_way` longer in each direction.
     pub fn delay(&mut self, number: usize, one_way: Duration) {
+        self.splice(number, one_way, |_, _| true);
+    }
+
+    fn splice(&mut self, number: usize, one_way: Duration, tamper: Tamper) {
         let ends = ["near", "far"].map(|end| format!("{end}{number}"));
-        self.delay_lines.push(DelayLine::new(&self.switch.0, &ends, one_way));
+        self.delay_lines.push(DelayLine::new(&self.switch.0, &ends, one_way, tamper));
         let stub = format!("stub{number}");
         self.switch.add_bridge(&stub);
         let ports = [(&*format!("port0-{number}"), &*stub), (&ends[0], &stub), (&ends[1], "rail0")];

@@ -103,8 +103,13 @@ impl Running {
 
     /// Waits for its end, and panics if it does not come or leaves a process behind.
     #[track_caller]
-    pub fn finish(mut self) -> Finished {
-        let Some(status) = poll(PATIENCE, || self.child.try_wait().unwrap()) else {
+    pub fn finish(self) -> Finished {
+        self.finish_within(PATIENCE)
+    }
+
+    #[track_caller]
+    pub fn finish_within(mut self, patience: Duration) -> Finished {
+        let Some(status) = poll(patience, || self.child.try_wait().unwrap()) else {
             panic!("{} hung. Its stderr:\n{}", self.name, self.stderr());
         };
         let gone = poll(Duration::from_secs(15), || self.processes().is_empty().then_some(()));

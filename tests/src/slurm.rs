@@ -27,6 +27,15 @@ impl Slurm {
 
     /// `settings` are further lines of `slurm.conf`.
     pub fn on(hosts: Hosts, settings: &str) -> Option<Self> {
+        Self::start(hosts, settings, "")
+    }
+
+    /// `switches` are the lines of `topology.conf`.
+    pub fn with_topology(hosts: Hosts, switches: &str) -> Option<Self> {
+        Self::start(hosts, "TopologyPlugin=topology/tree", switches)
+    }
+
+    fn start(hosts: Hosts, settings: &str, switches: &str) -> Option<Self> {
         for program in ["munged", "mungekey", "slurmctld", "slurmd", "sbatch"] {
             need_program(program)?;
         }
@@ -38,6 +47,7 @@ impl Slurm {
         let conf = conf.replace("SETTINGS", settings).replace("HOME", &home);
         fs::write(folder.path().join("slurm.conf"), conf).unwrap();
         fs::write(folder.path().join("cgroup.conf"), "CgroupPlugin=cgroup/v1\n").unwrap();
+        fs::write(folder.path().join("topology.conf"), switches).unwrap();
         run("mungekey", &format!("--create --keyfile={home}/key"));
 
         let mut slurm = Self { daemons: Vec::new(), hosts, folder };

@@ -110,6 +110,7 @@ impl Collector {
             Event::Joined { .. }
             | Event::Beat(_)
             | Event::Health(_)
+            | Event::Hosts(_)
             | Event::Introduced
             | Event::Sent(_)
             | Event::WrongLauncher { .. }

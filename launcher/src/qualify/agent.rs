@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use results::protocol::Event;
 use socket2::Socket;
 
@@ -22,6 +22,10 @@ use crate::{connection, rendezvous, signals};
 
 /// How long the coordinator may be silent.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the coordinator is out of this host's reach")]
+pub struct OutOfReach;
 
 enum Input {
     Order(Order),
@@ -47,7 +51,7 @@ pub fn serve(contact: &str, rank: u32, worker: &Path, one_host: bool) -> Result<
     let calls = inbox.sender();
     let hear = move |trial, socket| drop(calls.send(Input::Peer(trial, Some(socket))));
     let hello = hello(rendezvous::listen(one_host, hear)?)?;
-    let socket = dial(contact, rank).context("the coordinator is out of this host's reach")?;
+    let socket = dial(contact, rank).ok_or(OutOfReach)?;
     let updates = converse(socket, inbox.sender())?;
     let inputs = inbox.sender();
     let mut agent = Agent { worker, updates, inputs, waiting: None, peer: None, workers: None };

@@ -4,28 +4,18 @@ use std::fs::{self, File};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
-use results::qualify::{self, Cluster, Host, Judged, Tally};
+use results::qualify::{self, Cluster, Tally};
 use results::render::{self, Options};
-use results::{Finding, FindingKind, Pe, Record, Report, Run, text};
+use results::{Pe, Record, Report, Run, text};
 
 use super::args::Args;
 use super::hosts::Hosts;
+use super::roll::Roll;
 use super::roster::Roster;
-use crate::exit::Exit;
+use crate::exit::{Exit, Usage};
 use crate::job::Saver;
 use crate::output;
 use crate::worker::VERSION;
-
-/// Who has joined, and who has not.
-#[derive(Default)]
-pub struct Roll {
-    pub hosts: Vec<Host>,
-    pub absent_ranks: Vec<u32>,
-    /// The hosts that the scheduler has given the job, if it says.
-    pub expected: Vec<String>,
-    /// What kept the job from starting.
-    pub fault: Option<String>,
-}
 
 pub struct Coordinator<'a> {
     args: &'a Args,
@@ -38,7 +28,7 @@ impl<'a> Coordinator<'a> {
     pub fn new(args: &'a Args) -> Result<Self> {
         if let Some(path) = &args.bad_hosts {
             if args.output.as_ref() == Some(path) {
-                bail!(crate::exit::Usage("--bad-hosts and --output name the same file".into()));
+                bail!(Usage("--bad-hosts and --output name the same file".into()));
             }
             let opened = File::options().create(true).append(true).open(path);
             opened.with_context(|| format!("cannot write {}", path.display()))?;
@@ -57,7 +47,7 @@ impl<'a> Coordinator<'a> {
         let (tally, mut run) = self.measure(roster, roll);
         let (qualification, points) = tally.finish();
         let exit = qualification.verdict.into();
-        let absent = (run.pes.len() as u32..).zip(roll.absent_hosts());
+        let absent = (run.pes.len() as u32..).zip(roll.absent_hosts.iter().cloned());
         run.pes.extend(absent.map(|(rank, host)| Pe { rank, host, ..Pe::default() }));
         let run = Run {
             tool: "linkgauge".into(),
@@ -123,41 +113,5 @@ impl<'a> Coordinator<'a> {
         let Some(path) = &self.args.bad_hosts else { return Ok(()) };
         let lines: String = names.iter().map(|name| text::terminal(name) + "\n").collect();
         fs::write(path, lines).with_context(|| format!("cannot write {}", path.display()))
-    }
-}
-
-impl Roll {
-    /// Empty unless the scheduler calls those that have joined as they call themselves.
-    fn absent_hosts(&self) -> Vec<String> {
-        let short = |name: &str| name.split('.').next().map(String::from);
-        let joined: std::collections::HashSet<_> =
-            self.hosts.iter().map(|h| short(&h.name)).collect();
-        let (present, absent): (Vec<_>, Vec<_>) =
-            self.expected.iter().cloned().partition(|name| joined.contains(&short(name)));
-        let is_clear = present.len() == self.hosts.len() && !self.absent_ranks.is_empty();
-        if is_clear { absent } else { Vec::new() }
-    }
-
-    fn judge(&self, judged: &mut Judged) {
-        let absent = self.absent_hosts();
-        let ranks = text::some_of(&self.absent_ranks, 8);
-        if let Some(fault) = &self.fault {
-            judged.gap(format!("Anything, since {fault}."), absent);
-        } else if self.absent_ranks.is_empty() {
-        } else if self.hosts.len() < 2 || absent.is_empty() {
-            // With no second host to go by, the way to this one may be at fault.
-            let who = match absent.is_empty() {
-                true => format!("The host of rank {ranks}"),
-                false => text::some_of(&absent, 8),
-            };
-            let causes = "it is down or cut off, or a firewall blocks linkgauge's own TCP port";
-            judged.gap(format!("{who}, which never joined: {causes}."), absent);
-        } else {
-            for name in absent {
-                let text = format!("{name} never joined. Look at its console and its network.");
-                let finding = Finding::new(FindingKind::UnreachableHost, text);
-                judged.fail(Finding { hosts: vec![name], ..finding });
-            }
-        }
     }
 }

@@ -22,6 +22,8 @@ pub struct Introduction<'a> {
     pe: Pe<'a>,
     inbox: Inbox<WorkerOutput>,
     watch: Watch,
+    /// On rank 0, each rank's host, where the MPI's launcher says.
+    pub hosts: Vec<String>,
 }
 
 impl<'a> Introduction<'a> {
@@ -36,7 +38,7 @@ impl<'a> Introduction<'a> {
             }
         };
         let pe = Pe::start(rank_env, spec, Role::Introduce, contact, Done::default(), hear)?;
-        Ok(Self { pe, inbox, watch: Watch::new(rank_env.rank, spec.timeout) })
+        Ok(Self { pe, inbox, watch: Watch::new(rank_env.rank, spec.timeout), hosts: Vec::new() })
     }
 
     /// Rank 0's contact, and the number of ranks.
@@ -48,6 +50,7 @@ impl<'a> Introduction<'a> {
                 Meaning::Event(Event::Joined { contact, ranks, .. }) => {
                     return Ok((contact, ranks));
                 }
+                Meaning::Event(Event::Hosts(hosts)) => self.hosts = hosts,
                 Meaning::Update(Update::Fault(fault)) => return Err(fault.ending),
                 _ => {}
             }

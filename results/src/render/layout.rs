@@ -1,5 +1,6 @@
 //! Decides what the table, Markdown and HTML say of a result, from the axes of its keys alone.
 
+mod bit_rates;
 mod cases;
 pub(super) mod comparison;
 pub(super) mod devices;
@@ -80,6 +81,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
         }
         sweep::describe(page, first);
     }
+    bit_rates::describe(page, section, &report.run);
     directions::describe(page, section, options);
     latency::describe(page, first, options);
 }

@@ -84,8 +84,8 @@ fn pairs_and_routes_are_heat_maps_in_a_comparison_too() {
     let mut report = all_pairs(4, 2, |_, _| 1.0);
     report.points.extend(prefetch(0, 1));
     let page = compared(vec![side("a", &report, |_| 1.0), side("b", &report, |_| 2.0)]);
-    assert_eq!(page.matches("darker is faster").count(), 4);
-    assert!(page.contains("n heat6\">40.") && page.contains("n heat6\">20."));
+    assert_eq!(page.matches("darker is slower").count(), 4);
+    assert!(page.contains("n heat0\">40.") && page.contains("n heat0\">20."));
 }
 
 #[test]

@@ -64,14 +64,19 @@ fn last_number(file: PathBuf) -> Option<u64> {
 
 /// What the RDMA port `NAME:PORT` has sent so far, or else this host's TCP. `None` if nothing counts it.
 pub fn packets(port: Option<&str>) -> Option<Packets> {
-    let Some(port) = port else {
-        let counts = procfs::net::snmp().ok()?;
-        let resent = counts.tcp_retrans_segs;
-        return Some(Packets { sent: counts.tcp_out_segs + resent, resent });
-    };
+    let Some(port) = port else { return of_tcp(&attribute("/proc/net/snmp")?) };
     let folder = Path::new("/sys/class/infiniband").join(port.replace(':', "/ports/"));
     let resent: Option<u64> = RESENDS.iter().map(|file| number::<u64>(folder.join(file))).sum();
     Some(Packets { sent: number(folder.join("counters/port_xmit_packets"))?, resent: resent? })
+}
+
+/// The file has a line of names and a line of values for each protocol.
+fn of_tcp(snmp: &str) -> Option<Packets> {
+    let mut lines = snmp.lines().filter(|line| line.starts_with("Tcp:"));
+    let fields = lines.next()?.split(' ').zip(lines.next()?.split(' '));
+    let value = |wanted| fields.clone().find(|(name, _)| *name == wanted)?.1.parse::<u64>().ok();
+    let resent = value("RetransSegs")?;
+    Some(Packets { sent: value("OutSegs")? + resent, resent })
 }
 
 #[cfg(test)]
@@ -79,6 +84,13 @@ mod tests {
     use linkgauge_tests::Sysfs;
 
     use super::*;
+
+    #[test]
+    fn this_kernel_counts_tcp() {
+        assert!(packets(None).is_some());
+        let snmp = "Ip: OutSegs\nIp: 1\nTcp: MaxConn OutSegs RetransSegs\nTcp: -1 98 2\n";
+        assert_eq!(of_tcp(snmp), Some(Packets { sent: 100, resent: 2 }));
+    }
 
     #[test]
     fn a_port_has_the_counters_that_its_folders_have() {

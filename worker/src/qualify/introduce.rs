@@ -7,6 +7,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Source};
 use results::protocol::Event;
 
+use super::pmix;
 use crate::idle::Nap;
 use crate::launcher;
 
@@ -14,6 +15,9 @@ use crate::launcher;
 pub fn introduce(world: &SimpleCommunicator, own_contact: String) {
     let rank = world.rank() as u32;
     let ranks = world.size() as u32;
+    if rank == 0 {
+        launcher::send(Event::Hosts(pmix::hosts(ranks).unwrap_or_default()));
+    }
     let neighbours = neighbours(rank, ranks);
     let (contact, heard) = match rank {
         0 => (own_contact.into_bytes(), 0),

@@ -5,6 +5,7 @@ mod counters;
 mod examine;
 mod gpus;
 mod introduce;
+mod pmix;
 mod trial;
 
 pub use self::examine::examine;

@@ -45,7 +45,8 @@ pub fn page(report: &Report, judged: &Qualification, options: &Options, maps: bo
 }
 
 fn verdict(report: &Report, judged: &Qualification, options: &Options) -> Block {
-    let hosts = text::count(report.run.pes.len(), "host");
+    let count = report.run.pes.len();
+    let hosts = text::count(count, "host");
     let bad = &judged.bad_hosts;
     let passes = match judged.passes {
         1 => String::new(),
@@ -53,11 +54,11 @@ fn verdict(report: &Report, judged: &Qualification, options: &Options) -> Block 
     };
     match judged.verdict {
         Verdict::Pass => Block::Title(format!("PASS: no fault was found on {hosts}{passes}.")),
-        Verdict::Unknown => {
-            Block::Title(format!("UNKNOWN: not all of the {hosts} could be judged{passes}."))
-        }
+        Verdict::Unknown => Block::Title(format!(
+            "UNKNOWN{passes}: no culprit among {hosts}, but not all was judged."
+        )),
         Verdict::Fail if bad.is_empty() => {
-            Block::Title(format!("FAIL{passes}: none of the {hosts} is to blame by itself."))
+            Block::Title(format!("FAIL{passes}: no single host of {count} is to blame."))
         }
         Verdict::Fail => {
             let names = text::some_of(bad, options.most(MOST_NAMES));

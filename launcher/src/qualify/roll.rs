@@ -1,0 +1,115 @@
+//! Who has joined, and who has not.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use itertools::Itertools;
+use results::qualify::{Host, Judged};
+use results::{Finding, FindingKind, text};
+
+use super::roster::Roster;
+use crate::worker::PATIENCE;
+
+const CAUSES: &str = "it is down or cut off, or a firewall blocks linkgauge's own TCP port";
+
+/// What the job's launcher or scheduler says of its hosts. It may be nothing.
+pub enum Expected {
+    ByRank(Vec<String>),
+    InAll(Vec<String>),
+}
+
+#[derive(Default)]
+pub struct Roll {
+    pub hosts: Vec<Host>,
+    /// Those of which no rank has joined, if their names are known.
+    pub absent_hosts: Vec<String>,
+    absent_ranks: Vec<u32>,
+    /// What kept the job from starting.
+    fault: Option<String>,
+}
+
+impl Roll {
+    /// Waits for `ranks` agents, unless that `is_in_vain`.
+    pub fn take(
+        roster: &mut Roster,
+        ranks: u32,
+        expected: &Expected,
+        is_in_vain: impl Fn() -> bool,
+    ) -> Result<Self> {
+        let hosts = roster.call_the_roll(ranks, PATIENCE, is_in_vain)?;
+        let absent_ranks = roster.absent(ranks);
+        let absent_hosts = expected.absent(&hosts, &absent_ranks);
+        let fault = hosts.is_empty().then(|| "no host joined".into());
+        Ok(Self { hosts, absent_hosts, absent_ranks, fault })
+    }
+
+    pub fn of_no_job(fault: Option<String>) -> Self {
+        Self { fault, ..Self::default() }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.fault.is_none() && self.absent_ranks.is_empty()
+    }
+
+    pub fn judge(&self, judged: &mut Judged) {
+        let absent = self.absent_hosts.clone();
+        let who = match absent[..] {
+            [] => format!("The host of rank {}", text::some_of(&self.absent_ranks, 8)),
+            _ => text::some_of(&absent, 8),
+        };
+        let finding = |who: &str| {
+            Finding::new(FindingKind::UnreachableHost, format!("{who} never joined: {CAUSES}."))
+        };
+        match &self.fault {
+            Some(fault) => judged.gap(format!("Anything, since {fault}."), absent),
+            None if self.absent_ranks.is_empty() => {}
+            // With no second host to go by, the way to this one may be at fault.
+            None if self.hosts.len() < 2 => {
+                judged.gap(format!("{who}, which never joined: {CAUSES}."), absent);
+            }
+            None if absent.is_empty() => judged.fail(finding(&who)),
+            None => {
+                let named = |name: String| Finding { hosts: vec![name.clone()], ..finding(&name) };
+                absent.into_iter().for_each(|name| judged.fail(named(name)));
+            }
+        }
+    }
+}
+
+impl Expected {
+    fn absent(&self, joined: &[Host], absent_ranks: &[u32]) -> Vec<String> {
+        match self {
+            _ if absent_ranks.is_empty() => Vec::new(),
+            Self::ByRank(names) => {
+                let is_absent = |(rank, _): &(u32, _)| absent_ranks.binary_search(rank).is_ok();
+                let (absent, present): (Vec<_>, Vec<_>) = (0..).zip(names).partition(is_absent);
+                let present: HashSet<_> = present.into_iter().map(|(_, name)| name).collect();
+                let absent = absent.into_iter().map(|(_, name)| name);
+                absent.filter(|name| !present.contains(name)).unique().cloned().collect()
+            }
+            Self::InAll(names) => {
+                let short = |name: &str| name.split('.').next().map(String::from);
+                let known: HashSet<_> = joined.iter().map(|host| short(&host.name)).collect();
+                let (present, absent): (Vec<_>, Vec<_>) =
+                    names.iter().cloned().partition(|name| known.contains(&short(name)));
+                // The scheduler may have other names for the hosts than they have for themselves.
+                if present.len() == joined.len() { absent } else { Vec::new() }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_is_absent_only_if_the_names_leave_no_doubt() {
+        let names = |text: &str| Vec::from_iter(text.split(' ').map(String::from));
+        let joined = ["a.site", "c"].map(|name| Host { name: name.into(), switch: None });
+        assert_eq!(Expected::InAll(names("a b c")).absent(&joined, &[1]), ["b"]);
+        assert!(Expected::InAll(names("n1 n2 n3")).absent(&joined, &[1]).is_empty());
+        assert!(Expected::InAll(names("a b c")).absent(&joined, &[]).is_empty());
+        assert_eq!(Expected::ByRank(names("a a b b c")).absent(&joined, &[1, 2, 3]), ["b"]);
+    }
+}
