@@ -52,6 +52,22 @@ pub enum Meaning {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Packets {
     pub sent: u64,
-    /// Those among them that it had to send again.
+    /// Those among them that it sent again.
     pub resent: u64,
+    /// Those among these that had arrived the first time after all.
+    pub needless: u64,
+}
+
+impl Packets {
+    pub fn since(self, before: Self) -> Self {
+        Self {
+            sent: self.sent.saturating_sub(before.sent),
+            resent: self.resent.saturating_sub(before.resent),
+            needless: self.needless.saturating_sub(before.needless),
+        }
+    }
+
+    pub fn lost(self) -> u64 {
+        self.resent.saturating_sub(self.needless)
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bench_defs::request::{Memory, Pairs};
-use bench_defs::size::{KIB, MIB};
+use bench_defs::size::MIB;
 use bench_defs::{Op, Request};
 use results::qualify::{Direction, Fault, FaultKind, GpuWork, PUT_BYTES, Rail, Reading};
 use results::{Point, Status, text};
@@ -18,10 +18,12 @@ const LARGE_PUTS: usize = 1;
 const ATOMICS: usize = 2;
 const BANDWIDTH: usize = 3;
 
-/// More than a jumbo frame, and too little to fill any queue.
-const LARGE_BYTES: u64 = 16 * KIB;
+/// It fills one Ethernet frame, which no offload can merge with others.
+const FRAME_BYTES: u64 = 1400;
+/// So many times that is more than a jumbo frame, and too little to fill any queue.
+const LARGE_FACTOR: u64 = 12;
 /// In each of six samples, so that a loss of 1% shows.
-const LARGE_ROUNDS: u64 = 40;
+const LARGE_ROUNDS: u64 = 30;
 const LATENCY_BUDGET: Duration = Duration::from_millis(30);
 const BANDWIDTH_BUDGET: Duration = Duration::from_millis(200);
 /// With this, a point has only its least number of samples.
@@ -46,9 +48,14 @@ fn counted(rounds: u64, request: Request) -> Request {
 /// Those of a pair, in the order of their indices. Each goes both ways in turn.
 pub fn of_pair() -> Vec<Request> {
     let timed = |budget, request| Request { budget: Some(budget), ..request };
+    let large = Request {
+        max_size: Some(FRAME_BYTES * LARGE_FACTOR),
+        step: LARGE_FACTOR,
+        ..one_point("put-lat", FRAME_BYTES)
+    };
     let steps = [
         timed(LATENCY_BUDGET, one_point("put-lat", 8)),
-        counted(LARGE_ROUNDS, one_point("put-lat", LARGE_BYTES)),
+        counted(LARGE_ROUNDS, large),
         timed(LATENCY_BUDGET, Request { ops: vec![Op::FetchAdd], ..one_point("atomic-lat", 8) }),
         timed(BANDWIDTH_BUDGET, one_point("put-bw", PUT_BYTES)),
     ];

@@ -9,8 +9,9 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use super::cluster::Direction;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Trial};
 use super::standard::Symptom;
+use crate::group::groups;
 use crate::stats;
 
 /// Up to this many hosts, every two of them meet.
@@ -65,16 +66,20 @@ fn rounds(hosts: &[u32], seed: u64) -> Vec<Vec<Pair>> {
 /// partly luck, so what counts is what those pairs reach again.
 pub fn find_best(ledger: &mut Ledger) -> Vec<Pair> {
     let (pairs, screened) = best_pairs(ledger);
-    let mut again = measure_rates(ledger, &pairs);
-    let is_disturbed = |(again, screened): (f64, f64)| {
-        again < screened * (1.0 - ledger.standard.expected.tolerance / 2.0)
-    };
-    if again.last().copied().zip(screened).is_some_and(is_disturbed) {
-        let once_more = measure_rates(ledger, &pairs);
-        if once_more.last() > again.last() {
-            again = once_more;
-        }
+    let first_new = ledger.trials.len();
+    let highest = measure_rates(ledger, &pairs).last().copied();
+    let undisturbed = screened.map(|rate| rate * (1.0 - ledger.standard.expected.tolerance / 2.0));
+    if highest < undisturbed {
+        ledger.measure(&pairs);
     }
+    // Half of a pair's rates may be low: those of one direction, or of one round.
+    let upper_middle = |trials: Vec<&Trial>| {
+        let directions = trials.iter().flat_map(|trial| trial.reading.directions);
+        let rates = stats::sorted(&directions.filter_map(|way| way.bandwidth).collect_vec());
+        rates.get(rates.len() / 2).copied()
+    };
+    let by_pair = groups(&ledger.trials[first_new..], |trial| trial.ends);
+    let again = stats::sorted(&by_pair.into_iter().filter_map(upper_middle).collect_vec());
     // Among many slow hosts, even the best pairs may hold only one of sound hosts.
     let stands_out =
         |highest: &&f64| stats::median(&again) < Some(ledger.standard.tolerated(**highest));

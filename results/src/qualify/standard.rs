@@ -9,7 +9,7 @@ const SLOW_FACTOR: f64 = 2.1;
 /// It must also be so many microseconds longer, which a few more switches or a kernel may add.
 const SLACK_RDMA: f64 = 3.0;
 const SLACK_TCP: f64 = 100.0;
-/// A direction is lossy with this share of its packets sent again, and at least so many.
+/// A direction is lossy with this share of its packets lost, and at least so many.
 const LOSSY_SHARE: f64 = 0.002;
 const LOSSY_PACKETS: u64 = 4;
 
@@ -140,8 +140,8 @@ impl Standard {
             Symptom::Fault => Some(reading.fault.is_some()),
             Symptom::Loss(way) => {
                 let packets = reading.directions[way.of(end)].packets;
-                let share = packets.resent as f64 / packets.sent as f64;
-                let is_lossy = packets.resent >= LOSSY_PACKETS && share >= LOSSY_SHARE;
+                let share = packets.lost() as f64 / packets.sent as f64;
+                let is_lossy = packets.lost() >= LOSSY_PACKETS && share >= LOSSY_SHARE;
                 (packets.sent > 0).then_some(is_lossy)
             }
             Symptom::Slow(way) => Some(reading.directions[way.of(end)].bandwidth? < self.floor()?),

@@ -39,7 +39,7 @@ pub fn survey(mut ledger: Ledger, hosts: &[Host], seed: u64, judged: &mut Judged
     settled.extend(links.confirmed.iter().flat_map(|link| link.ends));
     conclusions.of_links(links, &common);
     conclusions.of_load(load.as_ref(), sound.len());
-    settled.extend(&sound);
+    settled.extend(ledger.hosts.iter().filter(|&&host| ledger.is_sound(host, &common)));
     if !common.contains(&Symptom::Fault) {
         conclusions.of_the_rest(&settled);
     }

@@ -132,13 +132,13 @@ impl Words<'_> {
             Symptom::Loss(way) => {
                 let packets = views.iter().map(|view| direction(view, way).packets);
                 let sent = packets.clone().map(|packets| packets.sent).sum();
-                let resent = packets.map(|packets| packets.resent).sum();
+                let resent = packets.map(|packets| packets.lost()).sum();
                 let percent = text::significant(100.0 * resent as f64 / sent as f64, 2);
                 Seen {
                     kind: FindingKind::LossyHost,
                     what: format!("loses packets{}", only(way, Symptom::Loss(way.opposite()))),
                     figures: format!(
-                        "{resent} of {sent} ({percent}%) were sent again without load"
+                        "{resent} of {sent} ({percent}%) had to be sent again without load"
                     ),
                     advice: "Look at its cable, its transceivers and its switch port.",
                     evidence: Evidence::Loss { work: self.work("put-lat"), sent, resent },

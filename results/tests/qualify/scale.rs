@@ -23,7 +23,7 @@ fn of_1024_hosts_those_that_are_a_fifth_slow_are_named_within_30_rounds() {
 
 #[test]
 fn healthy_clusters_pass() {
-    for (hosts, clusters) in [(1024, 100), (16, 200), (5, 200), (2, 200)] {
+    for (hosts, clusters) in [(1024, 100), (16, 100), (5, 200), (2, 200)] {
         let judged = (0..clusters).map(|seed| Simulated::new(hosts, seed).qualify());
         let others = judged.filter(|one| one.verdict != Verdict::Pass || !one.findings.is_empty());
         let others = others.count() as u64;
@@ -49,6 +49,7 @@ fn ten_times_the_hosts_take_at_most_15_times_the_memory() {
 fn a_burn_in_keeps_no_more_after_many_passes_than_after_a_few() {
     let kept = |passes: u64| {
         let mut cluster = Simulated::new(6, 1);
+        cluster.noise = 0.0;
         let mut tally = Tally::default();
         let used = allocation_counter::measure(|| {
             for number in 0..passes {

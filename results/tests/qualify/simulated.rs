@@ -209,8 +209,11 @@ impl Cluster for Simulated {
                 return Reading { fault: Some(fault), ..Reading::default() };
             }
             let [one, other] = [pair.origin, pair.target].map(|host| &self.nodes[host as usize]);
-            let packets =
-                Packets { sent: 5000, resent: 100 * u64::from(one.is_lossy || other.is_lossy) };
+            let packets = Packets {
+                sent: 5000,
+                resent: 100 * u64::from(one.is_lossy || other.is_lossy),
+                needless: 0,
+            };
             let time = 2.0 + one.delay + other.delay;
             let direction = |rate| Direction {
                 bandwidth: Some(rate),

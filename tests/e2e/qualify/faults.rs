@@ -59,11 +59,12 @@ fn a_host_that_mpi_cannot_reach_is_named_and_the_others_are_judged() {
     let _shared = share_cores();
     let Some((mpi, mut hosts)) = bed(3) else { return };
     hosts.add_rail();
+    // With no word from the host, its name is the one that `mpirun` was given.
     [1, 2].into_iter().for_each(|from| hosts.cut_between(from, 3, 1));
     let arguments = format!("qualify --format json --devices eth0 {ANY_SPEED}");
     let mut job = hosts.mpirun(mpi, "--mca btl_tcp_if_include eth1", &arguments);
     let report = finish(&mut job).exits(3).json();
-    let text = assert_fails(&report, &["unreachable-host host3"], &["host3"]);
+    let text = assert_fails(&report, &["unreachable-host 10.77.0.3"], &["10.77.0.3"]);
     assert!(text.contains("never joined"), "{text}");
     assert_eq!(report["rails"][0]["pairs"], 1);
 }

@@ -64,19 +64,33 @@ fn last_number(file: PathBuf) -> Option<u64> {
 
 /// What the RDMA port `NAME:PORT` has sent so far, or else this host's TCP. `None` if nothing counts it.
 pub fn packets(port: Option<&str>) -> Option<Packets> {
-    let Some(port) = port else { return of_tcp(&attribute("/proc/net/snmp")?) };
+    let Some(port) = port else {
+        return of_tcp(&format!(
+            "{}\n{}",
+            attribute("/proc/net/snmp")?,
+            attribute("/proc/net/netstat")?
+        ));
+    };
     let folder = Path::new("/sys/class/infiniband").join(port.replace(':', "/ports/"));
     let resent: Option<u64> = RESENDS.iter().map(|file| number::<u64>(folder.join(file))).sum();
-    Some(Packets { sent: number(folder.join("counters/port_xmit_packets"))?, resent: resent? })
+    Some(Packets {
+        sent: number(folder.join("counters/port_xmit_packets"))?,
+        resent: resent?,
+        needless: 0,
+    })
 }
 
-/// The file has a line of names and a line of values for each protocol.
-fn of_tcp(snmp: &str) -> Option<Packets> {
-    let mut lines = snmp.lines().filter(|line| line.starts_with("Tcp:"));
-    let fields = lines.next()?.split(' ').zip(lines.next()?.split(' '));
-    let value = |wanted| fields.clone().find(|(name, _)| *name == wanted)?.1.parse::<u64>().ok();
-    let resent = value("RetransSegs")?;
-    Some(Packets { sent: value("OutSegs")? + resent, resent })
+/// `tables` have a line of names and a line of values for each protocol.
+fn of_tcp(tables: &str) -> Option<Packets> {
+    let value = |protocol, wanted| {
+        let mut lines = tables.lines().filter(|line| line.starts_with(protocol));
+        let mut fields = lines.next()?.split(' ').zip(lines.next()?.split(' '));
+        fields.find(|(name, _)| *name == wanted)?.1.parse::<u64>().ok()
+    };
+    let resent = value("Tcp:", "RetransSegs")?;
+    // A busy peer answers late, and then reports what it got twice. Linux before 5.9 counts only the reports.
+    let needless = value("TcpExt:", "TCPDSACKRecvSegs").max(value("TcpExt:", "TCPDSACKRecv"))?;
+    Some(Packets { sent: value("Tcp:", "OutSegs")? + resent, resent, needless })
 }
 
 #[cfg(test)]
@@ -88,8 +102,8 @@ mod tests {
     #[test]
     fn this_kernel_counts_tcp() {
         assert!(packets(None).is_some());
-        let snmp = "Ip: OutSegs\nIp: 1\nTcp: MaxConn OutSegs RetransSegs\nTcp: -1 98 2\n";
-        assert_eq!(of_tcp(snmp), Some(Packets { sent: 100, resent: 2 }));
+        let snmp = "Ip: OutSegs\nIp: 1\nTcp: MaxConn OutSegs RetransSegs\nTcp: -1 98 2\nTcpExt: TCPDSACKRecv\nTcpExt: 1";
+        assert_eq!(of_tcp(snmp), Some(Packets { sent: 100, resent: 2, needless: 1 }));
     }
 
     #[test]

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::os::fd::FromRawFd;
 
 use bench_defs::Request;
-use results::health::Packets;
 use results::protocol::{Event, Job, Phase, Role};
 
 use super::counters;
@@ -42,11 +41,8 @@ fn carry_out(session: &mut Session, registry: &Registry, request: Request) -> Re
     }
     let before = counters::packets(port.as_deref());
     runner::run(session, registry)?;
-    let since = |(before, after): (Packets, Packets)| Packets {
-        sent: after.sent.saturating_sub(before.sent),
-        resent: after.resent.saturating_sub(before.resent),
-    };
-    let packets = before.zip(counters::packets(port.as_deref())).map(since);
+    let after = counters::packets(port.as_deref());
+    let packets = before.zip(after).map(|(before, after)| after.since(before));
     launcher::send(Event::Sent(packets.unwrap_or_default()));
     Ok(())
 }
