@@ -2,7 +2,7 @@
 
 use crate::catalogue::{Catalogue, Flag, Param, ParamKind, Scope, Spec};
 use crate::pairs;
-use crate::request::Request;
+use crate::request::{Pairs, Request, Traffic};
 use crate::size::{self, TIB};
 
 /// Enough for every pair of 1,024 PEs, and few enough for one process to hold and render.
@@ -60,6 +60,12 @@ impl Request {
              ask for fewer sizes (-b, -e, -f), operations (-a) or --pairs"
         );
         Ok(())
+    }
+
+    /// Whether it is only for several pairs, none of which needs another PE.
+    pub fn is_survey(&self, catalogue: &Catalogue) -> bool {
+        let is_of_pairs = self.specs(catalogue).all(|spec| matches!(spec.scope, Scope::Pair(_)));
+        is_of_pairs && self.pairs != Pairs::First && self.traffic != Traffic::Incast
     }
 
     /// Those of its benchmarks, in its order.

@@ -9,6 +9,16 @@ const TICK: Duration = Duration::from_millis(100);
 /// A longer gap between two looks at the clock means that this process was not running.
 const LONGEST_GAP: Duration = Duration::from_millis(500);
 
+/// Waits, for up to two seconds, until `done`. False if that never came.
+pub fn settles(done: impl Fn() -> bool) -> bool {
+    (0..200).any(|_| {
+        done() || {
+            std::thread::sleep(Duration::from_millis(10));
+            false
+        }
+    })
+}
+
 /// Messages from other threads, and a clock that stands still while this process does: after
 /// Ctrl-Z or `scontrol suspend`, the time spent suspended is not taken for a hang.
 pub struct Inbox<T> {

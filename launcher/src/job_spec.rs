@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use bench_defs::Request;
@@ -16,7 +17,7 @@ pub const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
 pub const VARIABLES: &str = "OMPI_LINKGAUGE_VARIABLES";
 
 /// What every rank's launcher is to do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct JobSpec {
     pub request: Request,
     pub timeout: Duration,
@@ -28,4 +29,12 @@ pub struct JobSpec {
     pub bind: bool,
     /// Rank 0 must wait to learn from its standard input what is already done.
     pub resume: bool,
+}
+
+impl JobSpec {
+    pub fn worker_command(&self) -> Command {
+        let mut command = Command::new(&self.worker);
+        command.env_remove(KILL_DELAY).env_remove(VARIABLES).envs(&self.env);
+        command
+    }
 }

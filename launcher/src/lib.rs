@@ -27,6 +27,7 @@ mod session;
 mod show;
 pub mod signals;
 mod srun;
+mod trials;
 pub mod values;
 mod verdicts;
 pub mod worker;

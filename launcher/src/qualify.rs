@@ -1,25 +1,13 @@
 //! `linkgauge qualify`: accepts the job's hosts, or names the ones to drain.
 //!
-//! ```text
-//! coordinator ─┬─ agent ── worker ─┐ a socket, and the
-//!              ├─ agent ── worker ─┘ device under test
-//!              └─ agent
-//! ```
-//!
-//! An MPI job cannot lose a rank or take back a call that hangs, so nothing is measured in one. Each
-//! trial has workers of its own, which are killed at its deadline. The coordinator is the process that
-//! started the job, or else rank 0, whose contact MPI then passes round. `results::qualify` plans and judges.
+//! `results::qualify` plans and judges, and [`crate::trials`] measures. The coordinator is the process
+//! that started the job, or else rank 0, whose contact MPI then passes round.
 
-mod agent;
 mod args;
 mod coordinator;
 mod hosts;
-mod messages;
 mod roll;
-mod roster;
-mod round;
 mod steps;
-mod workers;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -33,7 +21,6 @@ use shared_child::unix::SharedChildExt;
 pub use self::args::Args;
 use self::coordinator::Coordinator;
 use self::roll::{Expected, Roll};
-use self::roster::Roster;
 use crate::allocation::{Allocation, Extent, Scheduler};
 use crate::exit::{self, Exit, Usage};
 use crate::job::{Launch, Starter};
@@ -41,8 +28,9 @@ use crate::job_event::Ending;
 use crate::job_spec::{JobSpec, VARIABLES};
 use crate::rank::{self, Introduction, abort};
 use crate::rank_env::{self, RankEnv};
+use crate::trials::{Roster, agent};
 use crate::worker::PATIENCE;
-use crate::{process, signals, srun};
+use crate::{clock, process, signals, srun};
 
 /// The hidden subcommand.
 pub const AGENT_COMMAND: &str = "be-an-agent-of-a-job";
@@ -58,7 +46,7 @@ pub struct AgentArgs {
 
 pub fn execute(args: &Args) -> Result<Exit> {
     let mut launch = Launch { timeout: PATIENCE, worker: args.worker.clone(), ..Launch::default() };
-    let spec = launch.spec()?;
+    let spec = JobSpec { bind: true, ..launch.spec()? };
     let rank_env = RankEnv::here();
     rank_env.map_or(Ok(()), RankEnv::can_join).map_err(Usage)?;
     match (rank_env, launch.allocation()) {
@@ -78,17 +66,10 @@ fn listen(args: &Args, one_host: bool) -> Result<(Roster, String)> {
     Roster::listen(one_host, (2 * args.timeout).max(Duration::from_secs(10)))
 }
 
-/// The agent of the coordinator's own host.
-fn serve_here(contact: &str, spec: &JobSpec, one_host: bool) {
-    let contact = contact.to_owned();
-    let worker = spec.worker.clone();
-    thread::spawn(move || exit::conclude(agent::serve(&contact, 0, &worker, one_host)));
-}
-
 fn on_this_host(args: &Args, spec: &JobSpec) -> Result<Exit> {
     let coordinator = Coordinator::new(args)?;
     let (mut roster, contact) = listen(args, true)?;
-    serve_here(&contact, spec, true);
+    agent::serve_beside(&contact, 0, spec, true);
     let roll = Roll::take(&mut roster, 1, &Expected::InAll(Vec::new()), || false)?;
     let outcome = coordinator.conduct(&mut roster, &roll);
     roster.dismiss(Exit::Success);
@@ -119,7 +100,7 @@ fn start_job(args: &Args, launch: &Launch, spec: &JobSpec, given: Allocation) ->
     let outcome = roll.and_then(|roll| coordinator.conduct(&mut roster, &roll));
     roster.dismiss(Exit::Success);
     for signal in [libc::SIGTERM, libc::SIGKILL] {
-        if !abort::settles(has_ended) {
+        if !clock::settles(has_ended) {
             let _ = job.send_signal(signal);
         }
     }
@@ -132,7 +113,8 @@ pub fn be_an_agent(args: &AgentArgs) -> Result<Exit> {
     let contact = env::var(VARIABLES).with_context(lost)?;
     let rank_env = RankEnv::here().context("the launcher is not one that linkgauge knows")?;
     signals::catch();
-    exit::conclude(agent::serve(&contact, rank_env.rank, &args.worker, false));
+    let spec = JobSpec { worker: args.worker.clone(), bind: true, ..JobSpec::default() };
+    exit::conclude(agent::serve(&contact, rank_env.rank, &spec, false));
     // Any other code would make mpirun end the rest.
     Ok(Exit::Success)
 }
@@ -143,7 +125,7 @@ fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
     let mut introduction = Introduction::start(rank_env, spec, contact.clone())?;
     let roll = match introduction.wait(PATIENCE) {
         Ok((_, ranks)) => {
-            serve_here(&contact, spec, rank_env.one_host);
+            agent::serve_beside(&contact, 0, spec, rank_env.one_host);
             let expected = match rank_env.starter {
                 rank_env::Starter::Srun => Expected::InAll(slurms_hosts("SLURM_STEP_NODELIST")),
                 _ => Expected::ByRank(introduction.hosts.clone()),
@@ -184,7 +166,7 @@ fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
             return Ok(Exit::Undecided);
         }
     };
-    let error = match agent::serve(&contact, rank_env.rank, &spec.worker, rank_env.one_host) {
+    let error = match agent::serve(&contact, rank_env.rank, spec, rank_env.one_host) {
         Ok(exit) => {
             introduction.leave();
             return Ok(exit);

@@ -10,6 +10,7 @@ mod introduction;
 mod leader;
 mod mismatch;
 mod pe;
+mod salvage;
 mod watch;
 
 use std::process::Command;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use results::protocol::{Event, Job};
 use shared_child::SharedChild;
+use shared_child::unix::SharedChildExt;
 
 use crate::output::say;
 use crate::process;
@@ -68,6 +69,11 @@ impl WorkerProcess {
     pub fn send_receipt(&self) {
         // A worker that has gone is noticed by the thread that reads from it.
         let _ = (&*self.stdin).write_all(b"\n");
+    }
+
+    /// Keeps it off the cores. Some launchers would end the job if it died.
+    pub fn pause(&self) {
+        let _ = self.child.send_signal(libc::SIGSTOP);
     }
 
     pub fn kill(&self) {

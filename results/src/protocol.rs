@@ -98,8 +98,9 @@ pub enum Event {
     Joined {
         rank: u32,
         ranks: u32,
-        one_host: bool,
         contact: String,
+        /// The request is for pairs that could each be measured without the other ranks.
+        is_survey: bool,
     },
     Beat(Beat),
     /// MPI put this worker in a job of `ranks` ranks, which is not what its [`Job`] says. It exits.

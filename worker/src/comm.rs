@@ -62,6 +62,10 @@ impl Comm {
         }
     }
 
+    pub(crate) fn has_mpi(&self) -> bool {
+        matches!(self.0, Carrier::Mpi(_))
+    }
+
     pub(crate) fn raw(&self) -> mpi::ffi::MPI_Comm {
         let Carrier::Mpi(comm) = &self.0 else { panic!("a trial has no MPI") };
         comm.as_raw()

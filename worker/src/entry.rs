@@ -8,7 +8,7 @@ use crate::comm::Comm;
 use crate::launcher::{self, VERSION, give_up};
 use crate::registry::Registry;
 use crate::session::Session;
-use crate::{doctor, heartbeat, inventory, qualify, runner, setup, transport};
+use crate::{contact, doctor, heartbeat, inventory, qualify, runner, setup, transport};
 
 /// Runs this process as a worker that has the benchmarks and transports of `registry`.
 pub fn main(registry: Registry) -> ! {
@@ -56,7 +56,10 @@ fn work(registry: &Registry) -> Result<u8> {
         0
     } else {
         let rank = world.rank();
-        let session = Session::join(world, job, registry.catalogue(), environment);
+        let catalogue = registry.catalogue();
+        let is_survey = !job.one_host && world.size() > 2 && job.request.is_survey(&catalogue);
+        contact::pass_round(&universe.world(), job.contact.clone(), is_survey);
+        let session = Session::join(world, job, catalogue, environment);
         let outcome = session.and_then(|mut session| match session.request.doctor {
             true => doctor::run(&mut session, registry),
             false => runner::run(&mut session, registry),

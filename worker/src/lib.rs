@@ -14,6 +14,7 @@
 mod benchmark;
 mod benchmarks;
 mod comm;
+mod contact;
 mod context;
 mod doctor;
 mod engine;

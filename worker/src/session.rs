@@ -46,13 +46,6 @@ impl Session {
         let rank = world.rank();
         let ranks = world.size();
         let hosts = world.share(&world.first_on_host());
-        let one_host = hosts.iter().all(|&host| host == 0);
-        launcher::send(Event::Joined {
-            rank,
-            ranks,
-            one_host,
-            contact: world.broadcast(job.contact.clone()),
-        });
         // The PEs of a trial have their requests from one source, and may name different devices.
         if job.role == Role::Pe {
             ensure_alike(&world, &job, &catalogue)?;

@@ -11,10 +11,10 @@ use results::{Pe, Record, Report, Run, text};
 use super::args::Args;
 use super::hosts::Hosts;
 use super::roll::Roll;
-use super::roster::Roster;
 use crate::exit::{Exit, Usage};
 use crate::job::Saver;
 use crate::output;
+use crate::trials::Roster;
 use crate::worker::VERSION;
 
 pub struct Coordinator<'a> {

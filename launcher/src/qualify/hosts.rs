@@ -8,11 +8,11 @@ use results::health::Health;
 use results::qualify::{Cluster, Fault, GpuWork, Rail, Reading};
 use results::{Point, text};
 
-use super::messages::{Part, Seat};
-use super::roster::Roster;
-use super::round::{self, End, Log, Plan, Rules};
 use super::steps;
 use crate::job::Progress;
+use crate::trials::Roster;
+use crate::trials::round::{self, End, Log, Plan, Rules};
+use crate::trials::{Part, Seat};
 
 /// The least time-out for work that starts a GPU's driver and compiles for it.
 const GPU_TIMEOUT: Duration = Duration::from_secs(120);
@@ -21,26 +21,27 @@ pub struct Hosts<'a> {
     roster: &'a mut Roster,
     pub progress: Progress,
     timeout: Duration,
-    trials: u32,
     rounds: u64,
 }
 
 impl<'a> Hosts<'a> {
     pub fn new(roster: &'a mut Roster, timeout: Duration) -> Self {
-        Self { roster, progress: Progress::new(true), timeout, trials: 0, rounds: 0 }
+        Self { roster, progress: Progress::new(true), timeout, rounds: 0 }
     }
 
     fn run(&mut self, work: &str, plans: Vec<Plan>, rules: Rules) -> Vec<Log> {
         self.rounds += 1;
         self.progress.announce(&text::terminal(&format!("round {}: {work}", self.rounds)));
-        let first = self.trials;
-        self.trials += plans.len() as u32;
-        round::run(self.roster, first, plans, rules)
+        round::run(self.roster, plans, rules)
     }
 
     fn within(&mut self, work: &str, hosts: impl Iterator<Item = u32>, part: Part) -> Vec<Log> {
         let plans = hosts.map(|host| vec![(host, part.clone())]).collect();
-        self.run(work, plans, Rules { timeout: self.timeout.max(GPU_TIMEOUT), in_step: false })
+        self.run(
+            work,
+            plans,
+            Rules { timeout: self.timeout.max(GPU_TIMEOUT), in_step: false, gives_up: false },
+        )
     }
 
     fn between(&mut self, work: &str, rail: &Rail, pairs: &[Pair], steps: &[Request]) -> Vec<Log> {
@@ -51,7 +52,7 @@ impl<'a> Hosts<'a> {
         };
         let plans = pairs.iter().map(plan).collect();
         let work = format!("{work} {} on {}", text::count(pairs.len(), "pair"), rail.name);
-        self.run(&work, plans, Rules { timeout: self.timeout, in_step: true })
+        self.run(&work, plans, Rules { timeout: self.timeout, in_step: true, gives_up: true })
     }
 }
 

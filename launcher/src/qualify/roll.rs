@@ -7,7 +7,7 @@ use itertools::Itertools;
 use results::qualify::{Host, Judged};
 use results::{Finding, FindingKind, text};
 
-use super::roster::Roster;
+use crate::trials::Roster;
 use crate::worker::PATIENCE;
 
 const CAUSES: &str = "it is down or cut off, or a firewall blocks linkgauge's own TCP port";

@@ -9,8 +9,8 @@ use bench_defs::{Op, Request};
 use results::qualify::{Direction, Fault, FaultKind, GpuWork, PUT_BYTES, Rail, Reading};
 use results::{Point, Status, text};
 
-use super::messages::{Part, Seat};
-use super::round::{End, Log};
+use crate::trials::round::{End, Log};
+use crate::trials::{Part, Seat};
 
 /// The indices of a pair's steps.
 const SMALL_PUTS: usize = 0;
@@ -85,7 +85,7 @@ pub fn on_rail(rail: &Rail, host: u32, seat: Seat, steps: &[Request]) -> Part {
         params: params.clone(),
         ..step.clone()
     };
-    Part { seat, steps: steps.iter().map(step).collect(), variables }
+    Part { seat, steps: steps.iter().map(step).collect(), variables, ..Part::default() }
 }
 
 pub fn on_gpus(work: GpuWork) -> Part {

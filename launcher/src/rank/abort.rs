@@ -8,21 +8,11 @@ use rustix::io::ioctl_fionread;
 use rustix::process::{Signal, getppid, kill_process};
 use socket2::SockRef;
 
+use crate::clock::settles;
 use crate::exit::Exit;
 use crate::rank_env::{RankEnv, Starter};
 
 const PATIENCE: Duration = Duration::from_secs(2);
-const POLLS: u32 = 200;
-
-/// Waits, within reason, until `done`. False if that never came.
-pub fn settles(done: impl Fn() -> bool) -> bool {
-    (0..POLLS).any(|_| {
-        done() || {
-            thread::sleep(PATIENCE / POLLS);
-            false
-        }
-    })
-}
 
 /// Output that `mpirun` has not yet taken from the pipes would be lost.
 fn let_output_drain() {

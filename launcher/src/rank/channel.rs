@@ -33,6 +33,8 @@ pub struct Fault {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Alive,
+    /// The job has hung. Become an agent of the coordinator at this contact.
+    Regroup(String),
     Dismissed(Exit),
 }
 

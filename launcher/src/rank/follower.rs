@@ -15,6 +15,7 @@ use crate::exit::Exit;
 use crate::job_event::Ending;
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
+use crate::trials::agent;
 use crate::worker_process::{REAPING, WorkerOutput};
 
 /// How long rank 0 gets to report a fault, before this rank exits and `mpirun` kills it.
@@ -118,6 +119,10 @@ impl Follower<'_> {
             },
             // While rank 0 watches the whole job, a rank may rightly idle for any length of time.
             Input::Leader(Answer::Reply(Reply::Alive)) => self.watch.defer_to(0, now),
+            Input::Leader(Answer::Reply(Reply::Regroup(contact))) => {
+                self.pe.process.pause();
+                agent::serve_beside(&contact, self.rank_env.rank, self.pe.spec, false);
+            }
             Input::Leader(Answer::Reply(Reply::Dismissed(exit))) => self.dismissed = Some(exit),
             Input::Leader(Answer::Unreachable) => self.leader = None,
             Input::Leader(Answer::Closed) => {

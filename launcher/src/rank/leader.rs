@@ -1,6 +1,8 @@
 //! Rank 0's launcher, which hears every rank and decides how the job has ended.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc::Sender;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,14 +11,16 @@ use results::protocol::{Done, Event, Role};
 use super::abort;
 use super::channel::{self, Fault, Heard, Reply, Update};
 use super::pe::{Meaning, Pe};
+use super::salvage::{self, Survey};
 use super::watch::{self, Watch};
-use crate::clock::Inbox;
+use crate::clock::{self, Inbox};
 use crate::connection::Connection;
 use crate::exit::Exit;
 use crate::job_event::{Ending, JobEvent};
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
 use crate::rendezvous::CONNECT;
+use crate::trials::{Roster, agent};
 use crate::worker_process::{REAPING, WorkerOutput};
 
 /// How long a fault that may be only an effect waits for its cause to be reported.
@@ -25,6 +29,8 @@ const SETTLING: Duration = Duration::from_millis(300);
 enum Input {
     Own(WorkerOutput),
     Follower(u32, Heard),
+    Salvaged(Event),
+    SalvageEnded(Result<()>),
 }
 
 /// The followers, which stay until rank 0 has reported.
@@ -44,7 +50,7 @@ impl Followers {
         }
         self.tell(&Reply::Dismissed(exit));
         let all_heard = || self.connections.values().all(Connection::has_delivered);
-        if !self.left_in_order && !self.rank_env.one_host && !abort::settles(all_heard) {
+        if !self.left_in_order && !self.rank_env.one_host && !clock::settles(all_heard) {
             abort::open_mpi(self.rank_env);
         }
         exit
@@ -66,6 +72,11 @@ struct Leader<'a, Report> {
     refusal: Option<String>,
     /// The best explanation so far, and when the first one came.
     fault: Option<(Fault, Duration)>,
+    /// While the job is a survey of pairs that could go on after a hang.
+    survey: Option<Survey>,
+    /// The hang after which it is going on.
+    outlived: Option<String>,
+    inputs: Sender<Input>,
 }
 
 /// Runs rank 0's worker to the end of the job, and hands its events to `report`.
@@ -82,6 +93,9 @@ pub fn lead(
     let contact =
         channel::listen(rank_env.one_host, hear).context("cannot listen for the other ranks")?;
     let mut leader = Leader {
+        survey: Some(Survey::new(&done)),
+        outlived: None,
+        inputs: inbox.sender(),
         pe: Pe::start(rank_env, spec, Role::Pe, contact, done, move |output| {
             drop(own.send(Input::Own(output)))
         })?,
@@ -128,7 +142,8 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
         match input {
             Input::Own(output) => match self.pe.interpret(output, &mut self.watch, now) {
                 Meaning::Update(update) => self.update(0, update, now),
-                Meaning::Event(Event::Joined { ranks, .. }) => {
+                Meaning::Event(Event::Joined { ranks, is_survey, .. }) => {
+                    self.survey.take_if(|_| !is_survey);
                     self.followers.ranks = ranks;
                     let unheard = (1..self.followers.ranks)
                         .filter(|rank| !self.followers.connections.contains_key(rank));
@@ -137,6 +152,7 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
                 }
                 Meaning::Event(Event::Refused { text }) => self.refusal = Some(text),
                 Meaning::Event(event) => {
+                    self.survey.iter_mut().for_each(|survey| survey.note(&event));
                     let awaited = event.needs_receipt();
                     (self.report)(JobEvent::Worker(event));
                     if awaited {
@@ -145,6 +161,15 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
                 }
                 Meaning::Nothing => {}
             },
+            Input::Salvaged(event) => (self.report)(JobEvent::Worker(event)),
+            Input::SalvageEnded(outcome) => {
+                let hang = self.outlived.take().unwrap_or_default();
+                let ending = Ending::Failed(match outcome {
+                    Ok(()) => format!("{hang}; the survey went on pair by pair"),
+                    Err(error) => format!("{hang}; the survey could not go on, as {error:#}"),
+                });
+                self.fault = Some((Fault { ending, is_cause: true }, now));
+            }
             Input::Follower(rank, Heard::Connected(connection)) => {
                 self.watch.add([rank].into_iter());
                 self.followers.connections.insert(rank, connection);
@@ -191,16 +216,41 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
         }
     }
 
+    /// Has the launchers go on with a survey that has hung. `None` if they cannot.
+    fn salvage(&mut self) -> Option<()> {
+        let spec = self.pe.spec.clone();
+        let ranks = self.followers.ranks;
+        let is_under_way = self.watch.phase.is_none();
+        let survey = self.survey.take().filter(|_| is_under_way)?;
+        survey.of_one_pair(&spec.request)?;
+        let (roster, contact) = Roster::listen(false, spec.timeout.max(salvage::PATIENCE)).ok()?;
+        self.pe.process.pause();
+        self.followers.tell(&Reply::Regroup(contact.clone()));
+        agent::serve_beside(&contact, 0, &spec, false);
+        let inputs = self.inputs.clone();
+        thread::spawn(move || {
+            let report = |event| drop(inputs.send(Input::Salvaged(event)));
+            let outcome = survey.finish(roster, ranks, &spec.request, spec.timeout, report);
+            drop(inputs.send(Input::SalvageEnded(outcome)));
+        });
+        Some(())
+    }
+
     fn ending(&mut self, now: Duration) -> Option<Ending> {
         if let Some(interruption) = Ending::interruption() {
             return Some(interruption);
+        }
+        if self.outlived.is_some() {
+            return None;
         }
         if let Some((fault, since)) = &self.fault {
             return (fault.is_cause || now > *since + SETTLING).then(|| fault.ending.clone());
         }
         let connected = |rank| rank == 0 || self.followers.connections.contains_key(&rank);
         if self.watch.running().any(connected) {
-            return self.watch.hang(now, Duration::ZERO).map(Ending::Failed);
+            let hang = self.watch.hang(now, Duration::ZERO)?;
+            self.outlived = self.salvage().map(|()| hang.clone());
+            return self.outlived.is_none().then_some(Ending::Failed(hang));
         }
         self.followers.left_in_order =
             self.connect_deadline.is_none() || self.watch.running().next().is_none();

@@ -1,7 +1,7 @@
 //! This rank's worker process, and what its events and its exit mean.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,7 +12,7 @@ use super::channel::{Fault, Update};
 use super::mismatch;
 use super::watch::Watch;
 use crate::job_event::Ending;
-use crate::job_spec::{JobSpec, KILL_DELAY, VARIABLES};
+use crate::job_spec::JobSpec;
 use crate::process;
 use crate::rank_env::RankEnv;
 use crate::worker::{self, Detail, EXIT_UNLOADABLE, LOAD_REMEDY, VERSION};
@@ -28,7 +28,7 @@ pub enum Meaning {
 
 pub struct Pe<'a> {
     rank_env: RankEnv,
-    spec: &'a JobSpec,
+    pub spec: &'a JobSpec,
     pub process: WorkerProcess,
     pub exited: bool,
     /// The fault that the worker has announced, and will exit with.
@@ -49,7 +49,7 @@ impl<'a> Pe<'a> {
         let bind = spec.bind;
         let version = VERSION.into();
         let job = Job { version, request, rank, ranks, one_host, bind, contact, done, role };
-        let process = WorkerProcess::start(command(spec), &job, hear)?;
+        let process = WorkerProcess::start(spec.worker_command(), &job, hear)?;
         Ok(Self { rank_env, spec, process, exited: false, announced: None })
     }
 
@@ -111,7 +111,7 @@ impl<'a> Pe<'a> {
                 let worker = self.spec.worker.display();
                 return Ending::Failed(format!("rank {rank} cannot load {worker}. {LOAD_REMEDY}"));
             }
-            let found = worker::describe(command(self.spec), Detail::Mpi, REAPING);
+            let found = worker::describe(self.spec.worker_command(), Detail::Mpi, REAPING);
             if let Some(found) = found.ok().filter(|f| mismatch::is_likely(self.rank_env, &f.mpi)) {
                 let symptom = format!("could not start that way (it {fate})");
                 return Ending::Refused(mismatch::explain(self.rank_env, &found.mpi, &symptom));
@@ -119,10 +119,4 @@ impl<'a> Pe<'a> {
         }
         Ending::Crashed(format!("rank {rank} {fate}{during}"))
     }
-}
-
-fn command(spec: &JobSpec) -> Command {
-    let mut command = Command::new(&spec.worker);
-    command.env_remove(KILL_DELAY).env_remove(VARIABLES).envs(&spec.env);
-    command
 }

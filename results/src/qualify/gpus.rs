@@ -56,7 +56,7 @@ pub fn judge(
     judged: &mut Judged,
 ) {
     let name = |host: u32| hosts[host as usize].name.clone();
-    let mut gaps = Vec::from_iter(healths.iter().filter_map(|(&h, own)| Some((h, hidden(own)?))));
+    let mut gaps = unseen(healths, judged);
     let by_host = healths.iter().filter_map(|(&host, own)| Some((host, own.gpus.as_deref().ok()?)));
     let mut gpus = Gpus { by_host: by_host.collect(), best: HashMap::new(), tolerance };
     let all = gpus.measure_and_confirm(cluster);
@@ -81,17 +81,25 @@ pub fn judge(
     gpus.cover(&all, judged);
 }
 
-/// Why some of the host's GPUs cannot be measured.
-fn hidden(health: &Health) -> Option<String> {
-    let installed = health.setup.gpus.len();
-    match &health.gpus {
-        Err(why) if installed > 0 => Some(format!("the GPUs: {why}")),
-        Ok(seen) if seen.len() < installed => Some(format!(
-            "{} of {installed} GPUs, which the job was not given",
-            installed - seen.len()
-        )),
-        _ => None,
+/// By host, why GPUs that it should show the job are not there. A job that has as many of every
+/// host's was given no more.
+fn unseen(healths: &BTreeMap<u32, Health>, judged: &mut Judged) -> Vec<(u32, String)> {
+    let seen = |health: &Health| health.gpus.as_ref().map_or(0, Vec::len);
+    let most = healths.values().map(seen).max().unwrap_or(0);
+    let installed = healths.values().map(|health| health.setup.gpus.len()).max().unwrap_or(0);
+    if (1..installed).contains(&most) {
+        judged
+            .limits
+            .push(format!("All but {most} of a host's {installed} GPUs: the job has no more."));
     }
+    let why = |health: &Health| match &health.gpus {
+        Err(why) if !health.setup.gpus.is_empty() => Some(format!("the GPUs: {why}")),
+        Ok(own) if own.len() < most.min(health.setup.gpus.len()) => {
+            Some(format!("some GPUs: the job sees {}, and on other hosts {most}", own.len()))
+        }
+        _ => None,
+    };
+    healths.iter().filter_map(|(&host, health)| Some((host, why(health)?))).collect()
 }
 
 fn title(work: GpuWork) -> &'static str {

@@ -4,8 +4,8 @@ use super::cluster::{Rail, Reading};
 
 /// The share of an RDMA link's own rate that should arrive as payload.
 pub const PAYLOAD_SHARE: f64 = 0.85;
-/// A time is slow beyond this multiple of the best.
-const SLOW_FACTOR: f64 = 2.1;
+/// A time is slow beyond this multiple of the best, and the tolerance.
+const SLOW_FACTOR: f64 = 2.0;
 /// It must also be so many microseconds longer, which a few more switches or a kernel may add.
 const SLACK_RDMA: f64 = 3.0;
 const SLACK_TCP: f64 = 100.0;
@@ -126,7 +126,7 @@ impl Standard {
 
     /// The longest time that passes beside `best`.
     pub fn ceiling(&self, best: f64) -> f64 {
-        (best * SLOW_FACTOR).max(best + self.slack)
+        (best * SLOW_FACTOR).max(best + self.slack) / self.tolerated(1.0)
     }
 
     pub fn is_later_than_expected(&self, reading: &Reading) -> bool {

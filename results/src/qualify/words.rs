@@ -232,9 +232,10 @@ impl Words<'_> {
             (expected.bandwidth, Yardstick::User),
         ];
         let mut rates = rates.iter().filter_map(|&(rate, from)| Some(self.yardstick(rate?, from)));
-        let ceiling = best_latency.map(|best| (self.standard.ceiling(best), "from the best pairs"));
+        let ceiling = best_latency.map(|best| (best, "of the best pairs"));
         let times = ceiling.into_iter().chain(expected.latency.zip(Some("of --expect-lat")));
-        let mut times = times.map(|(us, from)| format!("{} us {from}", text::significant(us, 3)));
+        let mut times =
+            times.map(|(us, from)| format!("the {} us {from}", text::significant(us, 3)));
         format!(
             "Rates were held, less {}%, against {}; latency against {}.",
             (expected.tolerance * 1e6).round() / 1e4,

@@ -123,7 +123,9 @@ fn what_could_not_be_measured_is_neither_blamed_nor_passed() {
     assert_eq!((judged.verdict, judged.bad_hosts.len()), (Unknown, 0));
 }
 
-fn in_leaves(hosts: usize, seed: u64, leaf_of: fn(usize) -> usize, uplink: f64) -> Simulated {
+type LeafOf = fn(usize) -> usize;
+
+fn in_leaves(hosts: usize, seed: u64, leaf_of: LeafOf, uplink: f64) -> Simulated {
     let mut cluster = Simulated::new(hosts, seed);
     cluster.nodes.iter_mut().enumerate().for_each(|(host, node)| node.leaf = leaf_of(host));
     cluster.uplink = uplink * RATE;
@@ -132,7 +134,7 @@ fn in_leaves(hosts: usize, seed: u64, leaf_of: fn(usize) -> usize, uplink: f64) 
 
 #[test]
 fn the_groups_around_a_thin_uplink_are_found_among_a_few_hosts() {
-    let cases: [(usize, fn(usize) -> usize, f64); 7] = [
+    let cases: [(usize, LeafOf, f64); 7] = [
         (4, |host| host % 2, 1.0),
         (6, |host| host / 3, 1.0),
         (6, |host| host % 2, 0.5),

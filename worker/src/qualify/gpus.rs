@@ -27,7 +27,7 @@ pub fn counters(gpu: &Gpu) -> Vec<Counter> {
     let Some(card) = nvml_device(gpu) else { return Vec::new() };
     let ecc = |kind| card.total_ecc_errors(kind, EccCounter::Volatile).ok();
     let nvlink = |kind: ErrorCounter| {
-        let of_link = |link| card.link_wrapper_for(link).error_counter(kind.clone()).ok();
+        let of_link = |link| card.link_wrapper_for(link).error_counter(kind).ok();
         (0..MAX_NVLINKS).filter_map(of_link).reduce(u64::saturating_add)
     };
     let thermal = card.violation_status(PerformancePolicy::Thermal).ok();

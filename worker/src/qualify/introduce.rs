@@ -1,78 +1,19 @@
-//! Passes rank 0's contact to every rank through MPI, by so many ways that no dead link cuts one off.
+//! A worker that joins MPI only so that its launcher learns where rank 0's is.
 
-use std::collections::BTreeSet;
-
-use mpi::request::{RequestCollection, multiple_scope};
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, Destination, Source};
+use mpi::traits::Communicator;
 use results::protocol::Event;
 
 use super::pmix;
-use crate::idle::Nap;
-use crate::launcher;
+use crate::{contact, launcher};
 
 /// Returns when the launcher says so. If a neighbour is never heard, the launcher ends this process.
 pub fn introduce(world: &SimpleCommunicator, own_contact: String) {
-    let rank = world.rank() as u32;
-    let ranks = world.size() as u32;
-    if rank == 0 {
-        launcher::send(Event::Hosts(pmix::hosts(ranks).unwrap_or_default()));
+    if world.rank() == 0 {
+        launcher::send(Event::Hosts(pmix::hosts(world.size() as u32).unwrap_or_default()));
     }
-    let neighbours = neighbours(rank, ranks);
-    let (contact, heard) = match rank {
-        0 => (own_contact.into_bytes(), 0),
-        _ => (receive(world), 1),
-    };
-    let text = String::from_utf8_lossy(&contact).into_owned();
-    launcher::send(Event::Joined { rank, ranks, one_host: false, contact: text });
-    multiple_scope(neighbours.len(), |scope, sends: &mut RequestCollection<[u8]>| {
-        for &other in &neighbours {
-            sends.add(world.process_at_rank(other as i32).immediate_send(scope, &contact[..]));
-        }
-        (heard..neighbours.len()).for_each(|_| drop(receive(world)));
-        let nap = Nap::start();
-        while !sends.test_all(&mut Vec::new()) {
-            nap.take();
-        }
-    });
+    contact::pass_round(world, own_contact, false);
     // `MPI_Finalize` may spin until all are there, and `mpirun` can no longer be asked to abort after it.
     launcher::send(Event::Introduced);
     launcher::send(Event::Finished);
-}
-
-fn receive(world: &SimpleCommunicator) -> Vec<u8> {
-    let nap = Nap::start();
-    loop {
-        if let Some(status) = world.any_process().immediate_probe() {
-            return world.process_at_rank(status.source_rank()).receive_vec().0;
-        }
-        nap.take();
-    }
-}
-
-/// The ranks that are a power of two away, in either direction round a ring.
-fn neighbours(rank: u32, ranks: u32) -> BTreeSet<u32> {
-    let steps = (0..u32::BITS).map(|power| 1 << power).take_while(|&step| step < ranks);
-    steps.flat_map(|step| [(rank + step) % ranks, (rank + ranks - step) % ranks]).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_message_is_awaited_and_no_one_dead_rank_cuts_another_off() {
-        for ranks in 2..40 {
-            let of = |rank| neighbours(rank, ranks);
-            assert!((0..ranks).all(|rank| of(rank).iter().all(|&other| of(other).contains(&rank))));
-            for dead in 1..ranks {
-                let mut reached = BTreeSet::from([0]);
-                for _ in 0..=ranks.ilog2() {
-                    let next = Vec::from_iter(reached.iter().flat_map(|&rank| of(rank)));
-                    reached.extend(next.into_iter().filter(|&rank| rank != dead));
-                }
-                assert_eq!(reached.len() as u32, ranks - 1, "rank {dead} of {ranks}");
-            }
-        }
-    }
 }

@@ -50,6 +50,9 @@ impl Provider for MpiProvider {
         bytes: u64,
         memory: Memory,
     ) -> Result<Box<dyn Transport>, Skip> {
+        if !session.world.has_mpi() {
+            return Err(Skip::waived("this pair is measured outside MPI"));
+        }
         let mut gpu = None;
         if memory == Memory::Gpu {
             session.world.agree(takes_gpu_memory().map_err(Skip::waived))?;

@@ -3,7 +3,6 @@
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -12,7 +11,7 @@ use results::protocol::{EXIT_REFUSED, Job, Role};
 use socket2::{Domain, Socket, Type};
 
 use super::messages::{Part, Seat, TrialNews};
-use crate::job_spec::{KILL_DELAY, VARIABLES};
+use crate::job_spec::JobSpec;
 use crate::process;
 use crate::worker::{EXIT_UNLOADABLE, LOAD_REMEDY, VERSION};
 use crate::worker_process::{WorkerOutput, WorkerProcess};
@@ -23,7 +22,7 @@ pub struct Workers(Vec<WorkerProcess>);
 impl Workers {
     /// `peer` leads to the other host of a pair. `hear` gets each PE's rank and news.
     pub fn start(
-        worker: &Path,
+        spec: &JobSpec,
         part: &Part,
         peer: Option<Socket>,
         hear: impl Fn(u32, TrialNews) + Clone + Send + 'static,
@@ -39,14 +38,15 @@ impl Workers {
             sockets.iter().try_for_each(|socket| socket.set_nonblocking(true))?;
             let descriptors = sockets.iter().map(Socket::as_raw_fd).collect_vec();
             let mut job =
-                Job { version: VERSION.into(), rank, one_host, bind: true, ..Job::default() };
+                Job { version: VERSION.into(), rank, one_host, bind: spec.bind, ..Job::default() };
             job.role = Role::Examine;
             if let [first, further @ ..] = &part.steps[..] {
                 job.request = first.clone();
                 job.role = Role::Trial { sockets: descriptors.clone(), further: further.into() };
             }
-            let mut command = Command::new(worker);
-            command.env_remove(KILL_DELAY).env_remove(VARIABLES).envs(&part.variables);
+            job.done.points.clone_from(&part.done);
+            let mut command = spec.worker_command();
+            command.envs(&part.variables);
             bequeath(&mut command, descriptors);
             let hear = hear.clone();
             let hear = move |output| news(output).into_iter().for_each(|news| hear(rank, news));

@@ -4,7 +4,6 @@
 use std::env;
 use std::fs;
 use std::io;
-use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
@@ -16,7 +15,8 @@ use socket2::Socket;
 use super::messages::{HEARTBEAT, Hello, Order, Part, Seat, TrialNews, Update};
 use super::workers::Workers;
 use crate::clock::Inbox;
-use crate::exit::Exit;
+use crate::exit::{self, Exit};
+use crate::job_spec::JobSpec;
 use crate::worker::VERSION;
 use crate::{connection, rendezvous, signals};
 
@@ -35,7 +35,7 @@ enum Input {
 }
 
 struct Agent<'a> {
-    worker: &'a Path,
+    spec: &'a JobSpec,
     updates: Sender<Update>,
     inputs: Sender<Input>,
     /// The trial in hand, while it waits for its peer.
@@ -46,7 +46,7 @@ struct Agent<'a> {
 }
 
 /// Serves the coordinator at `contact` to the end of the run, and gives the run's exit code.
-pub fn serve(contact: &str, rank: u32, worker: &Path, one_host: bool) -> Result<Exit> {
+pub fn serve(contact: &str, rank: u32, spec: &JobSpec, one_host: bool) -> Result<Exit> {
     let mut inbox = Inbox::default();
     let calls = inbox.sender();
     let hear = move |trial, socket| drop(calls.send(Input::Peer(trial, Some(socket))));
@@ -54,7 +54,7 @@ pub fn serve(contact: &str, rank: u32, worker: &Path, one_host: bool) -> Result<
     let socket = dial(contact, rank).ok_or(OutOfReach)?;
     let updates = converse(socket, inbox.sender())?;
     let inputs = inbox.sender();
-    let mut agent = Agent { worker, updates, inputs, waiting: None, peer: None, workers: None };
+    let mut agent = Agent { spec, updates, inputs, waiting: None, peer: None, workers: None };
     agent.send(Update::Hello(hello));
 
     let mut heard = Duration::ZERO;
@@ -81,6 +81,13 @@ pub fn serve(contact: &str, rank: u32, worker: &Path, one_host: bool) -> Result<
         }
     }
     bail!("this host has lost contact with the coordinator")
+}
+
+/// [`serve`] on a thread of its own.
+pub fn serve_beside(contact: &str, rank: u32, spec: &JobSpec, one_host: bool) {
+    let contact = contact.to_owned();
+    let spec = spec.clone();
+    thread::spawn(move || exit::conclude(serve(&contact, rank, &spec, one_host)));
 }
 
 /// A packet that is lost at the wrong moment outlasts one try.
@@ -168,12 +175,13 @@ impl Agent<'_> {
 
     fn start(&mut self, trial: u32, part: &Part, peer: Option<Socket>) {
         let updates = self.updates.clone();
+        let wants_all = part.wants_all;
         let hear = move |pe, mut news| {
-            if is_wanted(&mut news) {
+            if wants_all || is_wanted(&mut news) {
                 let _ = updates.send(Update::Trial { trial, pe, news });
             }
         };
-        match Workers::start(self.worker, part, peer, hear) {
+        match Workers::start(self.spec, part, peer, hear) {
             Ok(workers) => self.workers = Some(workers),
             Err(error) => self.fail(trial, format!("{error:#}")),
         }

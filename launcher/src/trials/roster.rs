@@ -8,10 +8,9 @@ use results::qualify::Host;
 use socket2::Socket;
 
 use super::messages::{HEARTBEAT, Hello, Order, TrialNews, Update};
-use crate::clock::Inbox;
+use crate::clock::{self, Inbox};
 use crate::connection::{self, Connection};
 use crate::exit::Exit;
-use crate::rank::abort;
 use crate::worker::VERSION;
 use crate::{rendezvous, signals};
 
@@ -46,6 +45,7 @@ pub struct Roster {
     patience: Duration,
     next_beat: Duration,
     is_stopped: bool,
+    trials: u32,
 }
 
 impl Roster {
@@ -62,6 +62,7 @@ impl Roster {
             patience,
             next_beat: Duration::ZERO,
             is_stopped: false,
+            trials: 0,
         };
         Ok((roster, contact))
     }
@@ -110,6 +111,12 @@ impl Roster {
 
     pub fn host_count(&self) -> u32 {
         self.acting.len() as u32
+    }
+
+    /// A number that no trial has had.
+    pub fn next_trial(&mut self) -> u32 {
+        self.trials += 1;
+        self.trials
     }
 
     pub fn now(&self) -> Duration {
@@ -200,7 +207,7 @@ impl Roster {
     pub fn dismiss(&self, exit: Exit) -> bool {
         let connections = || self.agents.values().map(|agent| &agent.connection);
         connections().for_each(|connection| _ = connection.send(&Order::Dismissed(exit)));
-        abort::settles(|| connections().all(Connection::has_delivered))
+        clock::settles(|| connections().all(Connection::has_delivered))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use results::health::{Health, Packets};
 use results::protocol::{Beat, Event};
-use results::{Point, Record, Status};
+use results::{Point, Record, Run, Status};
 
 use super::messages::{Order, Part, TrialNews};
 use super::roster::Roster;
@@ -22,8 +22,10 @@ pub type Plan = Vec<(u32, Part)>;
 pub struct Rules {
     /// How long a trial may go without progress.
     pub timeout: Duration,
-    /// Every point begins in all trials at once, and a trial ends at its first failure.
+    /// Every point begins in all trials at once.
     pub in_step: bool,
+    /// A trial ends at its first failure.
+    pub gives_up: bool,
 }
 
 /// What came of a trial.
@@ -36,6 +38,9 @@ pub struct Log {
     pub health: Option<Box<Health>>,
     /// The transport has opened, and a point was announced.
     pub has_begun: bool,
+    /// Its last `Run`, and its warnings and notes, if its parts want all.
+    pub run: Option<Box<Run>>,
+    pub remarks: Vec<Event>,
     pub end: End,
 }
 
@@ -69,11 +74,11 @@ struct Running {
     beats: HashMap<u32, Beat>,
 }
 
-/// The trials are numbered from `first`, which no earlier one has had.
-pub fn run(roster: &mut Roster, first: u32, plans: Vec<Plan>, rules: Rules) -> Vec<Log> {
+pub fn run(roster: &mut Roster, plans: Vec<Plan>, rules: Rules) -> Vec<Log> {
     let mut logs = Vec::from_iter(plans.iter().map(|_| Log::default()));
     let mut running = HashMap::new();
-    for ((trial, index), plan) in (first..).zip(0..).zip(plans) {
+    for (index, plan) in plans.into_iter().enumerate() {
+        let trial = roster.next_trial();
         let hosts = plan.iter().map(|(host, _)| *host).collect();
         plan.into_iter().for_each(|(host, part)| roster.send(host, &Order::Start { trial, part }));
         let deadline = roster.now() + STARTING;
@@ -143,12 +148,14 @@ impl Running {
                 let is_in_vain =
                     point.status == Status::Failed || (step == 0 && point.status != Status::Ok);
                 self.log.points.push((step, *point));
-                return (rules.in_step && is_in_vain).then_some(End::Finished);
+                return (rules.gives_up && is_in_vain).then_some(End::Finished);
             }
             Event::Sent(packets) => {
                 self.log.sent.get_mut(pe as usize).into_iter().for_each(|all| all.push(packets));
             }
             Event::Health(health) => self.log.health = Some(health),
+            Event::Run(run) => self.log.run = Some(run),
+            Event::Warning(_) | Event::Note(_) | Event::Dropped(_) => self.log.remarks.push(event),
             Event::Refused { text } => return Some(End::Refused(text)),
             Event::Broken { text } => return Some(End::Failed(text)),
             Event::Finished if pe == 0 => return Some(End::Finished),

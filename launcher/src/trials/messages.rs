@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bench_defs::Request;
+use results::Key;
 use results::protocol::Event;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,10 @@ pub struct Part {
     pub steps: Vec<Request>,
     /// Set for the workers.
     pub variables: BTreeMap<String, String>,
+    /// The points to leave out.
+    pub done: Vec<Key>,
+    /// The coordinator is to get every event whole.
+    pub wants_all: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
