@@ -52,9 +52,10 @@ fn one_slow_rail_of_two_on_a_host_that_is_a_quarter_slow() {
 #[test]
 fn three_slow_hosts_of_five_of_which_two_are_slow_one_way() {
     let Some((mpi, hosts)) = bed(5) else { return };
-    hosts.shape_host(1, "140mbit", "140mbit");
-    hosts.shape_host(3, "140mbit", "200mbit");
-    hosts.shape_host(4, "200mbit", "140mbit");
+    hosts.shape("400mbit");
+    hosts.shape_host(1, "280mbit", "280mbit");
+    hosts.shape_host(3, "280mbit", "400mbit");
+    hosts.shape_host(4, "400mbit", "280mbit");
     let report = qualify(mpi, &hosts, "").exits(3).json();
     let findings = ["slow-host host1", "slow-host host3", "slow-host host4"];
     let text = assert_fails(&report, &findings, &["host1", "host3", "host4"]);
@@ -87,7 +88,8 @@ fn a_thin_uplink_is_one_bottleneck_and_no_fault() {
 #[test]
 fn several_faults_together() {
     let Some((mpi, mut hosts)) = bed(6) else { return };
-    hosts.shape_host(2, "140mbit", "140mbit");
+    hosts.shape("400mbit");
+    hosts.shape_host(2, "280mbit", "280mbit");
     hosts.swallow_large_packets(3);
     hosts.lose_packets(5);
     hosts.corrupt_packets(6);
