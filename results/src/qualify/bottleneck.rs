@@ -40,6 +40,8 @@ struct Loaded {
     slow: Vec<Pair>,
     slowest: f64,
     sum: f64,
+    /// No flow failed.
+    is_whole: bool,
 }
 
 impl Bottleneck {
@@ -65,10 +67,15 @@ pub fn load(ledger: &mut Ledger, sound: &[u32], hosts: &[Host], screened: usize)
 
     let order = groups.concat();
     let halves = order.iter().zip(&order[order.len().div_ceil(2)..]);
-    let out = halves.map(|(&origin, &target)| Pair { origin, target }).collect_vec();
+    let has_failed = |flow: &Pair| {
+        let mut trials = ledger.trials_of(flow.origin);
+        trials.any(|trial| trial.ends.contains(&flow.target) && trial.reading.fault.is_some())
+    };
+    let out = halves.map(|(&origin, &target)| Pair { origin, target });
+    let out = out.filter(|flow| !has_failed(flow)).collect_vec();
     let back = out.iter().map(|flow| flow.reversed()).collect_vec();
     let both = [out, back].map(|flows| better_of_two(ledger, &flows, best, floor));
-    let is_whole = both.iter().all(Option::is_some);
+    let is_whole = both.iter().all(|one| one.as_ref().is_some_and(|loaded| loaded.is_whole));
     let worse = both.into_iter().flatten().min_by(|a, b| a.sum.total_cmp(&b.sum));
     let bisection = worse.as_ref().filter(|_| is_whole).map(|loaded| loaded.sum);
     let shared = worse.filter(|loaded| loaded.slow.len() >= 2);
@@ -96,10 +103,10 @@ fn found_groups(trials: &[Trial], sound: &[u32], floor: f64) -> Vec<Vec<u32>> {
 /// A load under which flows are slow, or fail, is tried once more.
 fn better_of_two(ledger: &mut Ledger, flows: &[Pair], best: f64, floor: f64) -> Option<Loaded> {
     match once(ledger, flows, best, floor) {
-        Some(loaded) if loaded.slow.is_empty() => Some(loaded),
+        Some(loaded) if loaded.is_whole && loaded.slow.is_empty() => Some(loaded),
         first => {
             let both = first.into_iter().chain(once(ledger, flows, best, floor));
-            both.max_by(|a, b| a.sum.total_cmp(&b.sum))
+            both.max_by(|a, b| a.is_whole.cmp(&b.is_whole).then(a.sum.total_cmp(&b.sum)))
         }
     }
 }
@@ -112,11 +119,13 @@ fn once(ledger: &mut Ledger, flows: &[Pair], best: f64, floor: f64) -> Option<Lo
     }
     ledger.rounds += 1;
     let mut rated = Vec::new();
+    let mut is_whole = true;
     for (&flow, outcome) in flows.iter().zip(ledger.cluster.load(ledger.rail, &flows, best)) {
         match outcome {
             Ok(rate) => rated.push((flow, rate)),
             Err(None) => {}
             Err(fault) => {
+                is_whole = false;
                 ledger.record([flow.origin, flow.target], Reading { fault, ..Reading::default() });
             }
         }
@@ -126,7 +135,7 @@ fn once(ledger: &mut Ledger, flows: &[Pair], best: f64, floor: f64) -> Option<Lo
     // others' own rates would add up to more than it carries.
     let sum = rated.iter().map(|&(_, rate)| if rate < floor { slowest } else { rate }).sum();
     let slow = rated.iter().filter(|&&(_, rate)| rate < floor).map(|&(flow, _)| flow).collect();
-    Some(Loaded { slow, slowest, sum })
+    Some(Loaded { slow, slowest, sum, is_whole })
 }
 
 fn locate(loaded: &Loaded, all: &[Vec<u32>]) -> Bottleneck {

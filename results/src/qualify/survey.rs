@@ -173,7 +173,8 @@ impl Conclusions<'_, '_> {
             let text = format!("{rail} under load, which takes {FEWEST_HOSTS} sound hosts.");
             self.judged.limits.push(text);
         } else if load.is_none_or(|load| load.bisection.is_none()) {
-            self.judged.gap(format!("{rail} under load, which gave no rate."), []);
+            self.judged
+                .gap(format!("{rail} under load, since some flows did not get through."), []);
         }
         let Some(bottleneck) = load.and_then(|load| load.bottleneck.as_ref()) else { return };
         let standard = self.ledger.standard;

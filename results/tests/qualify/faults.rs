@@ -107,6 +107,7 @@ fn what_could_not_be_measured_is_neither_blamed_nor_passed() {
     assert_gives(5, lacks, Unknown, &[]);
     assert_gives(2, lacks, Unknown, &[]);
     assert_gives(1, |_| (), Unknown, &[]);
+    assert_gives(6, |cluster| cluster.jams = true, Unknown, &[]);
     let cut_short = |cluster: &mut Simulated| {
         cluster.slow_down(1, 0.5);
         cluster.stops = 6;

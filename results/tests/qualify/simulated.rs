@@ -41,6 +41,8 @@ pub struct Simulated {
     /// The GB/s from each leaf to the spine, and back.
     pub uplink: f64,
     pub has_topology: bool,
+    /// Under load, the first flow never ends.
+    pub jams: bool,
     pub is_rdma: bool,
     /// The share of its rate that the link between two hosts has. With 0 it is dead.
     pub links: HashMap<[u32; 2], f64>,
@@ -63,6 +65,7 @@ impl Simulated {
             nodes: vec![Node::default(); hosts],
             uplink: f64::INFINITY,
             has_topology: false,
+            jams: false,
             is_rdma: false,
             links: HashMap::new(),
             drift: (0, 1.0),
@@ -237,6 +240,9 @@ impl Cluster for Simulated {
         let rates = self.rates(flows);
         let outcome = |(&flow, rate): (&Pair, f64)| match self.fault(flow) {
             _ if self.is_void(flow) => Err(None),
+            None if self.jams && flow == flows[0] => {
+                Err(Some(Fault { kind: FaultKind::Broken, reason: "made up".into() }))
+            }
             None => Ok(rate),
             fault => Err(fault),
         };

@@ -93,7 +93,7 @@ fn rails(rails: &[RailSummary]) -> Table {
         let share = rail.median.zip(rail.link_gbit_per_second).map(|(gb, link)| 800.0 * gb / link);
         table.row().text("rail", &rail.name);
         table.number("hosts", rail.hosts.len());
-        table.number("best", rate(rail.best));
+        table.number("best alone", rate(rail.best));
         table.number("median", rate(rail.median));
         table.number("of link", share.map(|percent| format!("{percent:.0}%")).unwrap_or_default());
         let latency = rail.latency_us.map(|us| format!("{} us", text::significant(us, 3)));
