@@ -84,11 +84,13 @@ fn between_two_hosts_with_rdma_devices() {
         report(&guest, &format!("{ON_BOTH} -x {UCX_ON_RDMA}"), &format!("{SMALL} --transport ucx"));
     assert_path(&ucx, 2, "network", "RoCE over rxe0:1; UCX rc_verbs/rxe0:1");
     assert!(!ucx["warnings"].to_string().contains("TCP"), "{ucx}");
-    qualify_drives_the_port(&guest);
     auto_passes_over_a_device_that_cannot_reach(&guest);
 }
 
-fn qualify_drives_the_port(guest: &Guest) {
+#[test]
+#[ignore = "it takes a minute or more"]
+fn qualify_drives_an_rdma_port() {
+    let Some(guest) = Guest::boot(2) else { return };
     let flags = "--devices rxe0 --tolerance 100% --timeout 30 --format json";
     let running = guest.linkgauge(ON_BOTH, &format!("qualify {flags}")).start();
     let report = running.finish_within(std::time::Duration::from_secs(240)).exits(0).json();
