@@ -2,7 +2,7 @@
 
 use linkgauge_results::qualify::FaultKind;
 use linkgauge_results::render::{Format, Options, render};
-use linkgauge_results::{Report, store};
+use linkgauge_results::{DeviceShare, Report, Route, store};
 
 use crate::simulated::{Simulated, name};
 
@@ -57,4 +57,17 @@ fn the_document_reads_back_whole() {
     let value: serde_json::Value = serde_json::from_str(&text).unwrap();
     assert_eq!((&value["verdict"], &value["bad_hosts"][0]), (&"fail".into(), &name(1).into()));
     assert_eq!(store::read_from(text.as_bytes()).unwrap(), report);
+}
+
+#[test]
+fn run_gives_a_rate_between_hosts_in_bits_and_as_a_share_of_its_link() {
+    let mut cluster = Simulated::new(2, 0);
+    cluster.noise = 0.0;
+    let mut report = Report { qualification: None, ..cluster.report() };
+    let says = |report: &Report, line: &str| rendered(report, Format::Table).contains(line);
+    assert!(says(&report, "the peak is 192 Gbit/s at 256 KiB.\n"));
+    let device = DeviceShare { name: "nic0".into(), protocol: "TCP".into(), share: 1.0 };
+    let route = Route { devices: vec![device], ..Route::default() };
+    report.points.iter_mut().for_each(|point| point.route = Some(route.clone().into()));
+    assert!(says(&report, "192 Gbit/s at 256 KiB, or 96% of the link's rate."));
 }
