@@ -4,8 +4,8 @@
 
 use std::process::ExitCode;
 
-use results::Status;
 use results::qualification::Verdict;
+use results::{Report, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::output::say;
@@ -23,6 +23,14 @@ pub enum Exit {
     Undecided = 4,
     /// `EX_USAGE`. clap's own 2 would read as "waived".
     Usage = 64,
+}
+
+impl Exit {
+    /// That of the run which made `report`.
+    pub fn of(report: &Report) -> Self {
+        let judged = report.qualification.as_ref().filter(|_| report.complete);
+        judged.map_or_else(|| report.status().into(), |judged| judged.verdict.into())
+    }
 }
 
 impl From<Exit> for ExitCode {

@@ -91,9 +91,13 @@ impl Flags {
         }
     }
 
+    pub fn options(&self) -> Options {
+        Options { all_rows: self.all_rows, ..Options::from_env() }
+    }
+
     /// Joins the job that this process is part of, or starts one, and prints the result.
     pub fn conduct(&self, launch: &Launch, format: Option<Format>) -> Result<Exit> {
-        let options = Options { all_rows: self.all_rows, ..Options::from_env() };
+        let options = self.options();
         let format = format.unwrap_or(options.usual_format());
         let print = |outcome: Outcome| print(&outcome.report, outcome.exit, format, &options);
         match RankEnv::here() {
@@ -107,22 +111,26 @@ pub fn print(report: &Report, exit: Exit, format: Format, options: &Options) -> 
     let mut text = Vec::new();
     render::render(report, format, options, &mut text)?;
     let printed = output::print(&String::from_utf8(text)?);
+    remark(report, exit, format);
+    printed.map(|()| exit)
+}
 
+/// Says on stderr what standard output does not show.
+pub fn remark(report: &Report, exit: Exit, format: Format) {
     // These formats have no room for remarks.
-    if format.is_another_tools() || matches!(format, Format::Csv | Format::Junit) {
+    if format.is_another_tools()
+        || matches!(format, Format::Csv | Format::Junit | Format::Prometheus)
+    {
         report.notes.iter().for_each(|text| say(format_args!("note: {text}")));
         report.warnings.iter().for_each(|text| say(format_args!("warning: {text}")));
     }
     if format.is_another_tools() || format == Format::Csv {
         render::findings(report).iter().for_each(|text| say(format_args!("finding: {text}")));
     }
-    if let Some(judged) = report.qualification.as_ref().filter(|_| report.complete) {
-        return printed.map(|()| judged.verdict.into());
-    }
-    if exit != Exit::Success {
+    // A verdict gives its own reasons.
+    if exit != Exit::Success && report.qualification.is_none() {
         explain(report);
     }
-    printed.map(|()| exit)
 }
 
 /// Says on stderr why the exit code is not 0, since stdout may be going to a file.

@@ -6,6 +6,7 @@ pub mod compare;
 mod finding;
 mod group;
 pub mod health;
+pub mod history;
 mod host_setup;
 pub mod logs;
 mod open;

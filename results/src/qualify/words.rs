@@ -237,8 +237,8 @@ impl Words<'_> {
         let mut times =
             times.map(|(us, from)| format!("the {} us {from}", text::significant(us, 3)));
         format!(
-            "Rates were held, less {}%, against {}; latency against {}.",
-            (expected.tolerance * 1e6).round() / 1e4,
+            "Rates were held, less {}, against {}; latency against {}.",
+            text::percent(expected.tolerance),
             rates.join(" and "),
             times.join(" and ")
         )

@@ -6,10 +6,13 @@ pub(super) mod comparison;
 pub(super) mod devices;
 mod directions;
 pub(super) mod findings;
+pub(super) mod history;
 mod latency;
 pub(super) mod links;
+pub(super) mod noise;
 mod problems;
 pub(super) mod qualification;
+pub(super) mod ranking;
 pub(super) mod routes;
 pub(super) mod section;
 pub(super) mod setup;
@@ -30,7 +33,7 @@ pub(super) fn page(report: &Report, options: &Options) -> Page {
     page.push(setup::title(&report.run));
     page.push(Block::Facts(setup::facts(report)));
     alerts(&mut page, report);
-    for section in section::sections(&report.points) {
+    for section in section::sections(&*noise::calmed(&report.points)) {
         section.introduce(&mut page, &report.run);
         tables(&mut page, report, &section, options);
     }
@@ -70,12 +73,14 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
     };
     let see_all = "`--all-rows` shows every point with its interval.";
     if options.all_rows || section.points.len() <= FEW_POINTS || section.repeats_a_key() {
-        page.push(Block::Table(sweep::rows(section, "")));
+        page.push(Block::Table(sweep::rows_with_hosts(section, "", &report.run)));
     } else if matrix_says_enough {
         page.push(Block::Text(see_all.into()));
     } else {
         if places.len() > 1 {
-            let place = text::place(&first.points[0].key);
+            let key = &first.points[0].key;
+            let hosts = sweep::hosts(key, &sweep::several_hosts(&report.run));
+            let place = text::words([text::place(key), hosts]);
             let count = places.len();
             page.push(Block::Text(format!("In detail, {place}, the first of {count}. {see_all}")));
         }

@@ -16,6 +16,7 @@ pub enum Format {
     Osu,
     Nccl,
     Junit,
+    Prometheus,
 }
 
 impl Format {

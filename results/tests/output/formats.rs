@@ -39,6 +39,10 @@ fn csv_has_the_fields_and_values_of_the_json() {
                 _ if ["samples", "singles", "warnings"].contains(&name.as_str()) => {}
                 Value::Null => assert_eq!(row[name], ""),
                 Value::String(text) => assert_eq!(&row[name], text),
+                Value::Number(number) if number.is_f64() => {
+                    let ratio = row[name].parse::<f64>().unwrap() / number.as_f64().unwrap();
+                    assert!((ratio - 1.0).abs() < 1e-11 && row[name].len() < 15, "{}", row[name]);
+                }
                 other => assert_eq!(row[name], other.to_string()),
             }
         }

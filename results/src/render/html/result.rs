@@ -1,4 +1,4 @@
-//! The page of one result.
+//! The page of one result, or of several in turn.
 
 use std::io::{self, Write};
 
@@ -16,9 +16,20 @@ use crate::{Point, Report, text};
 
 const MOST_FOLDED: usize = 5000;
 
-pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub fn reports(reports: &[Report], options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let mut all = Page::default();
+    if reports.len() > 1 {
+        all.push(Block::Title(text::count(reports.len(), "result")));
+    }
+    for report in reports {
+        all.blocks.append(&mut page(report, options)?.blocks);
+    }
+    document::write(all, out)
+}
+
+fn page(report: &Report, options: &Options) -> io::Result<Page> {
     if let Some(judged) = &report.qualification {
-        return document::write(layout::qualification::page(report, judged, options, true), out);
+        return Ok(layout::qualification::page(report, judged, options, true));
     }
     let mut page = Page::default();
     page.push(layout::setup::title(&report.run));
@@ -26,7 +37,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
     page.push(Block::Facts(layout::setup::facts(report)));
     layout::alerts(&mut page, report);
     layout::findings::describe(&mut page, report, options);
-    for section in section::sections(&report.points) {
+    for section in section::sections(&*layout::noise::calmed(&report.points)) {
         section.introduce(&mut page, &report.run);
         for part in section.by_place()[0].parts() {
             plots(&mut page, &part)?;
@@ -34,7 +45,11 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         layout::tables(&mut page, report, &section, options);
         // Whoever is sent the page may not have the file to ask for every row.
         if !options.all_rows && (FEW_POINTS + 1..=MOST_FOLDED).contains(&section.points.len()) {
-            page.push(Block::Folded(sweep::rows(&section, "Every point with its interval")));
+            page.push(Block::Folded(sweep::rows_with_hosts(
+                &section,
+                "Every point with its interval",
+                &report.run,
+            )));
         }
     }
     layout::closing(&mut page, report, options);
@@ -43,7 +58,7 @@ pub fn report(report: &Report, options: &Options, out: &mut dyn Write) -> io::Re
         page.push(Block::Heading("Set-up".into()));
         page.blocks.extend(tables);
     }
-    document::write(page, out)
+    Ok(page)
 }
 
 /// The curves and histograms of one pair or PE.

@@ -56,9 +56,10 @@ impl Benchmark for Collective {
         let least = if request.min_size.is_some() { 0 } else { element * blocks };
         let largest = sizes.last().copied();
         sizes.retain(|&size| size >= least || Some(size) == largest);
+        let whole = |size: u64| if size < element { size } else { size / element * element };
+        sizes.dedup_by_key(|size| whole(*size));
         let typed = |(&in_place, size): (&bool, u64)| {
-            let whole = if size < element { size } else { size / element * element };
-            let mut config = config(whole, in_place);
+            let mut config = config(whole(size), in_place);
             config.point.key.dtype = Some(request.dtype.to_string());
             config.point.key.in_place = in_place;
             config.bytes_per_rank = collective.has_blocks().then_some(element);
