@@ -90,7 +90,7 @@ pub fn stages(measured: &[Pair], pes: u32, bidir: bool) -> HashMap<Pair, usize> 
 }
 
 /// A round-robin tournament: every two PEs meet once, and none plays twice in a round.
-fn tournament(pes: u32) -> impl Iterator<Item = Vec<Pair>> {
+pub fn tournament(pes: u32) -> impl Iterator<Item = Vec<Pair>> {
     // In round r, a meets the b with a + b = r modulo an odd number. Whoever would meet itself
     // meets the last PE instead, or rests if the number of PEs is odd.
     let odd = (pes - 1) | 1;

@@ -4,7 +4,8 @@
 
 use std::process::ExitCode;
 
-use results::Status;
+use results::qualification::Verdict;
+use results::{Report, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::output::say;
@@ -16,12 +17,20 @@ pub enum Exit {
     Failed = 1,
     /// Nothing that was asked for can run here.
     Waived = 2,
-    /// `--fail-if-slower` found a regression.
+    /// `--fail-if-slower` found a regression, or the hosts fail `qualify`.
     Slower = 3,
-    /// `--fail-if-slower` found none, but could not rule one out.
+    /// `--fail-if-slower` found none, but could not rule one out; or `qualify` could not tell.
     Undecided = 4,
     /// `EX_USAGE`. clap's own 2 would read as "waived".
     Usage = 64,
+}
+
+impl Exit {
+    /// That of the run which made `report`.
+    pub fn of(report: &Report) -> Self {
+        let judged = report.qualification.as_ref().filter(|_| report.complete);
+        judged.map_or_else(|| report.status().into(), |judged| judged.verdict.into())
+    }
 }
 
 impl From<Exit> for ExitCode {
@@ -36,6 +45,16 @@ impl From<Status> for Exit {
             Status::Ok => Self::Success,
             Status::Waived => Self::Waived,
             Status::Failed => Self::Failed,
+        }
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Success,
+            Verdict::Unknown => Self::Undecided,
+            Verdict::Fail => Self::Slower,
         }
     }
 }

@@ -127,7 +127,8 @@ pub fn remark(report: &Report, exit: Exit, format: Format) {
     if format.is_another_tools() || format == Format::Csv {
         render::findings(report).iter().for_each(|text| say(format_args!("finding: {text}")));
     }
-    if exit != Exit::Success {
+    // A verdict gives its own reasons.
+    if exit != Exit::Success && report.qualification.is_none() {
         explain(report);
     }
 }

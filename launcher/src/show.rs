@@ -86,7 +86,7 @@ fn one_file(file: &Path, format: Format, options: &Options) -> Result<Exit> {
         return several(&launches, format, options);
     }
     let report = if count > 1 { merged(launches) } else { launches.remove(0) };
-    let exit = session::print(&report, report.status().into(), format, options)?;
+    let exit = session::print(&report, Exit::of(&report), format, options)?;
     warn_if_incomplete(&report);
     Ok(exit)
 }
@@ -103,12 +103,14 @@ pub fn several(launches: &[Report], format: Format, options: &Options) -> Result
     let mut text = Vec::new();
     render::several(launches, format, options, &mut text)?;
     output::print(&String::from_utf8(text)?)?;
-    let exits = Vec::from_iter(launches.iter().map(|report| Exit::from(report.status())));
+    let exits = Vec::from_iter(launches.iter().map(Exit::of));
     for (report, &exit) in launches.iter().zip(&exits) {
         session::remark(report, exit, format);
         warn_if_incomplete(report);
     }
-    let overall = [Exit::Failed, Exit::Success].into_iter().find(|exit| exits.contains(exit));
+    let overall = [Exit::Failed, Exit::Slower, Exit::Undecided, Exit::Success]
+        .into_iter()
+        .find(|exit| exits.contains(exit));
     Ok(overall.unwrap_or(Exit::Waived))
 }
 

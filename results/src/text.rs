@@ -25,6 +25,14 @@ pub fn significant(value: f64, digits: usize) -> String {
     }
 }
 
+/// A rate in GB/s as a network's is given: `191 Mbit/s`, `394 Gbit/s`.
+pub fn bit_rate(gb_per_second: f64) -> String {
+    match gb_per_second * 8.0 {
+        gigabits @ ..0.9995 => format!("{} Mbit/s", significant(gigabits * 1e3, 3)),
+        gigabits => format!("{} Gbit/s", significant(gigabits, 3)),
+    }
+}
+
 /// `value` without the last digits, which hold only the rounding of binary arithmetic.
 pub fn tidy(value: f64) -> f64 {
     format!("{value:.11e}").parse().expect("a number that was written can be read")

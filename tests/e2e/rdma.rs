@@ -87,6 +87,18 @@ fn between_two_hosts_with_rdma_devices() {
     auto_passes_over_a_device_that_cannot_reach(&guest);
 }
 
+#[test]
+#[ignore = "it takes a minute or more"]
+fn qualify_drives_an_rdma_port() {
+    let Some(guest) = Guest::boot(2) else { return };
+    let flags = "--devices rxe0 --tolerance 100% --timeout 30 --format json";
+    let running = guest.linkgauge(ON_BOTH, &format!("qualify {flags}")).start();
+    let report = running.finish_within(std::time::Duration::from_secs(240)).exits(0).json();
+    assert_eq!((&report["rails"][0]["name"], points(&report).len()), (&"rxe0:1".into(), 2));
+    assert_eq!(points(&report)[0]["transport"], "verbs");
+    assert!(!report["not_compared"].to_string().contains("atomics"), "{report}");
+}
+
 fn auto_takes_verbs_and_a_routable_gid(guest: &Guest) {
     let work = "run atomic-lat put-bw get-bw -a compare_swap -b 16K -e 16K -n 4 -w 0 --pairs all";
     let report = report(guest, ON_BOTH, work);

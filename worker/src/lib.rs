@@ -14,6 +14,7 @@
 mod benchmark;
 mod benchmarks;
 mod comm;
+mod contact;
 mod context;
 mod doctor;
 mod engine;
@@ -30,6 +31,7 @@ mod memory;
 mod operations;
 mod pair_set;
 mod path;
+mod qualify;
 mod registry;
 mod runner;
 mod scratch;

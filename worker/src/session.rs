@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use bench_defs::request::Memory;
 use bench_defs::{Capability, Catalogue, Request, Scope, Spec, size};
-use results::protocol::{Event, Job};
+use results::protocol::{Event, Job, Role};
 use results::{Key, Library, Run, Status};
 
 use crate::comm::Comm;
@@ -46,14 +46,10 @@ impl Session {
         let rank = world.rank();
         let ranks = world.size();
         let hosts = world.share(&world.first_on_host());
-        let one_host = hosts.iter().all(|&host| host == 0);
-        launcher::send(Event::Joined {
-            rank,
-            ranks,
-            one_host,
-            contact: world.broadcast(job.contact.clone()),
-        });
-        ensure_alike(&world, &job, &catalogue)?;
+        // The PEs of a trial have their requests from one source, and may name different devices.
+        if job.role == Role::Pe {
+            ensure_alike(&world, &job, &catalogue)?;
+        }
         job.request.validate(&catalogue, ranks).map_err(Skip::refused)?;
 
         let request = job.request;

@@ -4,17 +4,19 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::Result;
-use results::protocol::{Done, Event, Phase};
+use results::protocol::{Done, Event, Phase, Role};
 
 use super::abort;
 use super::channel::{self, Answer, Fault, Reply, Update};
-use super::pe::{Meaning, Pe, REAPING, WorkerOutput};
+use super::pe::{Meaning, Pe};
 use super::watch::{self, DEFERENCE, Watch};
 use crate::clock::Inbox;
 use crate::exit::Exit;
 use crate::job_event::Ending;
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
+use crate::trials::agent;
+use crate::worker_process::{REAPING, WorkerOutput};
 
 /// How long rank 0 gets to report a fault, before this rank exits and `mpirun` kills it.
 const REPORTING: Duration = Duration::from_secs(10);
@@ -47,7 +49,7 @@ pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) 
     let own = inbox.sender();
     let hear = move |output| drop(own.send(Input::Own(output)));
     let mut follower = Follower {
-        pe: Pe::start(rank_env, spec, String::new(), Done::default(), hear)?,
+        pe: Pe::start(rank_env, spec, Role::Pe, String::new(), Done::default(), hear)?,
         rank_env,
         watch: Watch::new(rank_env.rank, spec.timeout),
         leader: None,
@@ -68,7 +70,7 @@ pub fn follow(rank_env: RankEnv, spec: &JobSpec, complain: impl FnOnce(Ending)) 
         }
     }
     if !follower.pe.exited {
-        follower.pe.kill();
+        follower.pe.process.kill();
         inbox.drain(REAPING, |input| matches!(input, Input::Own(WorkerOutput::Exited(_))));
     }
     Ok(match (follower.dismissed, follower.fault) {
@@ -117,6 +119,10 @@ impl Follower<'_> {
             },
             // While rank 0 watches the whole job, a rank may rightly idle for any length of time.
             Input::Leader(Answer::Reply(Reply::Alive)) => self.watch.defer_to(0, now),
+            Input::Leader(Answer::Reply(Reply::Regroup(contact))) => {
+                self.pe.process.pause();
+                agent::serve_beside(&contact, self.rank_env.rank, self.pe.spec, false);
+            }
             Input::Leader(Answer::Reply(Reply::Dismissed(exit))) => self.dismissed = Some(exit),
             Input::Leader(Answer::Unreachable) => self.leader = None,
             Input::Leader(Answer::Closed) => {

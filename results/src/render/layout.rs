@@ -1,5 +1,6 @@
 //! Decides what the table, Markdown and HTML say of a result, from the axes of its keys alone.
 
+mod bit_rates;
 mod cases;
 pub(super) mod comparison;
 pub(super) mod devices;
@@ -10,6 +11,7 @@ mod latency;
 pub(super) mod links;
 pub(super) mod noise;
 mod problems;
+pub(super) mod qualification;
 pub(super) mod ranking;
 pub(super) mod routes;
 pub(super) mod section;
@@ -24,6 +26,9 @@ use super::page::{Block, Page};
 use crate::{Report, Status, text};
 
 pub(super) fn page(report: &Report, options: &Options) -> Page {
+    if let Some(judged) = &report.qualification {
+        return qualification::page(report, judged, options, options.all_rows);
+    }
     let mut page = Page::default();
     page.push(setup::title(&report.run));
     page.push(Block::Facts(setup::facts(report)));
@@ -81,6 +86,7 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
         }
         sweep::describe(page, first);
     }
+    bit_rates::describe(page, section, &report.run);
     directions::describe(page, section, options);
     latency::describe(page, first, options);
 }

@@ -12,7 +12,7 @@ pub fn write(mut page: Page, out: &mut dyn Write) -> io::Result<()> {
     let Block::Title(title) = page.blocks.remove(0) else { panic!("a page begins with its title") };
     for block in &mut page.blocks {
         if let Block::HeatMap(table) = block {
-            table.caption = format!("{}; darker is faster.", table.caption.trim_end_matches(':'));
+            table.caption = format!("{}; darker is slower.", table.caption.trim_end_matches(':'));
         }
     }
     page.blocks.retain(|block| !matches!(block, Block::Histogram(_)));

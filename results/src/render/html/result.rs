@@ -28,6 +28,9 @@ pub fn reports(reports: &[Report], options: &Options, out: &mut dyn Write) -> io
 }
 
 fn page(report: &Report, options: &Options) -> io::Result<Page> {
+    if let Some(judged) = &report.qualification {
+        return Ok(layout::qualification::page(report, judged, options, true));
+    }
     let mut page = Page::default();
     page.push(layout::setup::title(&report.run));
     page.push(layout::outcome(report));
