@@ -59,3 +59,10 @@ pub fn assert_measured(points: &[Value]) {
         assert!(value(point) > 0.0, "{point}");
     }
 }
+
+#[test]
+fn a_healthy_card_passes_qualify() {
+    let Some(()) = linkgauge_tests::need_gpu() else { return };
+    let ended = linkgauge_tests::linkgauge("qualify").finish().exits(0);
+    ended.prints("copies between host and GPU").prints("No network was judged");
+}
