@@ -19,8 +19,14 @@ Exit codes:
   3   fail
   4   unknown: something that should have been judged could not be";
 
-const FORMATS: [Format; 5] =
-    [Format::Table, Format::Json, Format::Junit, Format::Markdown, Format::Html];
+const FORMATS: [Format; 6] = [
+    Format::Table,
+    Format::Json,
+    Format::Junit,
+    Format::Markdown,
+    Format::Html,
+    Format::Prometheus,
+];
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use crate::analysis::analyse;
 use crate::axes::{self, Axis};
+use crate::qualification::Verdict;
 use crate::{Point, Report, Status, Unit, text};
 
 /// A gauge's name after `linkgauge_`, and its help.
@@ -19,6 +20,7 @@ const SUCCESS: Metric = ("run_success", "1 if something was measured and nothing
 const POINTS: Metric = ("run_points", "The run's points, by status.");
 const FINDINGS: Metric = ("run_findings", "The things that the run shows to be wrong.");
 const CULPRIT: Metric = ("host_finding", "1 for each kind of finding that blames the host.");
+const HOST_PASSED: Metric = ("host_passed", "1 if qualify passed the host, else 0.");
 const POINT_SUCCESS: Metric = ("point_success", "1 if the point has a value, 0 if it failed.");
 const BANDWIDTH: Metric = ("bandwidth_bytes_per_second", "A point's median rate of payload.");
 const LATENCY: Metric = ("latency_seconds", "A point's median time for one operation.");
@@ -53,7 +55,10 @@ pub(super) fn write(reports: &[Report], out: &mut dyn Write) -> io::Result<()> {
 fn identity(report: &Report) -> Labels {
     let benchmarks = report.points.iter().map(|point| &point.key.benchmark);
     let suites = report.cases.iter().map(|case| &case.suite);
-    let measured = BTreeSet::from_iter(benchmarks.chain(suites)).into_iter().join(",");
+    let measured = match report.qualification {
+        Some(_) => "qualify".into(),
+        None => BTreeSet::from_iter(benchmarks.chain(suites)).into_iter().join(","),
+    };
     let transport = report.run.transport.as_deref().unwrap_or_default();
     let labels = [("label", &*report.run.label), ("run", &measured), ("transport", transport)];
     with(&Labels::new(), labels)
@@ -76,7 +81,8 @@ impl Gauges {
         if let Some(started) = report.run.started {
             self.set(STARTED, labels, started.floor());
         }
-        self.set(SUCCESS, labels, report.status() == Status::Ok);
+        let verdict = report.qualification.as_ref().map(|judged| judged.verdict == Verdict::Pass);
+        self.set(SUCCESS, labels, verdict.unwrap_or(report.status() == Status::Ok));
         for status in [Status::Ok, Status::Waived, Status::Failed] {
             let points = report.points.iter().filter(|point| point.status == status).count();
             self.set(POINTS, &with(labels, [("status", &status.to_string())]), points as f64);
@@ -90,6 +96,12 @@ impl Gauges {
             }
         }
         let hosts = report.run.hosts();
+        if let Some(judged) = &report.qualification {
+            for host in hosts.values().sorted() {
+                let has_passed = judged.verdict_of(host) == Verdict::Pass;
+                self.set(HOST_PASSED, &with(labels, [("host", host)]), has_passed);
+            }
+        }
         for case in report.cases.iter().filter(|case| case.status != Status::Waived) {
             let host = hosts.get(&case.rank).copied().unwrap_or_default();
             let rank = case.rank.to_string();

@@ -41,6 +41,16 @@ fn junit_has_a_test_for_each_host() {
 }
 
 #[test]
+fn prometheus_has_the_verdict_of_the_cluster_and_of_each_host() {
+    let text = rendered(&five_hosts(), Format::Prometheus);
+    let values = |metric: &str| {
+        let series = text.lines().filter(|line| line.starts_with(&format!("linkgauge_{metric}{{")));
+        String::from_iter(series.filter_map(|line| line.chars().last()))
+    };
+    assert_eq!([values("run_success"), values("host_passed")], ["0", "10101"], "{text}");
+}
+
+#[test]
 fn in_the_heat_map_only_the_slow_hosts_row_and_column_are_shaded() {
     let page = rendered(&five_hosts(), Format::Html);
     let row = |host| {
