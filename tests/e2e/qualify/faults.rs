@@ -6,9 +6,9 @@ use linkgauge_tests::{Execute, Finished, Hosts, Running, on_both_mpis, share_cor
 
 use super::{ANY_SPEED, assert_fails, bed, finish, qualify};
 
-/// Waits until the run has measured something, and has more to do.
+/// Waits until the run has measured something. A log gets a line every 5 s, whatever the round does.
 pub fn under_way(running: &Running) {
-    wait_until("a round", || running.stderr().contains(": measuring").then_some(()));
+    wait_until("a round", || running.stderr().matches("round ").nth(1).map(drop));
 }
 
 #[test]
