@@ -71,6 +71,11 @@ impl Calls {
             && self.rank < self.ranks
     }
 
+    /// The slot of each call.
+    pub fn order(&self) -> impl Iterator<Item = u64> + use<> {
+        (0..self.slots).cycle().take(self.rounds as usize)
+    }
+
     /// What `slot` holds before its call.
     pub fn inputs(&self, slot: u64) -> Vec<Part> {
         let start = self.input.unwrap_or(self.output) + slot * self.spacing;

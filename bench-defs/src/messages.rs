@@ -1,5 +1,7 @@
 //! The model of a batch of two-sided messages.
 
+use std::ops::Range;
+
 use crate::pairs::Pair;
 use crate::transfers::Transfers;
 
@@ -16,6 +18,12 @@ pub struct Stream {
 impl Stream {
     pub fn windows(&self) -> u64 {
         self.data.rounds.div_ceil(self.data.window)
+    }
+
+    /// The rounds of its data in window number `window`. Past the last there are none.
+    #[inline(always)]
+    pub fn rounds_in(&self, window: u64) -> Range<u64> {
+        window * self.data.window..self.data.rounds.min((window + 1) * self.data.window)
     }
 
     /// Whether it is well formed, and stays within buffers of `len` bytes.

@@ -51,6 +51,13 @@ impl Transfers {
         end.is_some_and(|end| end <= len) && self.window > 0 && self.size > 0
     }
 
+    /// How far the slot of `round` lies from slot 0.
+    #[inline(always)]
+    pub fn offset_of(&self, round: u64) -> u64 {
+        let slot = if round < self.slots { round } else { round % self.slots };
+        slot * self.spacing
+    }
+
     fn data_at(&self, offset: u64) -> Span {
         let slot = Span::new(offset, self.size, Ramp::new(Width::Bits64, self.seed));
         slot.repeated(self.slots.min(self.rounds), self.spacing)

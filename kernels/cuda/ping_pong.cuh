@@ -17,15 +17,18 @@ __device__ inline u64 signal_of(const PingPongBatch& b, u64 slot) { return b.fir
 __device__ inline void put_with_signal(const PingPongBatch& b, u64 slot, u64 len) {
   u8* to = b.to + slot * b.spacing;
   u8* word = to + b.signal_offset;
-  if (len > 0) move_piece({to, b.from + slot * b.spacing, len, 0, len / 16}, false, b.pe);
-  __syncthreads();
-  if (threadIdx.x != 0) return;
+  const u8* from = b.from + slot * b.spacing;
 #ifdef NVSHMEM
-  // Its own put with a signal does not link: under NVRTC, its uint64_t is another type than in its archive.
-  nvshmem_fence();
-  nvshmemx_signal_op(reinterpret_cast<uint64_t*>(word), signal_of(b, slot), NVSHMEM_SIGNAL_SET, b.pe);
+  uint64_t* signal = reinterpret_cast<uint64_t*>(word);
+  if (len > 0) {
+    nvshmemx_putmem_signal_nbi_block(to, from, len, signal, signal_of(b, slot), NVSHMEM_SIGNAL_SET, b.pe);
+  } else if (threadIdx.x == 0) {
+    nvshmemx_signal_op(signal, signal_of(b, slot), NVSHMEM_SIGNAL_SET, b.pe);
+  }
 #else
-  asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(word), "l"(signal_of(b, slot)) : "memory");
+  move_piece({to, from, len, 0, len / 16}, false, b.pe);
+  __syncthreads();
+  if (threadIdx.x == 0) asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(word), "l"(signal_of(b, slot)) : "memory");
 #endif
 }
 

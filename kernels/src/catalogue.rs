@@ -1,6 +1,9 @@
 //! The programs that exist. Their sources are part of the binary.
 
+use bench_defs::collectives::Collective;
+use bench_defs::numbers::Dtype;
 use bench_defs::{Width, atomics, ramp};
+use strum::VariantArray;
 
 /// One translation unit. Its kernels are `extern "C"`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,13 +73,32 @@ pub fn transfers(nvshmem: bool) -> Program {
     remote(embedded!("transfers.cu"), nvshmem)
 }
 
-/// Every program, in every variant that is used.
+pub fn collective(collective: Collective, dtype: Dtype) -> Program {
+    let (name, in_cuda) = match dtype {
+        Dtype::Float16 => ("half", "half"),
+        Dtype::Bfloat16 => ("bfloat16", "__nv_bfloat16"),
+        Dtype::Float32 => ("float", "float"),
+        Dtype::Float64 => ("double", "double"),
+        Dtype::Int32 => ("int", "int"),
+        Dtype::Int64 => ("longlong", "long long"),
+    };
+    let mut program = remote(embedded!("collectives.cu"), true);
+    program.defines.push(format!("COLLECTIVE={collective:?}"));
+    program.defines.push(format!("ELEMENT={in_cuda}"));
+    program.defines.push(format!("ELEMENT_NAME={name}"));
+    program
+}
+
+/// Every program, in every variant that is used, but each type in only one of the collectives.
 pub fn all() -> Vec<Program> {
     let between_pes = [false, true].map(|nvshmem| {
         [atomics(Width::Bits32, nvshmem), atomics(Width::Bits64, nvshmem), transfers(nvshmem)]
     });
+    let variants = Collective::VARIANTS.iter().zip(Dtype::VARIANTS);
+    let collectives = variants.map(|(&which, &dtype)| collective(which, dtype));
     [GATE, BUFFERS, ASYNC_CHECK, ASYNC_STREAM, ramp()]
         .into_iter()
         .chain(between_pes.concat())
+        .chain(collectives)
         .collect()
 }

@@ -102,7 +102,8 @@ impl Toolchain {
             let not_compiled = |log| Error::Compile { program: name(), log };
             let code = self.nvrtc.compile(program, &options).map_err(not_compiled)?;
             let Some(archive) = archive else { return Ok(code) };
-            let ptx = CStr::from_bytes_until_nul(&code).unwrap_or_default();
+            let code = with_the_archives_names(&code);
+            let ptx = CStr::from_bytes_until_nul(code.as_bytes()).unwrap_or_default();
             let cubin = match linker {
                 Some(linker) => linker.link(ptx, archive, arch),
                 None => link(ptx, archive),
@@ -110,6 +111,12 @@ impl Toolchain {
             cubin.map_err(|log| Error::Link { program: name(), log })
         })
     }
+}
+
+/// NVRTC's `uint64_t` is `unsigned long long`, and that of NVSHMEM's archive `unsigned long`. So the
+/// functions that take a signal and its operation have another letter in their mangled names there.
+fn with_the_archives_names(ptx: &[u8]) -> String {
+    String::from_utf8_lossy(ptx).replace("_y14nvshmemi_amo_t", "_m14nvshmemi_amo_t")
 }
 
 /// From Blackwell on, NVSHMEM's archive has code only for the first card of each family, and the

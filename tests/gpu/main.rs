@@ -4,6 +4,7 @@
 //! to a GPU host. What they compile there is embedded.
 
 mod checks;
+mod edited;
 mod gdrcopy;
 mod latency;
 mod memory;
@@ -13,6 +14,7 @@ mod proxy;
 mod runs;
 mod start;
 mod state;
+mod teams;
 mod toolchain;
 mod transports;
 mod verification;

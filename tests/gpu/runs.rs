@@ -8,6 +8,9 @@ use serde_json::Value;
 
 pub const TRANSPORTS: [&str; 2] = ["nvshmem", "cuda-ipc"];
 pub const BETWEEN_PES: &str = "atomic-bw atomic-lat put-bw get-bw put-lat get-lat";
+pub const WITH_DATA: &str = "allreduce allgather reduce-scatter alltoall broadcast";
+/// For work that waits out the GPU's time slices.
+pub const BRIEFLY: &str = "-n 2 -w 0 --budget 0.001";
 pub const QUICKLY: &str = "--budget 0.003";
 
 /// `linkgauge ARGUMENTS --format json`. Jobs run side by side, so Open MPI must not bind them all to the first cores.

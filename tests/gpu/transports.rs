@@ -9,8 +9,8 @@ use linkgauge_tests::{
 use serde_json::{Value, json};
 
 use crate::runs::{
-    BETWEEN_PES, QUICKLY, TRANSPORTS, assert_holds, assert_measured, job, list, points, report,
-    texts,
+    BETWEEN_PES, QUICKLY, TRANSPORTS, WITH_DATA, assert_holds, assert_measured, job, list, points,
+    report, texts,
 };
 
 /// `mpirun -np 2 WRAPPER linkgauge ARGUMENTS`.
@@ -170,13 +170,27 @@ fn ucx_moves_gpu_memory() {
         return;
     };
     let mut job = job(&format!(
-        "run put-bw get-lat atomic-lat -a add -f 1001 --transport ucx --memory gpu {QUICKLY}"
+        "run put-bw get-lat atomic-lat send-lat send-bw -a add -f 1001 --transport ucx --memory gpu {QUICKLY}"
     ));
     let points =
         list(&report(job.env("LD_LIBRARY_PATH", library_path(folder.as_ref())), 0)["points"]);
     assert_measured(&matching(&points, json!({"op": "put", "memory": "gpu"})));
     assert_measured(&matching(&points, json!({"op": "get"})));
+    assert_measured(&matching(&points, json!({"op": "send", "memory": "gpu"})));
     assert_ne!(matching(&points, json!({"op": "add"}))[0]["status"], "failed");
+}
+
+#[test]
+fn mpi_sends_and_sums_gpu_memory() {
+    let Some(()) = need_gpu() else { return };
+    let work = format!("send-lat send-bw {WITH_DATA} barrier --sizes 8,100K");
+    let ended = job(&format!("run {work} --transport mpi --memory gpu {QUICKLY}")).finish();
+    if ended.stdout.contains("no CUDA support") {
+        return skip_anywhere("this MPI has no CUDA support").unwrap_or(());
+    }
+    let points = matching(&list(&ended.exits(0).json()["points"]), json!({"memory": "gpu"}));
+    assert_eq!(points.len(), 15);
+    assert_measured(&points);
 }
 
 #[test]

@@ -42,5 +42,6 @@ __device__ u64 unfaithful_len(const Batch& b, u64 offset, u64 len) {
 }
 
 #define wrong_at(b, offset, len) piece_at(b, offset, unfaithful_len(b, offset, len))
+#define put_with_faults(b, slot, len) put_with_signal(b, slot, FAULT == drop && slot == 3 ? 0 : len)
 
 #endif

@@ -1,66 +1,42 @@
 //! A kernel that gets one operation wrong, and says nothing, is caught.
-//!
-//! The kernels' sources are text in the worker. In a copy of it, edits of the same length make them
-//! include `unfaithful.cuh`, which NVRTC finds in the working directory.
 
 use std::collections::BTreeSet;
-use std::fs;
 
-use linkgauge_tests::{Cores, command, matching, need_gpu, share_cores, worker_path};
+use linkgauge_tests::{matching, need_gpu};
 use serde_json::json;
-use tempfile::TempDir;
 
-use crate::runs::{BETWEEN_PES, QUICKLY, TRANSPORTS, job, list, report};
+use crate::edited::Edited;
+use crate::runs::{BETWEEN_PES, QUICKLY, TRANSPORTS, list, report};
 
-const EDITS: [(&str, &str); 3] = [
+const EDITS: [(&str, &str); 4] = [
     ("#include \"atomics.cuh\"", "#include \"planted.cuh\""),
     ("at a time.\n#include \"latency.cuh\"", "at a time.\n#include \"harming.cuh\""),
     ("= piece_at(b, ", "= wrong_at(b, "),
+    ("put_with_signal(b, ", "put_with_faults(b, "),
 ];
 const ATOMICS: &str = "atomic-bw atomic-lat";
 
-/// A folder with an unfaithful worker.
-struct Planted {
-    folder: TempDir,
-    _cores: Cores,
-}
+struct Planted(Edited);
 
 impl Planted {
     /// The fault strikes the audit, or else the timed batches.
     fn new(fault: &str, audit: bool) -> Self {
-        let folder = TempDir::new().unwrap();
-        let mut code = fs::read(worker_path()).unwrap();
-        for (old, new) in EDITS {
-            let places =
-                code.windows(old.len()).enumerate().filter(|(_, text)| *text == old.as_bytes());
-            let places: Vec<usize> = places.map(|(at, _)| at).collect();
-            assert!(!places.is_empty(), "the worker has no {old:?}");
-            for at in places {
-                code[at..at + old.len()].copy_from_slice(new.as_bytes());
-            }
-        }
-        fs::write(folder.path().join("edited"), code).unwrap();
-        // A program cannot start while it is open for writing, as it may be in another test's fork.
-        let installed = command("install", "edited linkgauge-worker").current_dir(&folder).status();
-        assert!(installed.unwrap().success());
+        let edited = Edited::new(&EDITS);
         for (name, atomics) in [("planted.cuh", 1), ("harming.cuh", 0)] {
             let settings = format!(
                 "#define FAULT {fault}\n#define AUDIT {audit}\n#define ATOMICS {atomics}\n"
             );
-            fs::write(folder.path().join(name), settings + include_str!("unfaithful.cuh")).unwrap();
+            edited.add_header(name, &(settings + include_str!("unfaithful.cuh")));
         }
-        Self { folder, _cores: share_cores() }
+        Self(edited)
     }
 
     /// What passed all the same, as `atomic-bw add` or `put-lat put`.
     fn unharmed(&self, transport: &str, benchmarks: &str) -> BTreeSet<String> {
-        let folder = self.folder.path();
-        let mut job = job(&format!(
+        let mut job = self.0.job(&format!(
             "run {benchmarks} -b 800 -e 800 -n 4 -w 0 {QUICKLY} --transport {transport}"
         ));
-        job.arg("--worker").arg(folder.join("linkgauge-worker"));
-        let points =
-            list(&report(job.current_dir(folder).env("XDG_CACHE_HOME", folder), 1)["points"]);
+        let points = list(&report(&mut job, 1)["points"]);
         for point in points.iter().filter(|point| point["status"] != "ok") {
             let reason = point["reason"].as_str().unwrap();
             let parts = ["PE 0 -> PE 1", "offset", "expected 0x", "actual 0x"];
@@ -141,5 +117,14 @@ fn a_wrong_fetched_value_shows_also_when_threads_race() {
     for transport in TRANSPORTS {
         assert_eq!(planted.unharmed(transport, ATOMICS), fetch_nothing, "{transport}");
         assert_eq!(planted.unharmed(transport, racing), names(&["atomic-bw add"]), "{transport}");
+    }
+}
+
+#[test]
+fn a_signal_without_its_data_shows() {
+    let Some(()) = need_gpu() else { return };
+    let planted = Planted::new("drop", false);
+    for transport in TRANSPORTS {
+        assert_eq!(planted.unharmed(transport, "ping-pong-lat"), names(&[]), "{transport}");
     }
 }

@@ -7,8 +7,11 @@ use anyhow::{Context as _, Result};
 use bench_defs::pairs::Pair;
 use bench_defs::ramp::{self, Span};
 use bench_defs::request::Cache;
+use itertools::{Itertools, iproduct};
+use results::{Path, Point};
 
 use crate::engine::{Batch, Carrier, Pass, Timing};
+use crate::gpu::TIME_SLICES;
 use crate::operations::Operations;
 use crate::pair_set::PairSet;
 use crate::session::Session;
@@ -163,6 +166,30 @@ impl Context<'_> {
         self.set.flows.len() > 1 || !self.method.on_network.is_empty()
     }
 
+    /// Whether kernels carry out the operations.
+    pub(crate) fn runs_on_gpu(&self) -> bool {
+        self.open.is_some_and(|open| open.spec.runs_on_gpu)
+    }
+
+    /// For work in which the PEs of a `point` wait for each other: says so if they do that in
+    /// kernels that take turns with another PE's.
+    pub(crate) fn mark_time_slices(&self, point: &mut Point) {
+        let Some(pair) = self.set.own_pair().filter(|_| self.runs_on_gpu()) else { return };
+        let ends = self.set.flows_of(pair).flat_map(|flow| [flow.origin, flow.target]);
+        let own = Vec::from_iter(ends.unique());
+        let place = |rank| self.session.placement(rank);
+        let share_with = |others: &[u32]| {
+            let mut pairs = iproduct!(&own, others).filter(|(one, other)| one != other);
+            pairs.any(|(&one, &other)| place(one).shares_gpu_with(place(other)))
+        };
+        if share_with(&own) {
+            point.path = Path::SameGpu;
+        }
+        if share_with(&self.set.members) {
+            point.warnings.push(TIME_SLICES.into());
+        }
+    }
+
     pub(crate) fn transport(&self) -> Result<RefMut<'_, Box<dyn Transport>>> {
         Ok(self.open.context("a benchmark within one PE has no transport")?.transport.borrow_mut())
     }
@@ -178,8 +205,8 @@ impl Context<'_> {
         tune: bool,
     ) -> Result<Timing> {
         // A CPU reports progress after each window. A kernel says nothing until it ends.
-        let on_gpu = self.open.is_some_and(|open| open.spec.runs_on_gpu);
-        let silent_bytes = if on_gpu { operations.bytes() } else { window_bytes(operations) };
+        let silent_bytes =
+            if self.runs_on_gpu() { operations.bytes() } else { window_bytes(operations) };
         let expected = 2.0 * self.history.borrow().seconds_per_byte * silent_bytes as f64;
         let mut transport = self.transport()?;
         let timing =

@@ -159,8 +159,10 @@ impl Operations for Streams {
         self.outgoing.map(|stream| stream.data.window)
     }
 
-    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, _: bool) -> Result<Timing> {
+    fn issue(&self, transport: &mut dyn Transport, mode: IssueMode, tune: bool) -> Result<Timing> {
         match transport.messages() {
+            // Only origins tune, so nothing would receive.
+            _ if tune => Ok(Timing::default()),
             Some(messages) => heartbeat::spinning(|| messages.run(self, mode)),
             // Collectives without messages go without untimed traffic.
             None if self.unexpected => Ok(Timing::default()),

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use dylib::{Failed, call};
 
-use crate::raw::{Api, Handle, ncclSum, ncclUniqueId};
+use crate::raw::{Api, Handle, ncclSum, ncclUint8, ncclUniqueId};
 
 pub type UniqueId = [u8; 128];
 
@@ -70,12 +70,20 @@ pub struct Elements {
     pub datatype: c_int,
 }
 
+/// One end of a message, in a GPU's memory.
+#[derive(Clone, Copy)]
+pub struct Message {
+    pub sends: bool,
+    pub peer: u32,
+    pub address: u64,
+    pub bytes: u64,
+}
+
 /// Its calls are queued on one stream. Dropping it gives up those that are not complete.
 pub struct Communicator {
     library: Rc<Nccl>,
     raw: Handle,
     stream: Handle,
-    ranks: u32,
 }
 
 /// Each of these needs its ranges to be valid, and to be left alone until the stream has got past the call.
@@ -99,7 +107,7 @@ impl Communicator {
             call!(library.api, ncclCommInitRank(&mut raw, ranks as c_int, id, rank as c_int))
         };
         library.explain(joined)?;
-        Ok(Self { library: library.clone(), raw, stream, ranks })
+        Ok(Self { library: library.clone(), raw, stream })
     }
 
     /// Gives the error that a queued call has met, if there is one.
@@ -173,26 +181,27 @@ impl Communicator {
         })
     }
 
-    /// Of blocks of so many bytes, as a group of sends and receives, which every release has.
-    pub unsafe fn all_to_all(&self, of: Elements, block: u64) -> Result<(), Error> {
-        let Elements { input, output, count, datatype } = of;
+    /// As one group, so that none waits for another. Those to or from one rank are matched in order.
+    pub unsafe fn exchange(
+        &self,
+        messages: impl IntoIterator<Item = Message>,
+    ) -> Result<(), Error> {
         let api = &self.library.api;
         // SAFETY: the caller vouches for the ranges.
         self.library.explain(unsafe {
-            let exchange = |rank: u32| {
-                let at = u64::from(rank) * block;
-                let peer = rank as c_int;
-                call!(
-                    api,
-                    ncclSend((input + at) as _, count, datatype, peer, self.raw, self.stream)
-                )?;
-                call!(
-                    api,
-                    ncclRecv((output + at) as _, count, datatype, peer, self.raw, self.stream)
-                )
+            let post = |Message { sends, peer, address, bytes }| {
+                let at = address as Handle;
+                let count = bytes as usize;
+                let peer = peer as c_int;
+                match sends {
+                    true => call!(api, ncclSend(at, count, ncclUint8, peer, self.raw, self.stream)),
+                    false => {
+                        call!(api, ncclRecv(at, count, ncclUint8, peer, self.raw, self.stream))
+                    }
+                }
             };
             let listed =
-                call!(api, ncclGroupStart()).and_then(|()| (0..self.ranks).try_for_each(exchange));
+                call!(api, ncclGroupStart()).and_then(|()| messages.into_iter().try_for_each(post));
             listed.and(call!(api, ncclGroupEnd()))
         })
     }

@@ -8,6 +8,7 @@ pub type Handle = *mut c_void;
 
 dylib::binding! {
     const ncclSum: c_int = 0;
+    const ncclUint8: c_int = 1;
     const ncclInt32: c_int = 2;
     const ncclInt64: c_int = 4;
     const ncclFloat16: c_int = 6;

@@ -9,6 +9,7 @@ use std::path::Path;
 use dylib::call;
 
 use crate::raw::*;
+pub use crate::raw::{NVSHMEM_TEAM_WORLD, NVSHMEMX_TEAM_NODE, NVSHMEMX_TEAM_SAME_MYPE_NODE};
 
 mod raw {
     use std::ffi::{c_int, c_void};
@@ -16,6 +17,9 @@ mod raw {
     dylib::binding! {
         const NVSHMEMX_INIT_WITH_UNIQUEID: u32 = 1 << 3;
         const NVSHMEM_STATUS_IS_INITIALIZED: c_int = 2;
+        const NVSHMEM_TEAM_WORLD: c_int = 0;
+        const NVSHMEMX_TEAM_NODE: c_int = 2;
+        const NVSHMEMX_TEAM_SAME_MYPE_NODE: c_int = 3;
         struct nvshmemx_uniqueid_v1 { version: c_int, internal: [u8; 124] }
         struct nvshmemx_uniqueid_args_v1 { version: c_int, id: usize, myrank: c_int, nranks: c_int }
         struct nvshmemx_init_args_v1 { version: c_int, uid_args: nvshmemx_uniqueid_args_v1, content: [u8; 96] }
@@ -29,6 +33,8 @@ mod raw {
         fn nvshmem_align(usize, usize) -> *mut c_void;
         fn nvshmem_free(*mut c_void);
         fn nvshmem_ptr(*const c_void, c_int) -> *mut c_void;
+        fn nvshmem_team_my_pe(c_int) -> c_int;
+        fn nvshmem_team_n_pes(c_int) -> c_int;
         optional fn nvshmemx_init_status() -> c_int;
     }
 }
@@ -133,6 +139,18 @@ impl Nvshmem {
     pub unsafe fn maps(&self, address: u64, pe: u32) -> bool {
         // SAFETY: the caller vouches for the address.
         !unsafe { (self.api.nvshmem_ptr)(address as *const c_void, pe as c_int) }.is_null()
+    }
+
+    /// This PE's number in `team`, and how many PEs that has.
+    ///
+    /// # Safety
+    /// [`Self::init`] must have succeeded, and `team` be one that NVSHMEM defines.
+    pub unsafe fn place_in(&self, team: c_int) -> Option<(u32, u32)> {
+        let ask = |question: unsafe extern "C" fn(c_int) -> c_int| {
+            // SAFETY: the caller vouches for the team.
+            u32::try_from(unsafe { question(team) }).ok()
+        };
+        ask(self.api.nvshmem_team_my_pe).zip(ask(self.api.nvshmem_team_n_pes))
     }
 
     /// Collective: frees `address`, lets go of `modules`, and shuts the library down.

@@ -11,7 +11,6 @@ use results::Point;
 use crate::benchmark::{Benchmark, Config};
 use crate::context::Context;
 use crate::engine::{Batch, Fixture, Timing, Work};
-use crate::gpu::TIME_SLICES;
 use crate::layout;
 use crate::session::Session;
 use crate::skip::Skip;
@@ -111,10 +110,6 @@ impl Fixture for Playing<'_> {
 
     fn annotate(&self, point: &mut Point) {
         point.settings.cache = point.settings.cache.map(|_| Cache::Target);
-        let target = self.cx.session.placement(self.flow.target);
-        let on_gpu = self.cx.open.is_some_and(|open| open.spec.runs_on_gpu);
-        if on_gpu && self.cx.session.here().shares_gpu_with(target) {
-            point.warnings.push(TIME_SLICES.into());
-        }
+        self.cx.mark_time_slices(point);
     }
 }

@@ -26,6 +26,8 @@ const AUDIT_SIZE: u64 = 64 * KIB;
 /// The most that a batch carries to one target over a network, unless one window is more.
 const BATCH_BYTES: u64 = 32 * MIB;
 const BATCH_MESSAGES: u64 = 1 << 16;
+const IN_STEP: &str =
+    "the target takes its origins' windows in step, so each has the figure of the slowest";
 
 pub struct Send {
     latency: bool,
@@ -163,6 +165,7 @@ impl Fixture for Sending<'_> {
             max_batch: (!self.reuses_one_buffer()).then_some(slots),
             window_rounds: self.shape.window,
             target_takes_part: true,
+            in_step: self.cx.runs_on_gpu(),
             ..Work::new(self.shape.size)
         }
     }
@@ -188,5 +191,9 @@ impl Fixture for Sending<'_> {
 
     fn annotate(&self, point: &mut Point) {
         point.settings.cache = Some(self.cx.session.request.cache);
+        self.cx.mark_time_slices(point);
+        if self.cx.runs_on_gpu() && self.shape.origins > 1 {
+            point.warnings.push(IN_STEP.into());
+        }
     }
 }

@@ -117,6 +117,8 @@ pub struct Work {
     pub window_rounds: u64,
     /// [`Fixture::run`] is called on targets too.
     pub target_takes_part: bool,
+    /// Flows that share a PE wait for each other in every window, so they are given the same rounds.
+    pub in_step: bool,
     /// Even as a rate, it ends with a [`Pass::Singles`].
     pub times_singles: bool,
 }
@@ -138,6 +140,7 @@ impl Work {
             parts: 1,
             window_rounds: 1,
             target_takes_part: false,
+            in_step: false,
             times_singles: false,
         }
     }

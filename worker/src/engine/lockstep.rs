@@ -161,6 +161,11 @@ impl Lockstep<'_, '_> {
         if *as_one {
             group.iter().for_each(|&member| all_rounds[member] = wishes[group[0]].rounds);
         }
+        if self.work.in_step {
+            let origins = group.iter().filter(|&&member| wishes[member].rounds > 0);
+            let fewest = origins.clone().map(|&member| wishes[member].rounds).min().unwrap_or(0);
+            origins.for_each(|&member| all_rounds[member] = fewest);
+        }
         let rounds = all_rounds[*own];
         let is_needed = self.work.target_takes_part && group.iter().any(|&m| all_rounds[m] > 0);
         let mut batch =

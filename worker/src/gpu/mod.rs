@@ -26,7 +26,7 @@ pub use memory::{DeviceMemory, PinnedMemory, memory_at};
 pub use module::{Arg, Grid, Kernel, Module};
 pub use peers::peer_access;
 pub use settings::Settings;
-pub use stream::Stream;
+pub use stream::{Event, Stream};
 pub use target::usual_target;
 pub use timer::Timer;
 pub use tools::{compiler, libraries, nvshmem, toolchain};

@@ -134,15 +134,19 @@ fn is_in(prefixes: &[&str], name: &str) -> bool {
 }
 
 /// Sets a variable for a library that is about to start, unless the user has. False if the user has.
-///
-/// MPI's threads may be reading the environment, and `setenv` frees the array that they walk. This
-/// publishes a longer copy, and leaves the old one in place.
 pub fn set_default(name: &str, value: &str) -> bool {
+    let is_free = env::var_os(name).is_none();
+    if is_free {
+        set(name, value);
+    }
+    is_free
+}
+
+/// MPI's threads may be reading the environment, and `setenv` frees the array that they walk. This
+/// publishes a longer copy, whose first entry hides any other of that name, and leaves the old one in place.
+pub fn set(name: &str, value: &str) {
     unsafe extern "C" {
         static mut environ: *mut *const c_char;
-    }
-    if env::var_os(name).is_some() {
-        return false;
     }
     let entry = CString::new(format!("{name}={value}")).expect("our settings have no NUL");
     // SAFETY: the array ends in a null pointer, and only the main thread changes the environment.
@@ -150,10 +154,9 @@ pub fn set_default(name: &str, value: &str) -> bool {
         let current = AtomicPtr::from_ptr(&raw mut environ);
         let first = current.load(SeqCst);
         let entries = (0..).map(|index| *first.add(index)).take_while(|entry| !entry.is_null());
-        let longer: Vec<_> = entries.chain([entry.into_raw().cast_const(), null()]).collect();
-        current.store(longer.leak().as_mut_ptr(), SeqCst);
+        let longer = [entry.into_raw().cast_const()].into_iter().chain(entries).chain([null()]);
+        current.store(Vec::from_iter(longer).leak().as_mut_ptr(), SeqCst);
     }
-    true
 }
 
 pub fn slurm_job() -> Option<SlurmJob> {

@@ -1,6 +1,6 @@
 //! An open transport, and the capabilities that it may offer.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bench_defs::atomics::AtomicRounds;
 use bench_defs::calls::Calls;
 use bench_defs::messages::Streams;
@@ -155,6 +155,13 @@ pub trait Messages {
 pub trait Collectives {
     /// Carries out this member's `calls`, and times them up to their completion here.
     fn run(&mut self, calls: &Calls, group: &Comm, mode: IssueMode) -> Result<Timing>;
+}
+
+/// Fails unless `calls` are those of this member of `group`, and stay within a buffer of `len` bytes.
+pub fn check_calls(calls: &Calls, group: &Comm, len: u64) -> Result<()> {
+    let is_of_group = (calls.rank, calls.ranks) == (group.rank(), group.size());
+    ensure!(is_of_group && calls.fits(len), "{calls:?} does not fit the buffer or the group");
+    Ok(())
 }
 
 pub fn lacks(capability: Capability) -> Skip {

@@ -180,6 +180,7 @@ impl Fixture for Calling<'_> {
 
     fn annotate(&self, point: &mut Point) {
         let Calls { collective, size, ranks, .. } = self.calls;
+        self.cx.mark_time_slices(point);
         // A broadcast's root leaves early, and PEs that share a core wait for their turns.
         let is_even = collective != Collective::Broadcast && !self.cx.set.take_turns;
         if let Some((member, seconds)) = self.singles.late().filter(|_| is_even) {

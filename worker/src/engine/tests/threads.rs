@@ -189,3 +189,14 @@ fn a_group_does_the_same_rounds_and_is_as_slow_as_its_slowest() {
     let last = *rounds[0].last().unwrap() as f64;
     assert_near(value(&outcomes[0]), 8.0 * last / (last * 1e-6 + 1.0) / 1e9);
 }
+
+#[test]
+fn flows_in_step_do_the_same_rounds_although_one_is_slower() {
+    for in_step in [false, true] {
+        let work = Work { in_step, ..audited() };
+        let mut fixtures = [Ok(fake(work, |_| 0.0)), Ok(fake(work, |_| 1.0))];
+        in_pairs(&mut fixtures, &[], |participants| participants.leads = true);
+        let [fast, slow] = fixtures.map(|fake| fake.unwrap().ran);
+        assert_eq!(fast == slow, in_step, "{fast:?} and {slow:?}");
+    }
+}

@@ -1,9 +1,9 @@
 //! Atomics, as `atomics.cu` takes them.
 
+use bench_defs::Width;
 use bench_defs::atomics::{AtomicRounds, Strides};
-use bench_defs::{Capability, Width};
 
-use super::programs::{KernelBatch, Target};
+use super::programs::{KernelBatch, Source, Target};
 use super::shape::{Divisible, Shape};
 use crate::gpu::Arg;
 
@@ -36,6 +36,10 @@ impl Divisible for AtomicRounds {
         self.model.ops_per_round * self.model.width.bytes()
     }
 
+    fn with_rounds(&self, rounds: u64) -> Self {
+        Self { rounds: 0..rounds, ..*self }
+    }
+
     fn serial_threads(&self) -> u32 {
         1
     }
@@ -46,7 +50,9 @@ impl Divisible for AtomicRounds {
 }
 
 impl KernelBatch for AtomicRounds {
-    const CAPABILITY: Capability = Capability::Atomics;
+    fn source(&self) -> Source {
+        Source::Atomics
+    }
 
     fn kernel(&self) -> String {
         self.model.op.to_string()
@@ -54,10 +60,6 @@ impl KernelBatch for AtomicRounds {
 
     fn rounds(&self) -> u64 {
         self.count()
-    }
-
-    fn with_rounds(&self, rounds: u64) -> Self {
-        Self { rounds: 0..rounds, ..*self }
     }
 
     fn suits(&self, width: Width, len: u64) -> bool {

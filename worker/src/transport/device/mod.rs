@@ -1,6 +1,7 @@
 //! What the transports that a GPU kernel drives have in common.
 
 mod atomics;
+mod calls;
 mod ping_pongs;
 mod programs;
 mod shape;

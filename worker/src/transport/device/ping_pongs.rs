@@ -1,9 +1,9 @@
 //! Puts with a signal, as `ping_pong.cuh` takes them.
 
+use bench_defs::Width;
 use bench_defs::ping_pongs::{PingPongs, signal_offset};
-use bench_defs::{Capability, Width};
 
-use super::programs::{KernelBatch, Target};
+use super::programs::{KernelBatch, Source, Target};
 use super::shape::{Divisible, Shape};
 use super::transfers::{VECTOR, threads_for};
 use crate::gpu::Arg;
@@ -40,6 +40,10 @@ impl Divisible for PingPongs {
         self.size
     }
 
+    fn with_rounds(&self, rounds: u64) -> Self {
+        Self { rounds, ..*self }
+    }
+
     fn serial_threads(&self) -> u32 {
         threads_for(self.size)
     }
@@ -50,7 +54,9 @@ impl Divisible for PingPongs {
 }
 
 impl KernelBatch for PingPongs {
-    const CAPABILITY: Capability = Capability::Signals;
+    fn source(&self) -> Source {
+        Source::Transfers
+    }
 
     fn kernel(&self) -> String {
         "ping_pongs".into()
@@ -58,10 +64,6 @@ impl KernelBatch for PingPongs {
 
     fn rounds(&self) -> u64 {
         self.rounds
-    }
-
-    fn with_rounds(&self, rounds: u64) -> Self {
-        Self { rounds, ..*self }
     }
 
     fn suits(&self, _: Width, len: u64) -> bool {

@@ -1,17 +1,21 @@
-//! Loads `atomics.cu` and `transfers.cu`, and launches and times their kernels.
+//! Loads the programs that reach other PEs, and launches and times their kernels.
 
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
-use bench_defs::{Capability, Width};
+use bench_defs::collectives::Collective;
+use bench_defs::{Capability, Request, Width};
 use kernels::catalogue;
 
-use super::shape::{Divisible, Shape};
+use super::shape::Shape;
 use crate::engine::Timing;
 use crate::gpu::{Arg, CudaContext, DeviceMemory, Grid, Kernel, Module, Stream, Timer};
 use crate::heartbeat;
 use crate::session::Session;
 use crate::transport::api::IssueMode;
+
+/// The seconds that a program may take to compile.
+const COMPILING: f64 = 120.0;
 
 /// The words of `Report` in `remote.cuh`.
 const CHECKSUMS: usize = 64;
@@ -23,15 +27,20 @@ const TIMED_CYCLES: usize = 70;
 const SINGLES: usize = 71;
 const REPORT_WORDS: usize = SINGLES + crate::engine::MAX_SINGLES as usize;
 
-/// A batch that a kernel carries out.
-pub trait KernelBatch: Divisible {
-    const CAPABILITY: Capability;
+/// The program that a kernel is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Atomics,
+    Transfers,
+    Collective(Collective),
+}
 
+/// A batch that a kernel carries out.
+pub trait KernelBatch {
+    fn source(&self) -> Source;
     /// The kernel's name, less its prefix.
     fn kernel(&self) -> String;
     fn rounds(&self) -> u64;
-    /// The same with so many rounds, or for transfers windows.
-    fn with_rounds(&self, rounds: u64) -> Self;
     /// Whether the kernels, whose words have `width`, can do it within buffers of `len` bytes.
     fn suits(&self, width: Width, len: u64) -> bool;
     /// The kernel's one parameter.
@@ -51,8 +60,7 @@ pub struct Target {
 pub struct Programs {
     context: CudaContext,
     width: Width,
-    atomics: Option<Rc<Module>>,
-    transfers: Option<Rc<Module>>,
+    modules: Vec<(Source, Rc<Module>)>,
     stream: Stream,
     timer: Timer,
     report: DeviceMemory,
@@ -63,22 +71,27 @@ impl Programs {
     pub fn load(context: CudaContext, session: &Session, nvshmem: bool) -> Result<Self> {
         // `auto` may have opened and closed another transport.
         context.restore_settings()?;
-        let width = session.request.width;
-        let load = |capabilities: &[Capability], program| {
-            let needed = capabilities.iter().any(|&capability| session.needs(capability));
+        let Request { width, dtype, .. } = session.request;
+        let mut sources = Vec::new();
+        sources.extend(session.needs(Capability::Atomics).then_some(Source::Atomics));
+        let moves_data = session.needs(Capability::Rma) || session.needs(Capability::Signals);
+        sources.extend(moves_data.then_some(Source::Transfers));
+        let collectives = session.needing(Capability::Collectives).filter(|_| nvshmem);
+        sources.extend(collectives.flat_map(|spec| spec.name.parse()).map(Source::Collective));
+        let load = |source| {
+            let program = match source {
+                Source::Atomics => catalogue::atomics(width, nvshmem),
+                Source::Transfers => catalogue::transfers(nvshmem),
+                Source::Collective(collective) => catalogue::collective(collective, dtype),
+            };
             // The compiler gives no sign of progress.
-            needed
-                .then(|| heartbeat::expecting(60.0, || Module::load(context, &program)))
-                .transpose()
+            let module = heartbeat::expecting(COMPILING, || Module::load(context, &program))?;
+            Ok((source, module))
         };
         Ok(Self {
             context,
             width,
-            atomics: load(&[Capability::Atomics], catalogue::atomics(width, nvshmem))?,
-            transfers: load(
-                &[Capability::Rma, Capability::Signals],
-                catalogue::transfers(nvshmem),
-            )?,
+            modules: sources.into_iter().map(load).collect::<Result<_>>()?,
             stream: Stream::new(context)?,
             timer: Timer::new(context)?,
             report: DeviceMemory::new(context, 8 * REPORT_WORDS as u64)?,
@@ -86,7 +99,11 @@ impl Programs {
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &Rc<Module>> {
-        self.atomics.iter().chain(&self.transfers)
+        self.modules.iter().map(|(_, module)| module)
+    }
+
+    pub fn has_collectives(&self) -> bool {
+        self.modules.iter().any(|(source, _)| matches!(source, Source::Collective(_)))
     }
 
     pub fn multiprocessors(&self) -> u32 {
@@ -97,12 +114,11 @@ impl Programs {
         self.timer.take_warning()
     }
 
-    pub fn kernel<B: KernelBatch>(&self, batch: &B, mode: IssueMode) -> Result<Kernel> {
+    pub fn kernel(&self, batch: &impl KernelBatch, mode: IssueMode) -> Result<Kernel> {
         let prefix = if mode == IssueMode::Stream { "stream" } else { "serial" };
-        let module =
-            if B::CAPABILITY == Capability::Atomics { &self.atomics } else { &self.transfers };
-        let module =
-            module.as_ref().with_context(|| format!("no benchmark declared {}", B::CAPABILITY))?;
+        let wanted = batch.source();
+        let loaded = self.modules.iter().find(|(source, _)| *source == wanted);
+        let (_, module) = loaded.with_context(|| format!("no benchmark declared {wanted:?}"))?;
         module.kernel(&format!("{prefix}_{}", batch.kernel()))
     }
 

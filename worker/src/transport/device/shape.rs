@@ -19,6 +19,8 @@ pub trait Divisible {
     const HAS_BARRIER: bool;
 
     fn bytes_per_round(&self) -> u64;
+    /// The same with so many rounds, or for transfers windows.
+    fn with_rounds(&self, rounds: u64) -> Self;
     /// The threads for one operation at a time.
     fn serial_threads(&self) -> u32;
     /// Ways to divide a round or window among `blocks`: the bytes of a piece, and how many blocks get any.

@@ -1,10 +1,10 @@
 //! Puts and gets, as `transfers.cu` takes them.
 
+use bench_defs::Width;
 use bench_defs::size::{GIB, KIB};
 use bench_defs::transfers::{Direction, Transfers};
-use bench_defs::{Capability, Width};
 
-use super::programs::{KernelBatch, Target};
+use super::programs::{KernelBatch, Source, Target};
 use super::shape::{Divisible, Shape};
 use crate::gpu::Arg;
 
@@ -48,6 +48,10 @@ impl Divisible for Transfers {
         self.size
     }
 
+    fn with_rounds(&self, windows: u64) -> Self {
+        Self { rounds: windows * self.window, ..*self }
+    }
+
     fn serial_threads(&self) -> u32 {
         threads_for(self.size)
     }
@@ -64,7 +68,9 @@ impl Divisible for Transfers {
 }
 
 impl KernelBatch for Transfers {
-    const CAPABILITY: Capability = Capability::Rma;
+    fn source(&self) -> Source {
+        Source::Transfers
+    }
 
     fn kernel(&self) -> String {
         "transfers".into()
@@ -72,10 +78,6 @@ impl KernelBatch for Transfers {
 
     fn rounds(&self) -> u64 {
         self.rounds
-    }
-
-    fn with_rounds(&self, windows: u64) -> Self {
-        Self { rounds: windows * self.window, ..*self }
     }
 
     fn suits(&self, _: Width, len: u64) -> bool {

@@ -2,20 +2,26 @@
 
 use anyhow::{Context as _, Result};
 use bench_defs::atomics::AtomicRounds;
+use bench_defs::calls::Calls;
+use bench_defs::collectives::Collective;
 use bench_defs::ping_pongs::PingPongs;
 use bench_defs::request::Memory;
 use bench_defs::transfers::Transfers;
 use bench_defs::{Capability, Op, Request, TransportSpec, Width};
 use results::{Path, Point};
 
+use super::calls::TeamCalls;
 use super::programs::{KernelBatch, Programs, Target};
-use super::shape::{self, Asked, Shape};
+use super::shape::{self, Asked, Divisible, Shape};
 use crate::comm::Comm;
-use crate::engine::Timing;
+use crate::engine::{Timing, clock};
 use crate::memory::{Buffer, GpuBuffer};
 use crate::setup::Placement;
 use crate::skip::Skip;
-use crate::transport::api::{Atomics, IssueMode, KnownPath, Rma, Signals, Transport};
+use crate::transport::api::{
+    self, Atomics, Collectives, IssueMode, KnownPath, Rma, Signals, Transport,
+};
+use crate::transport::mpi::audit_barrier;
 use crate::{gpu, heartbeat};
 
 pub const SHOW_ALL_GPUS: &str =
@@ -40,6 +46,10 @@ pub unsafe trait DeviceRma {
     fn unsupported_reason(&self, op: Op, width: Width) -> Option<String>;
     /// For the operations of one thread.
     fn keeps_order(&self, op: Op) -> bool;
+    /// Collective in `group`: the NVSHMEM team that is to make `calls`, or why none can.
+    fn team(&self, _calls: &Calls, _group: &Comm) -> Result<i32, Skip> {
+        Err(api::lacks(Capability::Collectives))
+    }
     fn close(self, world: &Comm, programs: &Programs);
 }
 
@@ -88,7 +98,11 @@ impl<R: DeviceRma + 'static> DeviceTransport<R> {
 }
 
 impl<R: DeviceRma> DeviceTransport<R> {
-    fn candidates(&self, batch: &impl KernelBatch, mode: IssueMode) -> Result<Vec<Vec<Shape>>> {
+    fn candidates(
+        &self,
+        batch: &(impl KernelBatch + Divisible),
+        mode: IssueMode,
+    ) -> Result<Vec<Vec<Shape>>> {
         let kernel = self.programs.kernel(batch, mode)?;
         let max_threads = kernel.max_threads()?;
         if mode != IssueMode::Stream {
@@ -104,7 +118,7 @@ impl<R: DeviceRma> DeviceTransport<R> {
         unsafe { self.programs.run(batch, mode, shape, target) }
     }
 
-    fn tune_for(&mut self, batch: &impl KernelBatch, mode: IssueMode) -> Result<()> {
+    fn tune_for(&mut self, batch: &(impl KernelBatch + Divisible), mode: IssueMode) -> Result<()> {
         let time = |shape, rounds| {
             heartbeat::tick();
             Ok(self.launch(&batch.with_rounds(rounds), mode, shape)?.seconds)
@@ -113,7 +127,11 @@ impl<R: DeviceRma> DeviceTransport<R> {
         Ok(())
     }
 
-    fn carry_out(&mut self, batch: &impl KernelBatch, mode: IssueMode) -> Result<Timing> {
+    fn carry_out(
+        &mut self,
+        batch: &(impl KernelBatch + Divisible),
+        mode: IssueMode,
+    ) -> Result<Timing> {
         let shape = match self.tuned {
             Some(tuned) => tuned,
             None => self.candidates(batch, mode)?[0][0],
@@ -158,6 +176,10 @@ impl<R: DeviceRma> Transport for DeviceTransport<R> {
 
     fn signals(&mut self) -> Option<&mut dyn Signals> {
         Some(self)
+    }
+
+    fn collectives(&mut self) -> Option<&mut dyn Collectives> {
+        self.programs.has_collectives().then_some(self)
     }
 
     fn conclude(&mut self, point: &mut Point) {
@@ -215,5 +237,24 @@ impl<R: DeviceRma> Rma for DeviceTransport<R> {
 impl<R: DeviceRma> Signals for DeviceTransport<R> {
     fn run(&mut self, batch: &PingPongs, mode: IssueMode) -> Result<Timing> {
         self.carry_out(batch, mode)
+    }
+}
+
+impl<R: DeviceRma> Collectives for DeviceTransport<R> {
+    fn run(&mut self, calls: &Calls, group: &Comm, mode: IssueMode) -> Result<Timing> {
+        api::check_calls(calls, group, self.buffer.bytes())?;
+        let batch = TeamCalls { calls: *calls, team: self.rma.team(calls, group)? };
+        // A rate's calls are timed by their kernel too, which leaves out the members' uneven starts.
+        let mode = if mode == IssueMode::Stream { IssueMode::Serial } else { mode };
+        let most = self.programs.kernel(&batch, mode)?.max_threads()?;
+        let shape = TeamCalls::shape(self.asked.threads.unwrap_or(most));
+        self.last = Some(Shape { blocks: 1, ..shape });
+        let launch = || self.launch(&batch, mode, shape).with_context(|| batch.explanation());
+        if calls.is_audit && calls.collective == Collective::Barrier {
+            // The first launch is slow, and would seem to wait whatever it does.
+            launch()?;
+            return clock::together(|| audit_barrier(group, || launch().map(drop)));
+        }
+        launch()
     }
 }

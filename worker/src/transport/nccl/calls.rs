@@ -1,4 +1,11 @@
-//! Queues a batch of calls on a stream, and times it by the CPU's clock, as nccl-tests does.
+//! Queues a batch of calls on a stream, and times it.
+//!
+//! ```text
+//! stream:  barrier | start | call | call | ... | stop
+//! ```
+//!
+//! The barrier keeps the members' uneven starts and the first launch out of the time. nccl-tests
+//! spreads those over twenty calls, while a batch of large calls has only one or two.
 
 use std::ffi::c_int;
 
@@ -6,23 +13,21 @@ use anyhow::{Result, ensure};
 use bench_defs::calls::Calls;
 use bench_defs::collectives::Collective;
 use bench_defs::numbers::Dtype;
-use nccl_sys::{Communicator, Elements};
+use nccl_sys::{Elements, Message};
 
+use super::queue::Queue;
 use crate::comm::Comm;
 use crate::engine::{Timing, clock};
-use crate::gpu::{Stream, cu};
+use crate::gpu::{Event, cu};
 use crate::skip::Skip;
-use crate::transport::api::IssueMode;
+use crate::transport::api::{self, IssueMode};
 use crate::transport::mpi::audit_barrier;
 use crate::{heartbeat, idle};
 
 pub struct Caller<'a> {
-    pub communicator: &'a Communicator,
-    pub stream: &'a Stream,
+    pub queue: Queue<'a>,
     pub group: &'a Comm,
     pub calls: &'a Calls,
-    /// The buffer's address.
-    pub base: u64,
 }
 
 fn datatype(dtype: Dtype) -> c_int {
@@ -37,31 +42,25 @@ fn datatype(dtype: Dtype) -> c_int {
 }
 
 impl Caller<'_> {
-    /// # Safety
-    /// The calls must fit the buffer.
-    pub unsafe fn run(&self, mode: IssueMode) -> Result<Timing> {
-        let Calls { collective, input, slots, rounds, is_audit, .. } = *self.calls;
+    pub fn run(&self, mode: IssueMode) -> Result<Timing> {
+        let Calls { collective, input, is_audit, .. } = *self.calls;
+        api::check_calls(self.calls, self.group, self.queue.len)?;
         let is_in_place = input.is_none();
         ensure!(
             !is_in_place || collective != Collective::Alltoall,
             Skip::waived("NCCL has no alltoall in place")
         );
-        self.stream.context.make_current()?;
-        let alone = |slot| self.queue(slot).and_then(|()| self.wait());
+        self.queue.stream.context.make_current()?;
+        let alone = |slot| self.call(collective, slot).and_then(|()| self.queue.wait());
         if collective == Collective::Barrier && is_audit {
             // The first call connects, and so waits for all whatever it does.
             alone(0)?;
             return clock::together(|| audit_barrier(self.group, || alone(0)));
         }
-        let mut order = (0..slots).cycle().take(rounds as usize);
+        let apart = |_: &u64| drop(self.group.exchange(false, &mut idle::spin));
         let timing = match mode {
-            IssueMode::Singles => clock::singly(
-                order.inspect(|_| drop(self.group.exchange(false, &mut idle::spin))),
-                alone,
-            ),
-            _ => clock::together(|| {
-                order.try_for_each(|slot| self.queue(slot)).and_then(|()| self.wait())
-            }),
+            IssueMode::Singles => clock::singly(self.calls.order().inspect(apart), alone),
+            _ => self.back_to_back(),
         }?;
         if is_in_place && collective == Collective::ReduceScatter {
             self.move_results_to_the_front()?;
@@ -69,10 +68,25 @@ impl Caller<'_> {
         Ok(timing)
     }
 
+    fn back_to_back(&self) -> Result<Timing> {
+        let stream = self.queue.stream;
+        let start = Event::new(stream.context)?;
+        let stop = Event::new(stream.context)?;
+        // In the audit, its algorithm could be taken for that of the calls.
+        if !self.calls.is_audit {
+            self.call(Collective::Barrier, 0)?;
+        }
+        start.record(stream)?;
+        self.calls.order().try_for_each(|slot| self.call(self.calls.collective, slot))?;
+        stop.record(stream)?;
+        self.queue.wait()?;
+        Ok(stop.since(&start)?.into())
+    }
+
     #[inline(always)]
-    fn queue(&self, slot: u64) -> Result<()> {
-        let Calls { collective, dtype, input, output, spacing, rank, .. } = *self.calls;
-        let start = self.base + slot * spacing;
+    fn call(&self, collective: Collective, slot: u64) -> Result<()> {
+        let Calls { dtype, input, output, spacing, rank, ranks, .. } = *self.calls;
+        let start = self.queue.base + slot * spacing;
         let block = self.calls.block();
         let of = Elements {
             input: start + input.unwrap_or(output),
@@ -81,9 +95,9 @@ impl Caller<'_> {
             datatype: datatype(dtype),
         };
         let own_block = if input.is_none() { u64::from(rank) * block } else { 0 };
-        let communicator = self.communicator;
+        let communicator = self.queue.communicator;
         heartbeat::tick();
-        // SAFETY: the caller of `run` vouches for the slots. A barrier has the start of the scratch space.
+        // SAFETY: `run` has checked the slots. A barrier has the start of the scratch space.
         let call = || unsafe {
             match collective {
                 Collective::Allreduce => communicator.all_reduce(of),
@@ -93,13 +107,21 @@ impl Caller<'_> {
                 Collective::ReduceScatter => {
                     communicator.reduce_scatter(Elements { output: of.output + own_block, ..of })
                 }
-                Collective::Alltoall => communicator.all_to_all(of, block),
+                Collective::Alltoall => communicator.exchange((0..ranks).flat_map(|peer| {
+                    let at = u64::from(peer) * block;
+                    [(true, of.input), (false, of.output)].map(|(sends, start)| Message {
+                        sends,
+                        peer,
+                        address: start + at,
+                        bytes: block,
+                    })
+                })),
                 Collective::Broadcast => {
                     communicator.broadcast(Elements { input: of.output, ..of })
                 }
                 Collective::Barrier => communicator.all_reduce(Elements {
-                    input: self.base,
-                    output: self.base,
+                    input: self.queue.base,
+                    output: self.queue.base,
                     count: 1,
                     ..of
                 }),
@@ -109,32 +131,22 @@ impl Caller<'_> {
         Ok(if self.calls.is_audit { heartbeat::waiting(call) } else { call() }?)
     }
 
-    #[inline(always)]
-    fn wait(&self) -> Result<()> {
-        while !self.stream.is_idle()? {
-            self.communicator.check()?;
-            heartbeat::polled();
-            idle::spin();
-        }
-        Ok(self.communicator.check()?)
-    }
-
     /// In place, NCCL leaves a rank's sums in that rank's block. They are checked where MPI leaves them.
     fn move_results_to_the_front(&self) -> Result<()> {
         let Calls { output, spacing, slots, rank, .. } = *self.calls;
         let block = self.calls.block();
         for slot in (0..slots).filter(|_| rank > 0) {
-            let front = self.base + output + slot * spacing;
+            let front = self.queue.base + output + slot * spacing;
             // SAFETY: both blocks are inside the slot, and apart.
             unsafe {
                 cu!(cuMemcpyDtoDAsync_v2(
                     front,
                     front + u64::from(rank) * block,
                     block as usize,
-                    self.stream.raw
+                    self.queue.stream.raw
                 ))
             }?;
         }
-        self.stream.wait()
+        self.queue.stream.wait()
     }
 }

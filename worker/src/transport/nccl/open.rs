@@ -32,8 +32,8 @@ impl Provider for NcclProvider {
         TransportSpec {
             runs_on_gpu: true,
             memories: vec![Memory::Gpu],
-            capabilities: vec![Capability::Collectives],
-            ..TransportSpec::new("nccl", "NCCL's collectives")
+            capabilities: vec![Capability::Messages, Capability::Collectives],
+            ..TransportSpec::new("nccl", "NCCL's messages and collectives")
         }
     }
 
@@ -46,7 +46,7 @@ impl Provider for NcclProvider {
         let context = session.world.agree(session.cuda())?;
         let log = session.world.agree(Log::start().map_err(Skip::failed))?;
         if session.world.any(log.is_none()) {
-            let why = "left NCCL's log as NCCL_DEBUG and its like have it, so its connections may be unknown";
+            let why = "left NCCL's log as NCCL_DEBUG and NCCL_DEBUG_FILE have it, so its connections may be unknown";
             session.run.choices.push(why.into());
         }
         environment::set_default("NCCL_PROFILER_PLUGIN", "STATIC_PLUGIN");
@@ -60,6 +60,11 @@ impl Provider for NcclProvider {
 
     fn library(&self) -> Option<(&'static str, Result<Library, String>)> {
         Some(("NCCL", load().map(|(_, library)| library).map_err(|error| error.to_string())))
+    }
+
+    fn drawback(&self, session: &Session, _: &dyn Transport) -> Option<String> {
+        let why = "PEs share a GPU, so its messages would measure the GPU's time slices";
+        (session.needs(Capability::Messages) && session.turn_on_gpu() > 0).then(|| why.into())
     }
 }
 

@@ -3,50 +3,63 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bench_defs::Capability;
 use bench_defs::calls::Calls;
+use bench_defs::messages::Streams;
 use bench_defs::pairs::Pair;
 use nccl_sys::profiler::{self, Choice};
 use nccl_sys::{Communicator, Nccl};
 use results::{Path, Point};
 
 use super::calls::Caller;
-use super::log::{self, Log};
+use super::load::Load;
+use super::log::{self, Connection, Log};
+use super::messages;
+use super::queue::Queue;
 use crate::comm::Comm;
 use crate::engine::Timing;
-use crate::gpu::{CudaContext, Stream, TIME_SLICES};
+use crate::gpu::{CudaContext, Stream};
 use crate::heartbeat;
 use crate::memory::{Buffer, GpuBuffer};
 use crate::session::Session;
 use crate::skip::Skip;
-use crate::transport::api::{Collectives, IssueMode, KnownPath, Transport};
+use crate::transport::api::{Collectives, IssueMode, KnownPath, Messages, Transport};
 
 /// The seconds that starting may take. NCCL loads its kernels, and looks at every device.
 const START_UP: f64 = 60.0;
 
 pub struct NcclTransport {
     /// Of a group that is not all PEs. Both go before their stream and buffer.
-    group: Option<Communicator>,
-    world: Communicator,
+    group: Option<Joined>,
+    world: Joined,
     pes: u32,
     library: Rc<Nccl>,
     stream: Stream,
     buffer: GpuBuffer,
     log: Option<Log>,
-    shares_gpu: bool,
-    /// From the audit of the point in hand.
+    load: Option<Load>,
+    /// From keeping up the load, for the next call that can fail.
+    fault: Result<()>,
+    /// The flow of messages that this PE issued for the point in hand.
+    sent: Option<Pair>,
+    /// From the audit of the collective in hand.
     seen: Option<Seen>,
+}
+
+/// A communicator, and the connections that this PE has made for it.
+struct Joined {
+    communicator: Communicator,
+    connections: BTreeSet<Connection>,
 }
 
 struct Seen {
     lanes: BTreeSet<String>,
     choice: Option<Choice>,
-    any_shares_gpu: bool,
 }
 
 /// Collective.
-fn join(library: &Rc<Nccl>, members: &Comm, stream: &Stream) -> Result<Communicator, Skip> {
+fn join(library: &Rc<Nccl>, members: &Comm, stream: &Stream) -> Result<Joined, Skip> {
     let id = (members.rank() == 0).then(|| library.unique_id()).transpose();
     let id = members.broadcast(members.agree(id.map_err(Skip::waived))?).expect("rank 0 made it");
     members.agree(stream.context.make_current().map_err(Skip::failed))?;
@@ -54,7 +67,8 @@ fn join(library: &Rc<Nccl>, members: &Comm, stream: &Stream) -> Result<Communica
     let join = || unsafe {
         Communicator::join(library, id, members.rank(), members.size(), stream.raw.cast())
     };
-    members.agree(heartbeat::expecting(START_UP, join).map_err(Skip::waived))
+    let communicator = members.agree(heartbeat::expecting(START_UP, join).map_err(Skip::waived))?;
+    Ok(Joined { communicator, connections: BTreeSet::new() })
 }
 
 impl NcclTransport {
@@ -67,46 +81,79 @@ impl NcclTransport {
         log: Option<Log>,
     ) -> Result<Self, Skip> {
         let stream = session.world.agree(Stream::new(context).map_err(Skip::failed))?;
-        let world = join(&library, &session.world, &stream)?;
-        let on_this_gpu =
-            session.on_this_host().filter(|place| place.shares_gpu_with(session.here()));
-        let shares_gpu = on_this_gpu.count() > 1;
-        let pes = session.world.size();
-        Ok(Self { group: None, world, pes, library, stream, buffer, log, shares_gpu, seen: None })
+        Ok(Self {
+            group: None,
+            world: join(&library, &session.world, &stream)?,
+            pes: session.world.size(),
+            library,
+            stream,
+            buffer,
+            log,
+            load: None,
+            fault: Ok(()),
+            sent: None,
+            seen: None,
+        })
+    }
+
+    fn queue(&self) -> Queue<'_> {
+        Queue {
+            communicator: &self.group.as_ref().unwrap_or(&self.world).communicator,
+            stream: &self.stream,
+            base: self.buffer.address(),
+            len: self.buffer.bytes(),
+        }
+    }
+
+    /// Those of the communicator in use, if the log is linkgauge's.
+    fn connections(&mut self) -> Option<&BTreeSet<Connection>> {
+        let connections = &mut self.group.as_mut().unwrap_or(&mut self.world).connections;
+        connections.extend(self.log.as_mut()?.connections());
+        Some(connections)
+    }
+
+    fn seen_of(&mut self, flow: Pair) -> Seen {
+        let is_its_own = |made: &&Connection| made.ends == Some([flow.origin, flow.target]);
+        let own = self.connections().into_iter().flatten().filter(is_its_own);
+        Seen { lanes: own.map(|made| made.lane.clone()).collect(), choice: None }
+    }
+
+    /// As [`Load::go_on`].
+    fn keep_up_load(&mut self, waits: bool) -> Result<bool> {
+        let Some(mut load) = self.load.take() else { return Ok(false) };
+        let goes_on = heartbeat::spinning(|| load.go_on(self.queue(), waits));
+        self.load = Some(load);
+        goes_on
+    }
+}
+
+impl Messages for NcclTransport {
+    fn run(&mut self, batch: &Streams, mode: IssueMode) -> Result<Timing> {
+        if batch.unexpected {
+            return Ok(Timing::default());
+        }
+        self.sent = batch.outgoing.map(|stream| stream.flow).or(self.sent);
+        let timing = messages::run(self.queue(), batch, mode)?;
+        self.load.iter_mut().for_each(|load| load.follow(batch));
+        Ok(timing)
     }
 }
 
 impl Collectives for NcclTransport {
     fn run(&mut self, calls: &Calls, group: &Comm, mode: IssueMode) -> Result<Timing> {
-        let is_of_group = (calls.rank, calls.ranks) == (group.rank(), group.size());
-        ensure!(
-            is_of_group && calls.fits(self.buffer.bytes()),
-            "{calls:?} does not fit the buffer or the group"
-        );
         if group.size() < self.pes && self.group.is_none() {
             self.group = Some(join(&self.library, group, &self.stream)?);
         }
-        let communicator = self.group.as_ref().unwrap_or(&self.world);
-        let caller = Caller {
-            communicator,
-            stream: &self.stream,
-            group,
-            calls,
-            base: self.buffer.address(),
-        };
-        // SAFETY: the calls fit the buffer.
-        let run = || unsafe { caller.run(mode) };
+        let run = || Caller { queue: self.queue(), group, calls }.run(mode);
         if !calls.is_audit {
             return run();
         }
         let (timing, choice) = profiler::watch(run);
-        let lanes = self.log.as_mut().and_then(|log| log.lanes().ok());
-        let all = group.share(&(lanes, self.shares_gpu));
-        let any_shares_gpu = all.iter().any(|&(_, shares_gpu)| shares_gpu);
+        let lane = |made: &Connection| made.lane.clone();
+        let own = self.connections().map(|made| BTreeSet::from_iter(made.iter().map(lane)));
         // One member's lanes alone would hide a farther one of another's.
-        let lanes: Option<Vec<_>> = all.into_iter().map(|(lanes, _)| lanes).collect();
-        let lanes = lanes.into_iter().flatten().flatten().collect();
-        self.seen = Some(Seen { lanes, choice, any_shares_gpu });
+        let all: Option<Vec<_>> = group.share(&own).into_iter().collect();
+        self.seen = Some(Seen { lanes: all.into_iter().flatten().flatten().collect(), choice });
         timing
     }
 }
@@ -116,15 +163,18 @@ impl Transport for NcclTransport {
         &mut self.buffer
     }
 
-    fn pair_up(&mut self, _: &Comm, _: &[Pair]) {
+    fn pair_up(&mut self, world: &Comm, flows: &[Pair]) {
+        // The log does not say which communicator a line is of.
+        self.connections();
         self.group = None;
+        self.load = Load::among(world, flows);
     }
 
     fn connect(&mut self, _: u32) -> Result<()> {
         Ok(())
     }
 
-    /// NCCL connects at a collective's first call, so each point gets its path when it is over.
+    /// NCCL connects at the first call, so each point gets its path when it is over.
     fn path(&self, _: Capability) -> KnownPath {
         KnownPath::new(Path::Unknown, "NCCL")
     }
@@ -133,10 +183,24 @@ impl Transport for NcclTransport {
         Some(self)
     }
 
+    fn messages(&mut self) -> Option<&mut dyn Messages> {
+        Some(self)
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.fault, Ok(()))?;
+        while self.keep_up_load(false)? {}
+        Ok(())
+    }
+
+    fn progress(&mut self) -> bool {
+        self.keep_up_load(true).map_err(|error| self.fault = Err(error)).unwrap_or(false)
+    }
+
     fn conclude(&mut self, point: &mut Point) {
-        let Some(Seen { lanes, choice, any_shares_gpu }) = self.seen.take() else { return };
-        let path = if any_shares_gpu { Path::SameGpu } else { log::path(&lanes) };
-        let mut known = KnownPath::new(path, "NCCL");
+        let of_messages = self.sent.take().map(|flow| self.seen_of(flow));
+        let Some(Seen { lanes, choice }) = self.seen.take().or(of_messages) else { return };
+        let mut known = KnownPath::new(log::path(&lanes), "NCCL");
         known.route.lanes = lanes.into_iter().collect();
         if let Some(Choice { algorithm, protocol, channels }) = choice {
             known.route.library = format!("NCCL ({algorithm}, {protocol})");
@@ -148,7 +212,6 @@ impl Transport for NcclTransport {
             known.route.connection = facts.map(|(name, value)| (name.into(), value)).into();
         }
         *point = known.describe(std::mem::take(point));
-        point.warnings.extend(any_shares_gpu.then(|| TIME_SLICES.into()));
     }
 
     fn close(self: Box<Self>, world: &Comm) {

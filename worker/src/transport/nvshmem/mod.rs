@@ -6,5 +6,6 @@ mod proxy;
 mod rma;
 mod settings;
 mod start;
+mod teams;
 
 pub use self::open::NvshmemProvider;

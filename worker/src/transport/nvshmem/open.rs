@@ -13,7 +13,7 @@ use results::protocol::Event;
 use super::network::{self, Started};
 use super::rma::{AtomicPath, Nvshmem};
 use super::settings::{self, Network};
-use super::{proxy, start};
+use super::{proxy, start, teams};
 use crate::gpu::{self, CudaContext, DeviceMemory, Grid, Stream, gdrcopy};
 use crate::heartbeat;
 use crate::memory::{Buffer, GpuBuffer};
@@ -28,7 +28,9 @@ pub struct NvshmemProvider;
 
 impl Provider for NvshmemProvider {
     fn spec(&self) -> TransportSpec {
-        device::spec("nvshmem", "a GPU kernel calling NVSHMEM's device API")
+        let mut spec = device::spec("nvshmem", "a GPU kernel calling NVSHMEM's device API");
+        spec.capabilities.push(Capability::Collectives);
+        spec
     }
 
     fn open(
@@ -76,6 +78,7 @@ impl Provider for NvshmemProvider {
             networks,
             placements: session.placements.clone(),
             device: context.device,
+            team: teams::of(session.request.groups),
             rank: world.rank() as usize,
             target: 0,
         };
@@ -108,7 +111,7 @@ fn is_set(name: &str) -> bool {
 /// Collective: sets the variables that the user has left alone, and says whether a network is to start.
 fn configure(session: &mut Session, context: CudaContext, bytes: u64) -> Result<bool, Skip> {
     const TRANSPORT: &str = "NVSHMEM_REMOTE_TRANSPORT";
-    let mut all = settings::general(bytes);
+    let mut all = settings::general(bytes, session.needs(Capability::Collectives));
     let over_ucx = env::var(TRANSPORT).is_ok_and(|name| name.eq_ignore_ascii_case("ucx"));
     let needs_it = over_ucx && (!session.on_one_host() || is_set("NVSHMEM_DISABLE_P2P"));
     let lack = needs_it.then(gdrcopy::library).and_then(Result::err);

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use bench_defs::calls::Calls;
 use bench_defs::request::Memory;
 use bench_defs::{Capability, Op, Width};
 use results::Path;
 
 use super::network::Started;
+use super::teams;
 use crate::comm::Comm;
-use crate::gpu::{self, Device};
+use crate::gpu::{self, CudaContext, Device};
 use crate::heartbeat;
 use crate::setup::Placement;
+use crate::skip::Skip;
 use crate::transport::api::KnownPath;
 use crate::transport::device::{DeviceRma, Programs, peer_path};
 
@@ -34,6 +37,8 @@ pub struct Nvshmem {
     pub networks: Vec<Started>,
     pub placements: Vec<Placement>,
     pub device: &'static Device,
+    /// That of `--groups`.
+    pub team: i32,
     pub rank: usize,
     pub target: usize,
 }
@@ -84,8 +89,22 @@ unsafe impl DeviceRma for Nvshmem {
         op.fetches()
     }
 
+    fn team(&self, calls: &Calls, group: &Comm) -> Result<i32, Skip> {
+        // SAFETY: the library is initialised.
+        let place = unsafe { self.library.place_in(self.team) };
+        let differs = place != Some((calls.rank, calls.ranks));
+        let reason = match calls.is_audit && group.any(differs) {
+            true => Some("NVSHMEM has no team of just these PEs; give every host as many".into()),
+            false => teams::unsupported_reason(calls),
+        };
+        reason.map_or(Ok(self.team), |reason| Err(Skip::waived(reason)))
+    }
+
     fn close(self, world: &Comm, programs: &Programs) {
-        world.barrier();
+        // After a failed launch the GPU takes no more work, and the others would wait for this PE's.
+        if world.any(CudaContext::of(self.device).and_then(CudaContext::synchronize).is_err()) {
+            return;
+        }
         let modules = programs.modules().map(|module| module.raw.cast());
         // SAFETY: these are the heap and the adopted modules, and every PE's kernels have ended.
         heartbeat::waiting(|| unsafe { self.library.finalize(self.heap, modules) });

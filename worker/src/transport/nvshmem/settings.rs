@@ -33,13 +33,14 @@ impl Network {
 }
 
 /// Those that hold whatever the path, for buffers of `bytes`.
-pub fn general(bytes: u64) -> Vec<Setting> {
-    let no_collectives = "no collective is measured";
+pub fn general(bytes: u64, has_collectives: bool) -> Vec<Setting> {
     let mut settings = vec![
-        ("NVSHMEM_DISABLE_NCCL", "1".into(), no_collectives),
-        ("NVSHMEM_DISABLE_NVLS", "1".into(), no_collectives),
+        ("NVSHMEM_DISABLE_NCCL", "1".into(), "kernels do not call it"),
         ("NVSHMEM_DISABLE_LOCAL_ONLY_PROXY", "1".into(), "without a network its thread only spins"),
     ];
+    if !has_collectives {
+        settings.push(("NVSHMEM_DISABLE_NVLS", "1".into(), "no collective is measured"));
+    }
     let heap = bytes.saturating_add(HEAP_SLACK);
     settings.extend(
         (heap > DEFAULT_HEAP)
