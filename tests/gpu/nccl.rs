@@ -87,6 +87,7 @@ fn on_made_up_hosts(folder: &Path, arguments: &str) -> Option<Command> {
     let mut mpirun =
         command("mpirun", "--allow-run-as-root -np 4 -H left:2,right:2 --bind-to none");
     mpirun.env("OMPI_MCA_plm_rsh_agent", format!("sh {}", agent.display())).envs([
+        ("OMPI_MCA_plm", "rsh"),
         ("OMPI_MCA_if_base_do_not_resolve", "1"),
         ("OMPI_MCA_plm_rsh_no_tree_spawn", "1"),
         ("OMPI_MCA_oob_tcp_if_include", "lo"),
