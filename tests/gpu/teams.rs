@@ -43,13 +43,13 @@ fn what_it_lacks_in_place_is_waived() {
     assert_holds(&waived[0]["reason"], "NVSHMEM has no alltoall in place");
 }
 
-fn garbled(benchmarks: &str, hangs: bool) -> Vec<Value> {
+fn garbled(work: &str, hangs: bool) -> Vec<Value> {
     let real = "#include <device/nvshmemx_coll_defines.cuh>";
     let planted = format!("{:1$}", "#include \"garbled_calls.cuh\"", real.len());
     let edited = Edited::new(&[(real, &planted)]);
     let header = format!("#define HANGS {hangs}\n{}", include_str!("garbled_calls.cuh"));
     edited.add_header("garbled_calls.cuh", &header);
-    let arguments = format!("run {benchmarks} --sizes 4K {ON_TWO} {BRIEFLY}");
+    let arguments = format!("run {work} --sizes 4K {ON_TWO} {BRIEFLY}");
     list(&report(&mut edited.job(&arguments), 1)["points"])
 }
 
@@ -62,7 +62,7 @@ fn a_flipped_bit_in_one_timed_call_and_a_barrier_that_holds_nobody_show() {
 }
 
 #[test]
-fn a_call_that_does_not_end_is_given_up() {
+fn a_call_that_does_not_end_ends_the_job() {
     let Some(()) = need_gpu() else { return };
-    assert_holds(&garbled("alltoall", true)[0]["reason"], "one call did not end within 10 s");
+    assert_holds(&garbled("alltoall --timeout 4", true)[0]["reason"], "timed out after 4 s");
 }

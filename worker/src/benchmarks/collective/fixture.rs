@@ -12,6 +12,7 @@ use results::Point;
 
 use super::contents::{Contents, ramp};
 use super::singles::Singles;
+use super::staging::Staging;
 use crate::context::Context;
 use crate::engine::{Batch, Fixture, Pass, Timing, Work};
 use crate::layout;
@@ -45,6 +46,7 @@ pub struct Calling<'a> {
     /// Every call after the audit has the same slot, as in OSU and nccl-tests.
     reuses_one_slot: bool,
     contents: Contents,
+    staging: Staging,
     singles: Singles,
 }
 
@@ -86,6 +88,7 @@ impl<'a> Calling<'a> {
             // In place, a call's output would be the next one's input.
             reuses_one_slot: request.cache == Cache::Origin && !in_place,
             contents: Contents { numbers, element: request.dtype.bytes() as usize },
+            staging: Staging::default(),
             singles: Singles::default(),
         })
     }
@@ -131,18 +134,13 @@ impl Fixture for Calling<'_> {
         }
         let calls = self.calls(batch);
         self.cx.fill(&Self::bounds(&calls))?;
-        let mut transport = self.cx.transport()?;
-        for slot in 0..calls.slots {
-            calls
-                .outputs(slot)
-                .iter()
-                .try_for_each(|part| Contents::poison(transport.buffer(), part))?;
-            calls
-                .inputs(slot)
-                .iter()
-                .try_for_each(|part| self.contents.write(transport.buffer(), part))?;
-        }
-        Ok(())
+        self.staging.write(self.cx.transport()?.buffer(), &calls, |buffer| {
+            for slot in 0..calls.slots {
+                calls.outputs(slot).iter().try_for_each(|part| Contents::poison(buffer, part))?;
+                calls.inputs(slot).iter().try_for_each(|part| self.contents.write(buffer, part))?;
+            }
+            Ok(())
+        })
     }
 
     fn run(&mut self, batch: &Batch) -> Result<Timing> {
@@ -165,16 +163,16 @@ impl Fixture for Calling<'_> {
         }
         let calls = self.calls(batch);
         let me = self.cx.session.rank();
-        for slot in 0..calls.slots {
-            for part in calls.outputs(slot) {
-                if let Some(mut wrong) =
-                    self.contents.check(self.cx.transport()?.buffer(), &part)?
-                {
+        self.staging.check(self.cx.transport()?.buffer(), &calls, |buffer| {
+            for slot in 0..calls.slots {
+                for part in calls.outputs(slot) {
+                    let Some(mut wrong) = self.contents.check(buffer, &part)? else { continue };
                     wrong.offset -= calls.output + slot * calls.spacing;
                     bail!(Skip::wrong_data(format!("PE {me}, call {slot}: wrong data at {wrong}")));
                 }
             }
-        }
+            Ok(())
+        })?;
         self.cx.check(&Self::bounds(&calls)).map_err(|error| error.context(format!("PE {me}")))
     }
 

@@ -6,6 +6,7 @@
 mod contents;
 mod fixture;
 mod singles;
+mod staging;
 
 use bench_defs::catalogue::Flag;
 use bench_defs::collectives::Collective;

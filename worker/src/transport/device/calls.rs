@@ -8,8 +8,9 @@ use super::programs::{KernelBatch, Source, Target};
 use super::shape::Shape;
 use crate::gpu::Arg;
 
-/// How long one call may take, and how much longer for each byte.
-const PATIENCE_NS: u64 = 10_000_000_000;
+/// How long one call may take, and how much longer for each byte. The launcher's time-out normally
+/// comes first, and ends the kernel with its process, which the driver takes better than a failed launch.
+const PATIENCE_NS: u64 = 120_000_000_000;
 const PATIENCE_NS_PER_BYTE: u64 = 1000;
 /// One makes the calls, and one watches it.
 const BLOCKS: u32 = 2;
