@@ -59,8 +59,8 @@ fn entry(
         .map(|why| format!("({why})"))
         .into_iter()
         .chain(params.iter().map(usage));
-    let details: String = details.map(|line| format!("{:26}{}\n", "", terminal(&line))).collect();
-    format!("  {:<11} {verdict:<11} {}\n{details}", terminal(name), terminal(summary))
+    let details: String = details.map(|line| format!("{:29}{}\n", "", terminal(&line))).collect();
+    format!("  {:<14} {verdict:<11} {}\n{details}", terminal(name), terminal(summary))
 }
 
 fn usage(Param { name, help, kind, default }: &Param) -> String {

@@ -1,9 +1,10 @@
 //! Starting a job or joining one, and what comes out of it.
 
 use std::fs;
+use std::process::Command;
 
 use linkgauge_tests::{
-    Execute, Hosts, Mpi, command, launcher_path, linkgauge, need_program, on_both_mpis,
+    Execute, Hosts, Mpi, Slurm, command, linkgauge, need_program, on_both_mpis, wait_until,
 };
 use serde_json::Value;
 
@@ -141,17 +142,47 @@ fn without_a_gpu_checks_are_waived_in_junit_too() {
 #[test]
 fn list_says_what_can_run_and_why_the_rest_cannot() {
     let listed = linkgauge("list").env("CUDA_VISIBLE_DEVICES", "").finish().exits(0);
-    listed.prints("shm         can run").prints("cuda-ipc    cannot run").prints("(no ");
+    listed.prints("shm            can run").prints("cuda-ipc       cannot run").prints("(no ");
+}
+
+/// All that a terminal gets from a shell's `line`, in which `$JOB` is `job`.
+fn on_a_terminal(job: &Command, line: &str) -> Option<String> {
+    let words = [job.get_program()].into_iter().chain(job.get_args());
+    let job = shell_words::join(words.map(|word| word.to_str().unwrap()));
+    let mut terminal = command(need_program("script")?, "--quiet --return /dev/null --command");
+    terminal.arg(format!("stty cols 100 rows 40 tostop; {}", line.replace("$JOB", &job)));
+    Some(terminal.env("TERM", "xterm").env_remove("NO_COLOR").finish().exits(0).stdout)
+}
+
+on_both_mpis! {
+    fn a_terminal_gets_a_bar_with_the_time_left_and_a_log_gets_lines(mpi) {
+        let home = tempfile::tempdir().unwrap();
+        let file = home.path().join("file");
+        let saved = || fs::read_to_string(&file).unwrap();
+        let run = "run atomic-bw -a add -e 256 --transport shm --format csv";
+        let joined = mpi.mpirun("-np 2", run);
+        for job in [&mpi.alone(run), &joined] {
+            let Some(shown) = on_a_terminal(job, &format!("$JOB > {file:?}")) else { return };
+            assert!(shown.contains("=>") && shown.contains(" left, atomic-bw add"), "{shown}");
+            assert!(!shown.contains("[1/6]"), "{shown}");
+            assert_eq!((saved().lines().count(), saved().contains('\r')), (7, false));
+        }
+        let shown = on_a_terminal(&joined, &format!("$JOB 2> {file:?}")).unwrap();
+        assert!(shown.starts_with("benchmark,"), "{shown}");
+        assert!(saved().starts_with("[1/6] atomic-bw") && !saved().contains('\r'), "{}", saved());
+    }
 }
 
 #[test]
-fn a_terminal_gets_a_bar() {
+fn under_srun_a_terminal_gets_lines_with_the_time_left() {
     let Some(script) = need_program("script") else { return };
-    let mut terminal = command(script, "--quiet --return /dev/null --command");
-    terminal.arg(format!(
-        "stty cols 100 rows 40; '{}' run atomic-bw -a add -e 256",
-        launcher_path().display()
-    ));
-    let ended = terminal.env("TERM", "xterm").env_remove("NO_COLOR").finish().exits(0).prints("=>");
-    assert!(!ended.stdout.contains("[1/6]"), "{ended}");
+    let (Some(mpi), Some(slurm)) = (Mpi::open_mpi(), Slurm::new()) else { return };
+    let sizes = Vec::from_iter((1..=500).map(|words| (8 * words).to_string())).join(",");
+    let run = format!("run atomic-bw --sizes {sizes} --worker {}", mpi.worker.display());
+    let mut terminal = slurm.command("sh -c");
+    terminal
+        .arg(format!("{script:?} -qfc 'srun -N1 -n2 --mpi=pmix linkgauge {run}' /dev/null >&2"));
+    let job = terminal.env("TERM", "xterm").start();
+    let shown = wait_until("the time left", || Some(job.stderr()).filter(|s| s.contains(" left")));
+    assert!(shown.contains("[1/6500] atomic-bw") && !shown.contains("=>"), "{shown}");
 }

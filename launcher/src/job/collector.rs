@@ -64,8 +64,10 @@ impl Collector {
 
     pub fn record(&mut self, record: Record) {
         let record = record.without_secrets();
-        if matches!(record, Record::Point(_) | Record::Case(_)) {
-            self.progress.advance(1);
+        match &record {
+            Record::Point(point) if point.status == Status::Waived => self.progress.skip(1),
+            Record::Point(_) | Record::Case(_) => self.progress.advance(),
+            _ => {}
         }
         self.saver.iter_mut().for_each(|saver| saver.append(&record));
         self.report.apply(record);
@@ -100,7 +102,7 @@ impl Collector {
                 self.deliver(Record::Case(case), is_result);
             }
             Event::Dropped(keys) => {
-                self.progress.advance(keys.len());
+                self.progress.skip(keys.len());
                 self.dropped.extend(keys);
             }
             Event::Warning(text) => self.record(Record::Warning { text }),

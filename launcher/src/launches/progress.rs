@@ -1,13 +1,14 @@
 //! How far the launches are and how long is left: a bar on a terminal, a line a launch in a log.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
-use results::text::terminal;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use results::text::{terminal, words};
 use results::{Report, Status};
 
 use crate::output::say;
+use crate::pace::{self, Pace};
 
 pub struct Progress {
     bar: ProgressBar,
@@ -18,13 +19,6 @@ pub struct Progress {
     began: Instant,
     /// The faults that have been reported.
     said: HashSet<(usize, String)>,
-}
-
-#[derive(Clone, Default)]
-struct Pace {
-    due: u32,
-    done: u32,
-    spent: Duration,
 }
 
 impl Progress {
@@ -42,9 +36,7 @@ impl Progress {
     }
 
     pub fn begin(&mut self, name: &str) {
-        let left = time_left(self.paces.values())
-            .map(|left| format!(", about {} left", HumanDuration(left)));
-        let message = terminal(name) + &left.unwrap_or_default();
+        let message = words([terminal(name), pace::words(self.paces.values())]);
         if self.bar.is_hidden() {
             let all = self.bar.length().unwrap_or_default();
             say(format_args!("[{}/{all}] {message}", self.bar.position() + 1));
@@ -67,26 +59,5 @@ impl Progress {
             let text = terminal(&format!("{} failed: {fault}", self.name));
             self.bar.suspend(|| say(text));
         }
-    }
-}
-
-/// A configuration that has not run yet is taken to be as fast as the others.
-fn time_left<'a>(paces: impl Iterator<Item = &'a Pace> + Clone) -> Option<Duration> {
-    let spent: Duration = paces.clone().map(|pace| pace.spent).sum();
-    let usual = spent.checked_div(paces.clone().map(|pace| pace.done).sum())?;
-    let left = |pace: &Pace| pace.spent.checked_div(pace.done).unwrap_or(usual) * pace.due;
-    Some(paces.clone().map(left).sum())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn time_left_follows_each_configurations_own_pace() {
-        let pace = |due, done, seconds| Pace { due, done, spent: Duration::from_secs(seconds) };
-        assert_eq!(time_left([pace(3, 0, 0), pace(3, 0, 0)].iter()), None);
-        let left = time_left([pace(1, 2, 2), pace(2, 1, 100), pace(3, 0, 0)].iter());
-        assert_eq!(left, Some(Duration::from_secs(1 + 200 + 3 * 34)));
     }
 }
