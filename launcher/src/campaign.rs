@@ -18,7 +18,7 @@ use results::{Report, Run};
 
 use self::file::{Campaign, Configuration};
 pub use self::folder::Folder;
-use self::unknown::Listings;
+use self::unknown::Lookup;
 use crate::exit::{Exit, Usage};
 use crate::job::Launch;
 use crate::launches::{self, Progress};
@@ -76,8 +76,8 @@ pub fn execute(args: &Args) -> Result<Exit> {
     if campaign.launches < MIN_LAUNCHES {
         say(format_args!("warning: under {MIN_LAUNCHES} launches give ratios, but no verdicts"));
     }
-    let mut listings = Listings::default();
-    let unknown = |configuration: &Configuration| listings.warnings(&configuration.commands[0]);
+    let mut lookup = Lookup::default();
+    let unknown = |configuration: &Configuration| lookup.warnings(&configuration.commands[0]);
     let warnings = Vec::from_iter(campaign.configurations.iter().map(unknown));
     warnings.iter().flatten().unique().for_each(|text| say(format_args!("warning: {text}")));
     let mut folder = Folder::claim(&args.output, &campaign, args.seed)?;

@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use linkgauge_tests::{Execute, Finished, command, launcher_path, linkgauge, on_both_mpis};
+use linkgauge_tests::{
+    Execute, Finished, Mpi, c_library, command, launcher_path, linkgauge, on_both_mpis, skip,
+    worker_path,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -64,4 +67,66 @@ on_both_mpis! {
         assert!(unknown.len() == 1 && misspelt.iter().any(|name| unknown[0].starts_with(name)), "{warnings}");
         assert_eq!(warnings.matches("is for another MPI").count(), 2, "{warnings}");
     }
+}
+
+/// The variables that a campaign with these settings says that `library` may not know.
+fn unknown_to(library: &str, home: &Path, settings: &str) -> Vec<String> {
+    let line = |setting: &str| {
+        let (name, value) = setting.split_once('=').unwrap_or((setting, "1"));
+        format!("env.{name} = ['{value}']\n")
+    };
+    let variables: String = settings.split_whitespace().map(line).collect();
+    let matrix = format!("args = ['', '-n 10']\n{variables}");
+    let text = format!("launches = 1\nrun = ['{RUN} --transport shm']\n[matrix]\n{matrix}");
+    let said = campaign(home, &text).exits(0).stderr;
+    let lead = format!("warning: {library} may not know ");
+    said.lines()
+        .filter_map(|line| Some(line.strip_prefix(&lead)?.split_once(':')?.0.into()))
+        .collect()
+}
+
+/// Whether the worker finds `library`.
+fn need_library(library: &str) -> Option<()> {
+    let described = command(worker_path(), "--describe all").finish().json();
+    let mut libraries = described["libraries"].as_array().unwrap().iter();
+    let is_there = libraries.any(|one| one[0] == library && one[1].get("Ok").is_some());
+    is_there.then_some(()).or_else(|| skip(&format!("no {library}")))
+}
+
+#[test]
+fn nccls_variables_are_looked_for_in_it_and_in_its_plug_ins() {
+    let home = TempDir::new().unwrap();
+    let plugin = home.path().join("libnccl-net-own.so");
+    let source = "const char *name = \"NCCL_OWN_RAILS\";";
+    let Some(()) = need_library("NCCL").and_then(|()| c_library(source, &plugin)) else { return };
+    let settings = format!(
+        "NCCL_ALGO NCCL_MIN_NCHANNELS NCCL_MIN_CHANNELS NCCL_GDR_LEVEL NCCL_OWN_RAILS \
+         NCCL_NET_PLUGIN=own LD_LIBRARY_PATH={}",
+        home.path().display()
+    );
+    assert_eq!(unknown_to("NCCL", home.path(), &settings), ["NCCL_GDR_LEVEL", "NCCL_MIN_CHANNELS"]);
+}
+
+#[test]
+fn nvshmems_variables_are_looked_for_in_it_and_in_its_transports() {
+    let Some(()) = need_library("NVSHMEM") else { return };
+    let settings = "NVSHMEM_SYMMETRIC_SIZE NVSHMEM_SYMETRIC_SIZE NVSHMEM_IBGDA_NUM_DCI \
+                    NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME NVSHMEM_MACHINE_READABLE_OUTPUT=0";
+    let unknown = unknown_to("NVSHMEM", TempDir::new().unwrap().path(), settings);
+    assert_eq!(unknown, ["NVSHMEM_SYMETRIC_SIZE"]);
+}
+
+// Debian's Open MPI depends on libfabric.
+#[test]
+fn libfabrics_variables_are_looked_for_in_it_and_in_its_providers() {
+    let home = TempDir::new().unwrap();
+    let provider = home.path().join("libown-fi.so");
+    let source = "const char *provider = \"own\", *parameter = \"spare_rails\";";
+    let Some(()) = Mpi::open_mpi().and_then(|_| c_library(source, &provider)) else { return };
+    let settings = format!(
+        "FI_UNIVERSE_SIZE FI_OFI_RXM_SAR_LIMIT FI_OFI_RXM_SAR_LIMITS FI_OWN_SPARE_RAILS \
+         FI_PROVIDER_PATH={}",
+        home.path().display()
+    );
+    assert_eq!(unknown_to("libfabric", home.path(), &settings), ["FI_OFI_RXM_SAR_LIMITS"]);
 }
