@@ -1,14 +1,12 @@
 //! `linkgauge history`: saved results over time.
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use anyhow::{Result, ensure};
 use results::compare::DEFAULT_THRESHOLD;
 use results::history::Archive;
 use results::render::{Format, Options, comparison, history};
-use results::{OpenError, Report, secrets, text};
+use results::{OpenError, secrets, text};
 
 use crate::exit::Exit;
 use crate::output::{self, say};
@@ -24,8 +22,6 @@ Examples:
   linkgauge history nightly --fail-if-slower
   linkgauge history nightly --format html > history.html";
 
-/// Each holds a whole result in memory.
-const MOST_READERS: usize = 8;
 /// How many unreadable files are named.
 const MOST_NAMED: usize = 10;
 
@@ -60,7 +56,7 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let mut archive = Archive::default();
     let mut unread = Vec::new();
     let mut read = Vec::new();
-    read_each(&files, |file, opened| match opened {
+    saved::read_each(&files, results::open, |file, opened| match opened {
         Ok(reports) => {
             read.push(file);
             let name = secrets::text(&file.display().to_string());
@@ -98,24 +94,4 @@ pub fn execute(args: &Args) -> Result<Exit> {
     output::print(&String::from_utf8(text)?)?;
     let shut = args.fail_if_slower.then(|| verdicts::gate(&found.objections, &found.doubts));
     Ok(shut.flatten().unwrap_or(Exit::Success))
-}
-
-/// Opens the files on several threads, and hands each to `take` in their order.
-fn read_each<'a>(
-    files: &'a [PathBuf],
-    mut take: impl FnMut(&'a Path, Result<Vec<Report>, OpenError>),
-) {
-    let readers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_READERS);
-    thread::scope(|scope| {
-        let start = |reader: usize| {
-            let (sender, receiver) = std::sync::mpsc::sync_channel(1);
-            let mut share = files.iter().skip(reader).step_by(readers);
-            scope.spawn(move || share.all(|file| sender.send(results::open(file)).is_ok()));
-            receiver
-        };
-        let receivers = Vec::from_iter((0..readers).map(start));
-        for (file, receiver) in files.iter().zip(receivers.iter().cycle()) {
-            take(file, receiver.recv().expect("a reader sends each of its files"));
-        }
-    });
 }

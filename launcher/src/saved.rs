@@ -1,7 +1,9 @@
 //! The results in a folder and in those within it.
 
-use std::fs;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use results::OpenError;
@@ -12,6 +14,9 @@ pub const MANIFEST: &str = "campaign.json";
 
 /// A file with one of these endings and no measurement is a launch that died early.
 const LAUNCH_EXTENSIONS: [&str; 4] = ["jsonl", "json", "log", "out"];
+
+/// Each holds a whole result in memory.
+const MOST_READERS: usize = 8;
 
 pub fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
@@ -40,6 +45,35 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(found)
+}
+
+/// Has `read` read the files on several threads, and hands each to `take` in their order.
+pub fn read_each<'a, T: Send>(
+    files: &'a [PathBuf],
+    read: impl Fn(&Path) -> T + Sync,
+    mut take: impl FnMut(&'a Path, T),
+) {
+    let readers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_READERS);
+    let read = &read;
+    thread::scope(|scope| {
+        let start = |reader: usize| {
+            let (sender, receiver) = mpsc::sync_channel(1);
+            let mut share = files.iter().skip(reader).step_by(readers);
+            scope.spawn(move || share.all(|file| sender.send(read(file)).is_ok()));
+            receiver
+        };
+        let receivers = Vec::from_iter((0..readers).map(start));
+        for (file, receiver) in files.iter().zip(receivers.iter().cycle()) {
+            take(file, receiver.recv().expect("a reader sends each of its files"));
+        }
+    });
+}
+
+/// The same, for a caller that keeps them all.
+pub fn read_all<T: Send>(files: &[PathBuf], read: impl Fn(&Path) -> T + Sync) -> Vec<T> {
+    let mut all = Vec::new();
+    read_each(files, read, |_, one| all.push(one));
+    all
 }
 
 pub fn holds_no_measurement(error: &OpenError) -> bool {

@@ -50,12 +50,13 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let mut unread = None;
     for path in &args.paths {
         let in_folder = path.is_dir();
-        for file in if in_folder { saved::files(path)? } else { vec![path.clone()] } {
-            match results::open(&file) {
-                Ok(reports) => launches.extend(reports.into_iter().map(|r| named(r, &file))),
-                Err(error) if in_folder && saved::is_bystander(&file, &error) => {}
+        let files = if in_folder { saved::files(path)? } else { vec![path.clone()] };
+        for (file, opened) in files.iter().zip(saved::read_all(&files, results::open)) {
+            match opened {
+                Ok(reports) => launches.extend(reports.into_iter().map(|r| named(r, file))),
+                Err(error) if in_folder && saved::is_bystander(file, &error) => {}
                 Err(error) => {
-                    output::say(format_args!("error: {}: {error}", cannot_read(&file)));
+                    output::say(format_args!("error: {}: {error}", cannot_read(file)));
                     unread = Some(Exit::Failed);
                 }
             }

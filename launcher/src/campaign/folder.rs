@@ -15,7 +15,7 @@ use super::file::Campaign;
 use super::manifest::Manifest;
 use crate::exit::Usage;
 use crate::launches::{self, whole};
-use crate::saved::{MANIFEST, cannot_read};
+use crate::saved::{self, MANIFEST, cannot_read};
 use crate::verdicts::Gathered;
 
 const REPORT: &str = "report.html";
@@ -175,7 +175,7 @@ impl Folder {
     }
 
     fn sides(&self, stage: Stage) -> Result<Vec<Side>> {
-        let read = |file: &PathBuf| {
+        let read = |file: &Path| {
             if file.exists() {
                 return launches::read(file);
             }
@@ -189,7 +189,8 @@ impl Folder {
             let planned = self.plan(stage).iter().filter(|block| block.contains(&index)).count();
             let files = Vec::from_iter((0..planned).map(|block| launches::file(&folder, block)));
             let made = files.iter().rposition(|file| file.exists()).map_or(0, |last| last + 1);
-            let launches = files[..made].iter().map(read).collect::<Result<_>>()?;
+            let launches =
+                saved::read_all(&files[..made], read).into_iter().collect::<Result<_>>()?;
             Ok(Side { name: secrets::text(name), launches })
         };
         self.manifest.configurations.iter().enumerate().map(side).collect()

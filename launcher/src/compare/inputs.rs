@@ -70,14 +70,13 @@ fn name(path: &Path, launches: &[Report]) -> String {
 
 fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
     let mut launches = Vec::new();
-    let mut skipped = Vec::new();
-    for file in saved::entries(path)? {
-        // Opening a pipe would wait for ever. A broken link is an error, which `open` gives.
-        if file.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            skipped.push(file.display().to_string());
-            continue;
-        }
-        match results::open(&file) {
+    // Opening a pipe would wait for ever. A broken link is an error, which `open` gives.
+    let is_special = |file: &PathBuf| file.metadata().is_ok_and(|metadata| !metadata.is_file());
+    let (mut skipped, files): (Vec<_>, Vec<_>) =
+        saved::entries(path)?.into_iter().partition(is_special);
+    let opened = saved::read_all(&files, results::open);
+    for (file, opened) in files.into_iter().zip(opened) {
+        match opened {
             // A few digits may repeat by chance, but not a whole series of launches.
             Ok(reports)
                 if reports.len() > 1 && launches.windows(reports.len()).any(|w| w == reports) =>
@@ -91,7 +90,7 @@ fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
                     let errors = vec![format!("{}: {error}", file.display())];
                     launches.push(Report { errors, ..Report::default() });
                 } else {
-                    skipped.push(file.display().to_string());
+                    skipped.push(file);
                 }
             }
             Err(error) => return Err(error).with_context(|| cannot_read(&file)),
@@ -99,7 +98,7 @@ fn folder(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Report>> {
     }
     ensure!(!launches.is_empty(), "{} holds no result and no log", path.display());
     if !skipped.is_empty() {
-        let files = results::text::some_of(skipped, 5);
+        let files = results::text::some_of(skipped.iter().sorted().map(|file| file.display()), 5);
         warnings.push(format!("Not read, as they are no results or logs: {files}."));
     }
     Ok(launches)

@@ -15,6 +15,8 @@ use super::sanity::vetted;
 use super::upgrade::upgraded;
 use crate::{Record, Report};
 
+const BUFFER_BYTES: usize = 64 << 10;
+
 /// What the reader needs to know of a line before it reads the record itself.
 #[derive(Deserialize)]
 struct Envelope {
@@ -34,7 +36,7 @@ pub fn read(path: &Path) -> Result<Report, ReadError> {
 
 pub fn read_from(input: impl Read) -> Result<Report, ReadError> {
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut input = BufReader::new(Limited::new(text));
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, Limited::new(text));
     let mut first = Vec::new();
     let mut number = 0;
     if !next_line(&mut input, &mut first, &mut number)? {
@@ -104,9 +106,14 @@ fn read_journal(mut input: impl BufRead, mut number: u64) -> Result<Report, Read
 
 /// Reads the large records directly: a tagged enum would first copy each of their samples.
 fn parse(line: &[u8]) -> serde_json::Result<(Record, Option<usize>)> {
+    let point = || serde_json::from_slice(line).map(|point| Record::Point(Box::new(vetted(point))));
+    // Nearly every line begins so, and then needs no first pass to tell what it is.
+    if line.starts_with(br#"{"record":"point","#) {
+        return Ok((point()?, None));
+    }
     let Envelope { record, results, .. } = serde_json::from_slice(line)?;
     let record = match record.as_str() {
-        "point" => Record::Point(Box::new(vetted(serde_json::from_slice(line)?))),
+        "point" => point()?,
         "run" => Record::Run(serde_json::from_slice(line)?),
         _ => serde_json::from_slice(line)?,
     };
