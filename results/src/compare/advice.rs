@@ -49,7 +49,7 @@ fn verdict(comparison: &Comparison, choice: &Rank) -> Vec<String> {
         _ if name == baseline && others.is_empty() => {
             format!("{name}, the baseline, is the best of {all}.")
         }
-        _ if name == baseline => format!("None of {all} is shown to beat the baseline, {name}."),
+        _ if name == baseline => format!("Of {all}, none is shown to beat the baseline, {name}."),
         Some(speedup) => format!(
             "{name} is {place} of {all}, at {} times the speed of {baseline}.",
             text::significant(speedup, 3)

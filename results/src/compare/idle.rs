@@ -6,7 +6,7 @@ use super::design::Design;
 use super::differences::kept_to_one_path;
 use super::effects;
 use super::grid::Grid;
-use super::outcome::{Comparison, Verdict};
+use super::outcome::{Comparison, PointComparison, Verdict};
 use super::tuning::{Influence, Tuning};
 use crate::text::some_of;
 
@@ -17,23 +17,37 @@ pub fn find(
     grid: &Grid,
     finalists: &[usize],
 ) -> Vec<String> {
-    let variables = idle_variables(comparison, design, grid);
+    let variables = idle_variables(comparison, design, grid, finalists);
     let settings = idle_settings(comparison, design, grid, finalists);
     variables.into_iter().chain(settings).unique().collect()
 }
 
+fn differs(point: &PointComparison) -> bool {
+    matches!(point.verdict, Verdict::Faster | Verdict::Slower)
+}
+
 /// The variables of the matrix that were seen to do nothing.
-fn idle_variables(comparison: &Comparison, design: &Design, grid: &Grid) -> Vec<String> {
+fn idle_variables(
+    comparison: &Comparison,
+    design: &Design,
+    grid: &Grid,
+    finalists: &[usize],
+) -> Vec<String> {
     let Tuning { ranking, effects, .. } = &comparison.tuning;
     // Without intervals, or with failures, a variable has not had its chance to show.
     if ranking.iter().any(|rank| rank.fault.is_some()) || ranking.iter().all(|r| r.ci_low.is_none())
     {
         return Vec::new();
     }
+    // A point's own verdict may show what the effect, with its pooled noise, does not.
+    let finals = finalists.iter().zip(&comparison.configurations);
+    let differing = finals.filter(|(_, one)| comparison.points_of(one).iter().any(differs));
+    let differing = Vec::from_iter(differing.map(|(&side, _)| [0, side]));
     let is_idle = |&index: &usize| {
         let mut effect = effects.iter().filter(|e| e.variable == design.matrix[index].name);
         let cells = effects::cells(&design.matrix, index, ranking.len()).concat();
         effect.any(|effect| effect.influence != Influence::Matters)
+            && !cells.iter().any(|cell| differing.contains(cell))
             && cells.iter().all(|&[first, other]| kept_to_one_path(grid, first, other))
     };
     (0..design.matrix.len())
@@ -55,9 +69,7 @@ fn idle_settings(
     let mut idle = Vec::new();
     for (&side, candidate) in finalists.iter().zip(&comparison.configurations).skip(1) {
         let points = comparison.points_of(candidate);
-        let is_level = points.iter().all(|point| {
-            point.ci_low.is_some() && matches!(point.verdict, Verdict::Same | Verdict::Inconclusive)
-        });
+        let is_level = points.iter().all(|point| point.ci_low.is_some() && !differs(point));
         let mut ranking = comparison.tuning.ranking.iter();
         let rank = ranking.find(|rank| rank.configuration == candidate.name);
         let is_level_overall = rank.is_some_and(|rank| {

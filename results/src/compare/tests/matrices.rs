@@ -167,3 +167,30 @@ fn one_stray_launch_drops_nobody() {
     sides[3].launches[1].points.iter_mut().for_each(|point| point.value = Some(1.1));
     assert_eq!(screening::next(sides), Step::Round((0..24).collect()));
 }
+
+/// The second variable has `speedup` at one point of the baseline's cell. Its other cell is noisy.
+fn half_noisy(speedup: f64) -> Comparison {
+    let mut random = Random::seed_from_u64(3);
+    tuned(&[2, 2], 4, |side, point| {
+        let noise = if side < 2 { 0.002 } else { 0.3 };
+        (noise * normal(&mut random)).exp() * if (side, point) == (1, 0) { speedup } else { 1.0 }
+    })
+}
+
+#[test]
+fn a_variable_that_moved_one_points_verdict_is_not_called_idle() {
+    let found = half_noisy(0.9);
+    assert_eq!(
+        (found.comparisons[0].verdict, influences(&found)[1]),
+        (Verdict::Slower, Influence::Unknown)
+    );
+    assert!(!found.idle_settings.contains(&"V1".into()), "{:?}", found.summary);
+}
+
+#[test]
+fn an_idle_variable_comes_with_the_effect_that_noise_could_hide() {
+    let found = half_noisy(1.0);
+    assert!(found.idle_settings.contains(&"V1".into()));
+    says(&found.summary, "too noisy to rule out an effect of 1.");
+    assert!(!quietly(&[2, 2], |_, _| 1.0).summary.concat().contains("noisy"));
+}
