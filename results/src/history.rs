@@ -27,6 +27,7 @@ impl Archive {
         let mut history = History {
             threshold,
             warnings,
+            host_names: record.host_names.clone(),
             launches: record.launches.iter().map(|launch| launch.outline.clone()).collect(),
             ..History::default()
         };

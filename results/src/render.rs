@@ -19,6 +19,7 @@ mod osu;
 pub mod page;
 mod prometheus;
 mod table;
+mod verdicts;
 
 use std::io::{self, Write};
 use std::slice;

@@ -87,6 +87,11 @@ pub fn words(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).join(", ")
 }
 
+/// `text (remark)`, or `text` if the remark is empty.
+pub fn with_remark(text: String, remark: String) -> String {
+    if remark.is_empty() { text } else { format!("{text} ({remark})") }
+}
+
 /// The first `most` items with commas between, and how many more there are.
 pub fn some_of(items: impl IntoIterator<Item: Display>, most: usize) -> String {
     let mut items = items.into_iter();
@@ -95,6 +100,12 @@ pub fn some_of(items: impl IntoIterator<Item: Display>, most: usize) -> String {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// Each host once. The rows of a large job would otherwise each carry thousands of names.
+pub fn hosts<'a>(hosts: impl IntoIterator<Item = &'a String>) -> String {
+    const MOST: usize = 16;
+    some_of(hosts.into_iter().unique(), MOST)
 }
 
 /// The first `most` lines, and one more that says which option lists the rest.

@@ -9,7 +9,7 @@ use super::estimate::{Logs, Moments, Rounding};
 use super::launches::{Side, is_broken};
 use super::outcome::{Configuration, Gap, GapKind};
 use crate::axes::{self, Axis};
-use crate::{Key, Point, Singles, Status, Unit, stats, text};
+use crate::{HostNames, Key, Point, Singles, Status, Unit, stats, text};
 
 /// One side's record of one point in each of its launches.
 type Cell<'a> = Vec<Option<&'a Point>>;
@@ -87,7 +87,13 @@ impl<'a> Grid<'a> {
         let Side { name, launches } = &self.sides[side];
         let described = launches.iter().find(|launch| !launch.run.pes.is_empty());
         let times = launches.iter().filter_map(|launch| launch.run.started);
+        let runs = launches.iter().map(|launch| &launch.run);
+        let jobs = runs.clone().filter_map(|run| Some(&run.slurm.as_ref()?.id));
+        let hosts = runs.clone().flat_map(|run| &run.pes).map(|pe| &pe.host);
         Configuration {
+            jobs: jobs.unique().cloned().collect(),
+            hosts: hosts.unique().cloned().collect(),
+            host_names: HostNames::of(runs),
             started: times.clone().reduce(f64::min),
             last_started: times.reduce(f64::max),
             name: name.clone(),

@@ -44,6 +44,7 @@ pub use self::outcome::{
 };
 pub use self::pooled::pooled;
 pub use self::tuning::{Effect, Influence, Rank, SizeRange, Tuning, ValueEffect};
+use crate::HostNames;
 
 const MATCHED_BY_HOST: &str = "The launches place their ranks differently on the same hosts, so \
     pairs are matched by host. PEs are numbered as in the first launch on those hosts.";
@@ -94,6 +95,7 @@ fn point_by_point(sides: &mut [Side], order: Order, threshold: f64) -> Compariso
         notes,
         threshold,
         paired,
+        host_names: HostNames::common(configurations.iter().map(|one| &one.host_names)),
         configurations,
         differences,
         comparisons: judge::judge(sides, &grid, paired, threshold),

@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use crate::axes::{self, Axis};
-use crate::{Key, group_by, text};
+use crate::{HostNames, Key, group_by, text};
 
 /// Names each curve by only the axes on which the curves of its benchmark differ.
-pub struct Names<'a>(HashMap<&'a str, Curves<'a>>);
+pub struct Names<'a> {
+    benchmarks: HashMap<&'a str, Curves<'a>>,
+    pub hosts: &'a HostNames,
+}
 
 /// The curves of one benchmark.
 struct Curves<'a> {
@@ -19,28 +22,28 @@ struct Curves<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn of(keys: impl IntoIterator<Item = &'a Key>) -> Self {
+    pub fn of(keys: impl IntoIterator<Item = &'a Key>, hosts: &'a HostNames) -> Self {
         let benchmarks = group_by(keys, |key| key.benchmark.as_str());
         let curves = benchmarks.into_iter().map(|(benchmark, keys)| {
             let telling = [Axis::OP].into_iter().chain(axes::varying(&keys)).dedup().collect();
             let several_places = keys.iter().any(|key| key.ends() != keys[0].ends());
             (benchmark, Curves { first: keys[0], telling, several_places })
         });
-        Self(curves.collect())
+        Self { benchmarks: curves.collect(), hosts }
     }
 
     /// The operation, and whatever else tells this curve from the others.
     pub fn curve(&self, key: &Key) -> String {
-        let curves = &self.0[&*key.benchmark];
-        let place = curves.several_places.then(|| text::place(key));
+        let curves = &self.benchmarks[&*key.benchmark];
+        let place = curves.several_places.then(|| self.hosts.place(key));
         let parts = curves.telling.iter().map(|axis| axis.phrase(key)).chain(place);
         parts.filter(|part| !part.is_empty()).join(" ")
     }
 
     /// What all curves of the benchmark have in common, but for the operation.
     pub fn common(&self, benchmark: &str) -> String {
-        let Curves { first, telling, several_places } = &self.0[benchmark];
-        let place = (!several_places).then(|| text::place(first));
+        let Curves { first, telling, several_places } = &self.benchmarks[benchmark];
+        let place = (!several_places).then(|| self.hosts.place(first));
         text::words(axes::phrases(first, telling).into_iter().chain(place))
     }
 }

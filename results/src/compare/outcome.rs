@@ -3,8 +3,9 @@
 use serde::Serialize;
 use strum::Display;
 
+use super::names::Names;
 use super::tuning::Tuning;
-use crate::{Key, Point, Run, Status, Unit};
+use crate::{HostNames, Key, Point, Run, Status, Unit};
 
 /// With fewer launches a side, even winning every one of them is no 5% event.
 pub const MIN_LAUNCHES: usize = 6;
@@ -34,6 +35,9 @@ pub struct Comparison {
     pub comparisons: Vec<PointComparison>,
     /// Points that a configuration did not measure in every launch.
     pub gaps: Vec<Gap>,
+    /// What all configurations agree on.
+    #[serde(skip)]
+    pub host_names: HostNames,
 }
 
 impl Comparison {
@@ -41,6 +45,11 @@ impl Comparison {
     pub fn leads_with_ranking(&self) -> bool {
         let Tuning { ranking, effects, .. } = &self.tuning;
         ranking.len() > 2 || !(ranking.is_empty() || effects.is_empty())
+    }
+
+    /// For the points that were compared.
+    pub(crate) fn names(&self) -> Names<'_> {
+        Names::of(self.comparisons.iter().map(|point| &point.key), &self.host_names)
     }
 
     pub fn points_of(&self, candidate: &Configuration) -> &[PointComparison] {
@@ -60,6 +69,13 @@ pub struct Configuration {
     /// When its first launch began and when its last did, in seconds since the Unix epoch.
     pub started: Option<f64>,
     pub last_started: Option<f64>,
+    /// The Slurm jobs and the hosts of all its launches.
+    #[serde(skip)]
+    pub jobs: Vec<String>,
+    #[serde(skip)]
+    pub hosts: Vec<String>,
+    #[serde(skip)]
+    pub host_names: HostNames,
     /// The launches that crashed or were cut short.
     pub broken_launches: usize,
     /// The points at which its launches differ in transport, path or another tool's settings.

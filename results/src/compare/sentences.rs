@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::names::{Names, factor, launches, same_curve};
 use super::outcome::{Comparison, Configuration, MIN_LAUNCHES, PointComparison, Verdict};
+use super::tuning::Influence;
 use crate::text::{self, count, some_of};
 use crate::{group_by, stats};
 
@@ -15,7 +16,7 @@ const MOST: usize = 3;
 const HOPELESS: usize = 1000;
 
 pub fn summary(comparison: &Comparison) -> Vec<String> {
-    let names = Names::of(comparison.comparisons.iter().map(|point| &point.key));
+    let names = comparison.names();
     let (baseline, candidates) = comparison.configurations.split_first().expect("a baseline");
     let mut sentences = Vec::new();
     for candidate in candidates {
@@ -56,9 +57,18 @@ pub fn summary(comparison: &Comparison) -> Vec<String> {
 
 fn idle(comparison: &Comparison) -> Option<String> {
     let settings = Some(&comparison.idle_settings).filter(|settings| !settings.is_empty())?;
+    let effects = comparison.tuning.effects.iter();
+    let unsure = effects.filter(|effect| settings.contains(&effect.variable));
+    let unsure =
+        unsure.flat_map(|effect| &effect.values).filter(|v| v.influence != Influence::None);
+    let ends = unsure.flat_map(|value| [value.ci_low.map(f64::recip), value.ci_high]).flatten();
+    let doubt = ends
+        .reduce(f64::max)
+        .map(|most| format!(" They are too noisy to rule out an effect of {}.", factor(most)));
     Some(format!(
-        "As far as these launches show, {} changed neither the path nor any figure.",
-        settings.join(" and ")
+        "As far as these launches show, {} changed neither the path nor any figure.{}",
+        settings.join(" and "),
+        doubt.unwrap_or_default()
     ))
 }
 
@@ -146,7 +156,11 @@ fn places(points: &[PointComparison], verdict: Verdict, names: &Names) -> Option
         stretches.add(&curve[0], place, number, names);
     }
     let share = format!("{} of {} points", found.len(), points.len());
-    Some(format!("{lead} at {share}, {amount}: {}.", stretches.words()))
+    let keys = found.iter().map(|point| &point.key);
+    Some(match names.hosts.shared_end(keys, points.iter().map(|point| &point.key)) {
+        Some(host) => format!("{lead} at {share}, {amount}. {host}"),
+        None => format!("{lead} at {share}, {amount}: {}.", stretches.words()),
+    })
 }
 
 /// Sizes between which a verdict turns into its opposite.

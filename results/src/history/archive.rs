@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::outcome::Launch;
 use crate::compare::facts::{self, Facts};
 use crate::text::{self, some_of};
-use crate::{Key, Path, Point, Report, Settings, Status, Unit, group_by};
+use crate::{HostNames, Key, Path, Point, Report, Settings, Status, Unit, group_by};
 
 /// How many files a warning names.
 const MOST: usize = 3;
@@ -24,6 +24,7 @@ pub struct Archive {
     fingerprints: BTreeSet<u64>,
     copies: Vec<String>,
     undated: Vec<String>,
+    host_names: HostNames,
 }
 
 pub struct Entry {
@@ -66,6 +67,7 @@ pub struct Record {
     /// Those that never had one.
     pub never_measured: Vec<Readings>,
     pub manners: IndexSet<Manner>,
+    pub host_names: HostNames,
 }
 
 impl Manner {
@@ -91,7 +93,10 @@ impl Archive {
         let command = facts::flags(&report.run).iter().join(" ");
         let mut facts = facts::of_run(&report.run);
         facts.insert("arguments".into(), vec![command.clone()]);
-        let outline = Launch { started, file, label: report.run.label };
+        self.host_names.add(&report.run);
+        let hosts = text::hosts(report.run.pes.iter().map(|pe| &pe.host));
+        let job = report.run.slurm.map(|job| job.id);
+        let outline = Launch { started, file, label: report.run.label, job, hosts };
         let is_whole = report.complete && report.errors.is_empty();
         self.launches.push(Entry { outline, command, facts, is_whole });
         for point in report.points {
@@ -150,7 +155,8 @@ impl Archive {
         let found = kinds.into_iter().filter(|(_, files)| !files.is_empty());
         let warnings =
             found.map(|(what, files)| format!("{what}: {}.", some_of(files, MOST))).collect();
-        (Record { launches, points, never_measured, manners: self.manners }, warnings)
+        let Self { manners, host_names, .. } = self;
+        (Record { launches, points, never_measured, manners, host_names }, warnings)
     }
 }
 

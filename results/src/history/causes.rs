@@ -49,7 +49,7 @@ fn words(own: &[&[String]], other: &[&[String]]) -> String {
     let [items] = own else { return "various".into() };
     let unshared = Vec::from_iter(items.iter().filter(|item| !other[0].contains(item)));
     match items.len() {
-        0 => "-".into(),
+        0 => "unset".into(),
         all if all > MOST_ITEMS && !unshared.is_empty() => {
             format!("{} among {all}", some_of(unshared, MOST_ITEMS))
         }

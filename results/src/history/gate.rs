@@ -10,7 +10,7 @@ use super::outcome::History;
 use super::segments::Track;
 use crate::compare::GATE_FACTOR;
 use crate::compare::estimate::{Moments, student};
-use crate::text::{self, count};
+use crate::text::count;
 use crate::{Path, Status};
 
 /// With fewer launches even a large step could be chance.
@@ -33,7 +33,7 @@ pub fn objections(record: &Record, history: &History) -> Vec<String> {
     let level =
         format!("The latest level is worse than the one before it at {}.", count(slower, "point"));
     let level = (slower > 0).then_some(level);
-    level.into_iter().chain(at_points("The latest launch failed", failed)).collect()
+    level.into_iter().chain(at_points(record, "The latest launch failed", failed)).collect()
 }
 
 pub fn doubts(
@@ -63,10 +63,14 @@ pub fn doubts(
     });
     let found = [
         record.points.is_empty().then(|| "No point has a value.".into()),
-        at_points(&few, short.map(|((point, _), _)| point)),
-        at_points(recent, sagging.map(|((point, _), _)| point)),
-        at_points("The latest launch lacks a value", record.points.iter().filter(is_lacking)),
-        at_points(mixed, record.points.iter().filter(|point| is_mixed(record, point))),
+        at_points(record, &few, short.map(|((point, _), _)| point)),
+        at_points(record, recent, sagging.map(|((point, _), _)| point)),
+        at_points(
+            record,
+            "The latest launch lacks a value",
+            record.points.iter().filter(is_lacking),
+        ),
+        at_points(record, mixed, record.points.iter().filter(|point| is_mixed(record, point))),
     ];
     broken.chain(found.into_iter().flatten()).collect()
 }
@@ -108,8 +112,12 @@ fn is_mixed(record: &Record, point: &Readings) -> bool {
     stretches.into_iter().any(|stretches| stretches > MOST_TURNS + 1)
 }
 
-fn at_points<'a>(what: &str, mut points: impl Iterator<Item = &'a Readings>) -> Option<String> {
-    let first = text::key(&points.next()?.key);
+fn at_points<'a>(
+    record: &Record,
+    what: &str,
+    mut points: impl Iterator<Item = &'a Readings>,
+) -> Option<String> {
+    let first = record.host_names.key(&points.next()?.key);
     Some(match points.count() {
         0 => format!("{what} at {first}."),
         more => format!("{what} at {} points, such as {first}.", more + 1),

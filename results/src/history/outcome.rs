@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::compare::Difference;
-use crate::{Key, Unit, group_by};
+use crate::{HostNames, Key, Unit, group_by};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct History {
@@ -21,6 +21,8 @@ pub struct History {
     pub launches: Vec<Launch>,
     /// Each point that was ever measured, curve by curve and then by size.
     pub series: Vec<Series>,
+    #[serde(skip)]
+    pub host_names: HostNames,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,6 +30,11 @@ pub struct Launch {
     pub started: f64,
     pub file: String,
     pub label: String,
+    /// Its Slurm job, and its hosts in words.
+    #[serde(skip)]
+    pub job: Option<String>,
+    #[serde(skip)]
+    pub hosts: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -80,10 +87,15 @@ pub struct Event<'a> {
 }
 
 impl History {
+    /// The index of the first launch after `change`.
+    pub fn launch_after(&self, change: &Change) -> usize {
+        self.launches.partition_point(|launch| launch.started < change.started)
+    }
+
     /// The latest first.
     pub fn events(&self) -> Vec<Event<'_>> {
-        let index = |change: &Change| self.launches.partition_point(|l| l.started < change.started);
-        let mut groups = group_by(&self.changes, |change| (index(change), change.speedup < 1.0));
+        let place = |change: &&Change| (self.launch_after(change), change.speedup < 1.0);
+        let mut groups = group_by(&self.changes, place);
         groups.sort_by_key(|(_, changes)| std::cmp::Reverse(changes.len()));
         let mut events: Vec<((usize, bool), Vec<&Change>)> = Vec::new();
         for ((at, slower), mut changes) in groups {

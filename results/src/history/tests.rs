@@ -200,7 +200,7 @@ fn every_format_has_the_change_and_keeps_names_as_text() {
         assert!(text.contains("1970-01-21") && !text.contains('\x1b'), "{text}");
     }
     assert!(shown(Format::Table).contains(&format!("{}{}", "^".repeat(20), "_".repeat(10))));
-    assert!(shown(Format::Csv).contains(",'=UCX: - -> "));
+    assert!(shown(Format::Csv).contains(",'=UCX: unset -> "));
     let html = shown(Format::Html);
     assert_eq!((html.matches("role=\"img\"").count(), html.contains("<script")), (4, false));
     let json: serde_json::Value = serde_json::from_str(&shown(Format::Json)).unwrap();

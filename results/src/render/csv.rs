@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use indexmap::IndexSet;
-use itertools::Itertools;
 use serde_json::Value;
 
 use super::layout::devices;
@@ -19,8 +18,6 @@ const POINT_FIELDS: &str = "benchmark transport op size_bytes origin target path
     resolution findings ranks wrong_data dtype in_place time_us algbw started job hosts";
 const CASE_FIELDS: &str =
     "suite name rank status reason seconds host label complete started job hosts";
-/// The rows of a large job would otherwise each carry thousands of names.
-const MOST_HOSTS: usize = 16;
 
 pub(super) fn write(reports: &[Report], out: &mut dyn Write) -> io::Result<()> {
     let points = reports.iter().flat_map(|report| &report.points);
@@ -36,7 +33,7 @@ fn add_rows(sheet: &mut Sheet, report: &Report, of_cases: bool) -> io::Result<()
     let hosts = run.hosts();
     let host = |rank: u32| Value::from(hosts.get(&rank).copied());
     let started = run.started.map(text::timestamp);
-    let all_hosts = text::some_of(run.pes.iter().map(|pe| &pe.host).unique(), MOST_HOSTS);
+    let all_hosts = text::hosts(run.pes.iter().map(|pe| &pe.host));
     let mut write_row = |mut row: Value| {
         row["label"] = run.label.as_str().into();
         row["complete"] = report.complete.into();

@@ -31,8 +31,9 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let faults = report.errors.iter().map(String::as_str).chain(cut_short);
     tests.extend(faults.map(|fault| test("run", fault, Status::Failed, fault, 0.0)));
     let suites = Value::from(minijinja::value::Serde(group_by(&tests, |test| test.suite.clone())));
+    let started = report.run.started.map(text::timestamp);
     let xml = Environment::new()
-        .render_named_str("junit.xml", include_str!("junit.xml"), context! { suites })
+        .render_named_str("junit.xml", include_str!("junit.xml"), context! { suites, started })
         .map_err(io::Error::other)?;
     writeln!(out, "{xml}")
 }

@@ -2,6 +2,7 @@
 <testsuites name="linkgauge">
 {%- for suite, tests in suites %}
   <testsuite name="{{ suite }}" tests="{{ tests|length }}" errors="0"
+    {%- if started %} timestamp="{{ started }}"{% endif %}
     {{- " " }}failures="{{ tests|selectattr("status", "eq", "failed")|list|length }}"
     {{- " " }}skipped="{{ tests|selectattr("status", "eq", "waived")|list|length }}"
     {{- " " }}time="{{ "%.3f"|format(tests|map(attribute="seconds")|sum) }}">

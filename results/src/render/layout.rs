@@ -16,6 +16,7 @@ pub(super) mod ranking;
 pub(super) mod routes;
 pub(super) mod section;
 pub(super) mod setup;
+pub(super) mod speedups;
 pub(super) mod sweep;
 mod totals;
 
@@ -23,7 +24,7 @@ use self::section::Section;
 use self::sweep::FEW_POINTS;
 use super::options::Options;
 use super::page::{Block, Page};
-use crate::{Report, Status, text};
+use crate::{HostNames, Report, Status, text};
 
 pub(super) fn page(report: &Report, options: &Options) -> Page {
     if let Some(judged) = &report.qualification {
@@ -59,12 +60,13 @@ pub(super) fn alerts(page: &mut Page, report: &Report) {
 pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, options: &Options) {
     let places = section.by_place();
     let first = &places[0];
+    let hosts = HostNames::of([&report.run]);
     let routed = routes::apply_to(section);
     if routed {
         places.iter().for_each(|pe| page.push(Block::HeatMap(routes::matrix(pe, &report.run))));
     }
     if places.len() > 1 {
-        links::describe(page, section, &report.run, options);
+        links::describe(page, section, &hosts, options);
         totals::describe(page, section, &report.run, options);
     }
     let matrix_says_enough = match routed {
@@ -73,21 +75,19 @@ pub(super) fn tables(page: &mut Page, report: &Report, section: &Section, option
     };
     let see_all = "`--all-rows` shows every point with its interval.";
     if options.all_rows || section.points.len() <= FEW_POINTS || section.repeats_a_key() {
-        page.push(Block::Table(sweep::rows_with_hosts(section, "", &report.run)));
+        page.push(Block::Table(sweep::rows(section, "", &hosts)));
     } else if matrix_says_enough {
         page.push(Block::Text(see_all.into()));
     } else {
         if places.len() > 1 {
-            let key = &first.points[0].key;
-            let hosts = sweep::hosts(key, &sweep::several_hosts(&report.run));
-            let place = text::words([text::place(key), hosts]);
+            let place = hosts.place(&first.points[0].key);
             let count = places.len();
             page.push(Block::Text(format!("In detail, {place}, the first of {count}. {see_all}")));
         }
         sweep::describe(page, first);
     }
     bit_rates::describe(page, section, &report.run);
-    directions::describe(page, section, options);
+    directions::describe(page, section, &hosts, options);
     latency::describe(page, first, options);
 }
 

@@ -9,6 +9,10 @@ use crate::{Key, Report, Unit, axes, group_by, text};
 const SCOPE: &str = "None";
 
 pub(super) fn write(report: &Report, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    // perftest has no comments, and `#` begins a title. Like this, its own first lines are plain text.
+    if let Some(started) = report.run.started {
+        writeln!(out, "Started: {}", text::timestamp(started))?;
+    }
     let curves = group_by(&report.points, |p| (p.key.curve(), p.unit));
     for ((key, unit), points) in &curves {
         let name = test_name(key);

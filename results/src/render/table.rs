@@ -86,8 +86,12 @@ fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
     let all: Vec<usize> = (0..names.len()).collect();
     if width(&names, &all, 2) > WIDTH {
         for (name, &cells) in names.iter_mut().zip(&cell_widths) {
-            let breaks = name.match_indices(['_', ' ', '-']).map(|(at, _)| at);
-            let middle = breaks.min_by_key(|at| at.abs_diff(name.len() / 2));
+            let nearest = |marks: &[char]| {
+                let breaks = name.match_indices(marks).map(|(at, _)| at);
+                breaks.min_by_key(|at| at.abs_diff(name.len() / 2))
+            };
+            // A word is broken only if it is alone, since it may be a flag or a host.
+            let middle = nearest(&[' ']).or_else(|| nearest(&['_', '-']));
             if let Some(at) = middle.filter(|_| name.len() > cells) {
                 *name = format!("{}\n{}", name[..=at].trim_end(), &name[at + 1..]);
             }

@@ -9,7 +9,7 @@ use crate::table::fits;
 fn a_network_is_not_slow_for_being_slower_than_shared_memory() {
     let report = all_pairs(8, 2, |_, _| 1.0);
     let text = rendered(&report, Format::Table);
-    says(&text, "2 5.00 5.00 - 20.0 5.00 5.00 5.00 5.00");
+    says(&text, "2 node1 5.00 5.00 - 20.0 5.00 5.00 5.00 5.00");
     says(&text, "network 1 MiB 48 5.000 5.000 5.000 yes");
     says(&text, "48 links between hosts against the best of them, 5.000 GB/s; 0 under 75%");
 }

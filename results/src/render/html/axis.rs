@@ -5,6 +5,7 @@ use std::ops::Range;
 use bench_defs::size;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
+use crate::scale::Scale;
 use crate::text;
 
 #[derive(Clone)]
@@ -65,6 +66,16 @@ impl Axis {
         };
         let thinned = ticks.iter().step_by(ticks.len().div_ceil(MOST_TICKS).max(1));
         axis.ticks = thinned.map(|&tick| (tick, label(tick))).collect();
+        axis
+    }
+
+    /// It places `values` as they are stored, and labels them in `scale`.
+    pub fn in_scale(scale: Scale, values: impl IntoIterator<Item = f64>) -> Self {
+        let shown = values.into_iter().map(|value| value * scale.factor);
+        let mut axis = Self::of_values(&scale.to_string(), shown);
+        axis.low /= scale.factor;
+        axis.high /= scale.factor;
+        axis.ticks.iter_mut().for_each(|(tick, _)| *tick /= scale.factor);
         axis
     }
 

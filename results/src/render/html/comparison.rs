@@ -6,16 +6,16 @@ use std::io::{self, Write};
 use bench_defs::size;
 use itertools::Itertools;
 
-use super::figures::{self, Panel, Sweeps};
+use super::figures::{self, Measure, Panel, Sweeps};
 use super::plot::{Line, Mark};
 use super::{document, setup};
 use crate::compare::{Comparison, Configuration, PointComparison};
 use crate::render::layout::comparison as layout;
 use crate::render::layout::section::{self, Section};
-use crate::render::layout::{links, routes};
+use crate::render::layout::{links, routes, speedups};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
-use crate::{Key, Point, Unit, text};
+use crate::{HostNames, Key, Point, Unit, text};
 
 /// A configuration, with its points and its speedups by their keys.
 struct Lookup<'a> {
@@ -45,10 +45,10 @@ impl<'a> Lookup<'a> {
 /// One kind of work on one pair: its title, and a point of any configuration for each size.
 type Curve<'a> = (String, Vec<&'a Point>);
 
-fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
+fn curves<'a>(section: &Section<'a>, hosts: &HostNames) -> Vec<Curve<'a>> {
     let places = section.by_place();
     let curve = |points: Vec<&'a Point>| {
-        let pair = (places.len() > 1).then(|| text::place(&points[0].key));
+        let pair = (places.len() > 1).then(|| hosts.place(&points[0].key));
         (text::words([section.label(&points[0].key)].into_iter().chain(pair)), points)
     };
     places.iter().flat_map(Section::series).map(curve).collect()
@@ -56,7 +56,7 @@ fn curves<'a>(section: &Section<'a>) -> Vec<Curve<'a>> {
 
 pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
     let configurations = &comparison.configurations;
-    let featured = layout::featured(comparison);
+    let featured = speedups::featured(comparison);
     let sides = featured.iter().map(|c| Lookup::of(c, comparison)).collect_vec();
     let runs = configurations.iter().map(|c| (c.name.as_str(), &c.run)).collect_vec();
     let all = featured.iter().flat_map(|configuration| &configuration.points);
@@ -73,13 +73,13 @@ pub fn comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()
     for section in section::sections(all.unique_by(|&point| (&point.key, point.unit))) {
         page.push(Block::Heading(section.heading(runs.iter().map(|&(_, run)| run))));
         for part in section.parts() {
-            plots(&mut page, &part, &sides, comparison.threshold)?;
+            plots(&mut page, &part, &sides, comparison)?;
         }
         sides.iter().for_each(|side| heat_maps(&mut page, &section, side));
     }
     layout::differences(&mut page, comparison);
     page.blocks.extend(setup::tables(&runs));
-    layout::speedups(&mut page, comparison, &Options::default());
+    speedups::describe(&mut page, comparison, &Options::default());
     layout::closing(&mut page, comparison, false);
     document::write(page, out)
 }
@@ -110,9 +110,9 @@ fn plots<'a>(
     page: &mut Page,
     part: &Section<'a>,
     sides: &[Lookup<'a>],
-    threshold: f64,
+    comparison: &Comparison,
 ) -> io::Result<()> {
-    let curves = curves(part);
+    let curves = curves(part, &comparison.host_names);
     let legend = &sides.iter().map(|side| side.configuration.name.clone()).collect_vec();
     let panels = |first: usize, mark: fn(&Lookup<'a>, &'a Point) -> Option<Mark>| -> Vec<Panel> {
         let panel = |(title, points): &Curve<'a>| {
@@ -125,10 +125,9 @@ fn plots<'a>(
     let shared = part.shared();
     let levels = Sweeps {
         caption: format!("{shared}: the geometric mean over launches, with its 95% interval."),
-        quantity: part.unit.to_string(),
+        measure: Measure::Values(part.unit),
         legend,
         panels: panels(0, |side, like| figures::mark(side.point(like)?)),
-        same: None,
     };
     page.push(levels.figure()?);
     let speedups = Sweeps {
@@ -137,10 +136,9 @@ fn plots<'a>(
              the grey band counts as the same.",
             legend[0]
         ),
-        quantity: "speedup".into(),
+        measure: Measure::Speedups(comparison.threshold),
         legend,
         panels: panels(1, Lookup::speedup),
-        same: Some(threshold),
     };
     page.push(speedups.figure()?);
     let timed = curves.iter().map(|(title, points)| {
@@ -153,7 +151,7 @@ fn plots<'a>(
 
 /// A configuration's routes on each host, or its pairs in the first kind of work.
 fn heat_maps<'a>(page: &mut Page, section: &Section<'a>, side: &Lookup<'a>) {
-    let Configuration { name, run, .. } = side.configuration;
+    let Configuration { name, run, host_names, .. } = side.configuration;
     let mut add = |table: Table| {
         page.push(Block::HeatMap(Table { caption: format!("{name}: {}", table.caption), ..table }));
     };
@@ -162,7 +160,8 @@ fn heat_maps<'a>(page: &mut Page, section: &Section<'a>, side: &Lookup<'a>) {
         if routes::apply_to(&own) {
             places.iter().for_each(|place| add(routes::matrix(place, run)));
         } else if places.len() > 1 && own.is_between_pes() {
-            add(links::matrix(&own, &section::at_telling_size(&own.series()[0])));
+            let points = section::at_telling_size(&own.series()[0]);
+            add(links::matrix(&own, &points, host_names, |scale| format!("mean {scale}")));
         }
     }
 }

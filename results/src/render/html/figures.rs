@@ -7,7 +7,8 @@ use itertools::Itertools;
 use super::axis::{Axis, extent};
 use super::plot::{self, Kind, Line, Mark, Plot};
 use crate::render::page::{Block, Figure};
-use crate::{Point, text};
+use crate::scale::Scale;
+use crate::{Point, Unit, text};
 
 const MOST_PANELS: usize = 24;
 const MOST_ROWS: usize = 48;
@@ -22,12 +23,16 @@ pub type Timed<'a> = (String, Vec<(usize, &'a Point)>);
 /// Values against size.
 pub struct Sweeps<'a> {
     pub caption: String,
-    /// The name of the measured axis.
-    pub quantity: String,
+    pub measure: Measure,
     /// A name for each style.
     pub legend: &'a [String],
     pub panels: Vec<Panel>,
-    pub same: Option<f64>,
+}
+
+pub enum Measure {
+    Values(Unit),
+    /// With the fraction around 1 that counts as the same.
+    Speedups(f64),
 }
 
 pub fn mark(point: &Point) -> Option<Mark> {
@@ -55,7 +60,8 @@ fn keep(most: usize, panels: &mut Vec<Panel>, caption: &mut String) {
 impl Sweeps<'_> {
     /// Curves, or a row of dots for each panel where there is one size only.
     pub fn figure(self) -> io::Result<Block> {
-        let Self { mut caption, quantity, legend, mut panels, same } = self;
+        let Self { mut caption, measure, legend, mut panels } = self;
+        let same = if let Measure::Speedups(same) = measure { Some(same) } else { None };
         let (smallest, largest) = extent(marks(&panels).map(|mark| mark.at));
         let dots = smallest == largest;
         keep(if dots { MOST_ROWS } else { MOST_PANELS }, &mut panels, &mut caption);
@@ -65,7 +71,13 @@ impl Sweeps<'_> {
             [low.max(mark.value / 3.0), high.min(mark.value * 3.0)]
         };
         let unity = same.into_iter().flat_map(|same| [(1.0 + same).recip(), 1.0 + same]);
-        let values = Axis::of_values(&quantity, marks(&panels).flat_map(reach).chain(unity));
+        let ends = marks(&panels).flat_map(reach).chain(unity);
+        let values = match measure {
+            Measure::Values(unit) => {
+                Axis::in_scale(Scale::of(unit, marks(&panels).map(|mark| mark.value)), ends)
+            }
+            Measure::Speedups(_) => Axis::of_values("speedup", ends),
+        };
         if !dots || panels.is_empty() {
             let x = Axis::of_sizes([smallest, largest]);
             let plot = Plot { kind: Kind::Curves, size: panel_size(&panels), x, y: values, same };

@@ -27,7 +27,8 @@ const SHAPES: [&[(i32, i32)]; 7] = [
     &[(7, 0), (-5, 6), (-5, -6)],
 ];
 pub const STYLES: usize = COLOURS.len();
-/// More bands than this in one panel turn to mud, so each interval is then a thin bar.
+/// More bands than this in one panel turn to mud, so each interval is then a thin bar. Those of
+/// speedups are wide and lie over each other, so there only a lone line has one.
 const MOST_BANDS: usize = 2;
 /// Plotters rounds to whole units, so a panel is drawn at twice the size at which it is shown.
 const FONT: u32 = 22;
@@ -138,6 +139,7 @@ impl Plot {
                 BLACK.stroke_width(2),
             )])?;
         }
+        let most_bands = if self.same.is_some() { 1 } else { MOST_BANDS };
         for line in lines {
             let (colour, shape) = style(line.style);
             for stretch in line.marks.split(Option::is_none).filter(|marks| !marks.is_empty()) {
@@ -159,7 +161,7 @@ impl Plot {
                     let shade = colour.mix(0.2);
                     if *kind == Kind::Steps {
                         chart.draw_series([Polygon::new(middle.clone(), shade)])?;
-                    } else if lines.len() <= MOST_BANDS {
+                    } else if lines.len() <= most_bands {
                         let band = ends.clone().map(|e| e[0]).chain(ends.rev().map(|e| e[1]));
                         chart.draw_series([Polygon::new(Vec::from_iter(band), shade)])?;
                     } else {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::figures::{self, Panel, Sweeps};
+use super::figures::{self, Measure, Panel, Sweeps};
 use super::plot::STYLES;
 use super::{document, setup};
 use crate::render::layout;
@@ -12,7 +12,7 @@ use crate::render::layout::section::{self, Section};
 use crate::render::layout::sweep::{self, FEW_POINTS};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page};
-use crate::{Point, Report, text};
+use crate::{HostNames, Point, Report, text};
 
 const MOST_FOLDED: usize = 5000;
 
@@ -45,10 +45,10 @@ fn page(report: &Report, options: &Options) -> io::Result<Page> {
         layout::tables(&mut page, report, &section, options);
         // Whoever is sent the page may not have the file to ask for every row.
         if !options.all_rows && (FEW_POINTS + 1..=MOST_FOLDED).contains(&section.points.len()) {
-            page.push(Block::Folded(sweep::rows_with_hosts(
+            page.push(Block::Folded(sweep::rows(
                 &section,
                 "Every point with its interval",
-                &report.run,
+                &HostNames::of([&report.run]),
             )));
         }
     }
@@ -78,8 +78,8 @@ fn plots(page: &mut Page, place: &Section) -> io::Result<()> {
     };
     let legend = if legend.len() > 1 { &legend[..] } else { &[] };
     if place.points.len() > 1 {
-        let quantity = place.unit.to_string();
-        page.push(Sweeps { caption, quantity, legend, panels, same: None }.figure()?);
+        let measure = Measure::Values(place.unit);
+        page.push(Sweeps { caption, measure, legend, panels }.figure()?);
     }
 
     let timed = series.iter().filter_map(|points| points.iter().find(|p| p.singles.is_some()));

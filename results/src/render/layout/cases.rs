@@ -4,9 +4,10 @@ use indexmap::IndexSet;
 
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
-use crate::{Case, Report, Status, group_by, text};
+use crate::{Case, HostNames, Report, Status, group_by, text};
 
 pub fn describe(page: &mut Page, report: &Report, options: &Options) {
+    let hosts = HostNames::of([&report.run]);
     for (suite, cases) in group_by(&report.cases, |&case| &case.suite) {
         page.push(Block::Heading(format!("check {suite}: {}", tally(&cases))));
         let reasons: IndexSet<_> = cases.iter().flat_map(|case| &case.reason).collect();
@@ -20,6 +21,7 @@ pub fn describe(page: &mut Page, report: &Report, options: &Options) {
             table.row().text("result", verdict(status));
             table.text("case", name);
             table.text("PEs", text::some_of(cases.iter().map(|case| case.rank), 8));
+            table.text("hosts", hosts.some_of(cases.iter().map(|case| case.rank), 2));
             table.text("reason", reason.as_ref().and_then(note).unwrap_or_default());
         }
         page.push(Block::Table(table.without_empty_columns()));

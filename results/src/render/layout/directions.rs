@@ -4,12 +4,14 @@ use bench_defs::size;
 
 use super::section::{Section, at_telling_size};
 use super::sweep::FEW_POINTS;
+use crate::HostNames;
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
+use crate::scale::Scale;
 use crate::text::{self, DIRECTIONS, directions};
 
 /// Where many pairs have no rows of their own, those whose directions differ the most.
-pub fn describe(page: &mut Page, section: &Section, options: &Options) {
+pub fn describe(page: &mut Page, section: &Section, hosts: &HostNames, options: &Options) {
     const ROWS: usize = 8;
     let has_directions = section.points.iter().any(|point| !point.directions.is_empty());
     if !has_directions || options.all_rows || section.points.len() <= FEW_POINTS {
@@ -23,13 +25,16 @@ pub fn describe(page: &mut Page, section: &Section, options: &Options) {
     points.sort_by(|a, b| evenness(a).total_cmp(&evenness(b)));
 
     let which = if points.len() > ROWS { ", where they differ the most" } else { "" };
-    let mut table = Table::new(format!("Each direction in {}{which}:", section.unit));
-    for (point, forward, reverse) in points.into_iter().take(ROWS) {
+    points.truncate(ROWS);
+    let scale = Scale::of(section.unit, points.iter().flat_map(|&(_, a, b)| [a, b]));
+    let mut table = Table::new(format!("Each direction in {scale}{which}:"));
+    for (point, forward, reverse) in points {
         table.row().text("pair", text::place(&point.key));
+        table.text("hosts", hosts.ends(&point.key));
         section.add_labels(&mut table, &point.key);
         table.number("size", size::format(point.key.size_bytes));
-        table.number(DIRECTIONS[0], text::number(forward));
-        table.number(DIRECTIONS[1], text::number(reverse));
+        table.number(DIRECTIONS[0], scale.number(forward));
+        table.number(DIRECTIONS[1], scale.number(reverse));
     }
-    page.push(Block::Table(table));
+    page.push(Block::Table(table.without_empty_columns()));
 }

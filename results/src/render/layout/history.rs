@@ -8,6 +8,7 @@ use crate::compare::names::{Names, launches};
 use crate::history::{History, Series};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
+use crate::scale::Scale;
 use crate::{Key, group_by, stats, text};
 
 /// The characters in a trend, and those for its heights from the lowest up.
@@ -38,7 +39,7 @@ pub fn overview(page: &mut Page, history: &History) {
 }
 
 pub fn names(history: &History) -> Names<'_> {
-    Names::of(history.series.iter().map(|series| &series.key))
+    Names::of(history.series.iter().map(|series| &series.key), &history.host_names)
 }
 
 /// `put-bw put, 4 KiB`.
@@ -58,9 +59,10 @@ pub fn changes(page: &mut Page, history: &History, options: &Options) {
         let table = if index < most { &mut table } else { &mut rest };
         table.row().text("first launch after", text::date(change.started));
         table.text("point", point_name(&names, &change.key));
-        table.number("before", text::number(change.before));
-        table.number("after", text::number(change.after));
-        table.text("unit", change.unit);
+        let scale = Scale::of(change.unit, [change.before, change.after]);
+        table.number("before", scale.number(change.before));
+        table.number("after", scale.number(change.after));
+        table.text("unit", scale);
         table.number("speedup", text::significant(change.speedup, 3));
         table.shade(if change.speedup < 1.0 { "slower" } else { "faster" });
     }
@@ -101,9 +103,10 @@ fn trends(page: &mut Page, history: &History, options: &Options) {
         let last = series.values[level.last_launch];
         table.row().text("point", point_name(&names, &series.key));
         table.text("trend", trend(series));
-        table.number("level", text::number(level.value));
-        table.number("last", last.map(text::number).unwrap_or_default());
-        table.text("unit", series.unit);
+        let scale = Scale::of(series.unit, [level.value]);
+        table.number("level", scale.number(level.value));
+        table.number("last", last.map(|last| scale.number(last)).unwrap_or_default());
+        table.text("unit", scale);
     }
     page.push(Block::Heading("Trends".into()));
     page.push(Block::Table(table));

@@ -6,7 +6,7 @@ use bench_defs::size;
 use itertools::Itertools;
 
 use crate::render::options::Options;
-use crate::{Point, Report, Status, group_by, text};
+use crate::{HostNames, Point, Report, Status, group_by, text};
 
 /// Up to this many failed points get a line each. More are gathered by series.
 const FAILED_POINTS: usize = 12;
@@ -32,7 +32,8 @@ pub fn waived(report: &Report) -> Vec<String> {
 pub fn failed(report: &Report, options: &Options) -> Vec<String> {
     let failed = |point: &&Point| point.status != Status::Waived && text::value(point).is_none();
     let failed: Vec<_> = report.points.iter().filter(failed).collect();
-    let line = |point: &Point| format!("{}: {}", text::key(&point.key), reason(point));
+    let hosts = HostNames::of([&report.run]);
+    let line = |point: &Point| format!("{}: {}", hosts.key(&point.key), reason(point));
     if failed.len() <= options.most(FAILED_POINTS) {
         return failed.into_iter().map(line).collect();
     }
@@ -42,7 +43,7 @@ pub fn failed(report: &Report, options: &Options) -> Vec<String> {
         _ => {
             let sizes = text::sizes(points.iter().map(|point| point.key.size_bytes));
             let first = size::format(points[0].key.size_bytes);
-            format!("{}, {sizes}. At {first}: {}", text::series(key), reason(points[0]))
+            format!("{}, {sizes}. At {first}: {}", hosts.series(key), reason(points[0]))
         }
     });
     let mut lines = capped(lines);

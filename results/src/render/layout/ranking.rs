@@ -82,7 +82,7 @@ fn ranking(page: &mut Page, comparison: &Comparison, options: &Options) {
         page.push(Block::Text(format!(
             "Screening took {} and dropped {}. The figures of the others are from fresh launches.{more}",
             launches(tuning.screening_launches),
-            count(dropped, "configuration"),
+            if dropped == 0 { "none".into() } else { count(dropped, "configuration") },
         )));
     }
 }

@@ -3,7 +3,7 @@
 use bench_defs::size;
 use itertools::Itertools;
 
-use super::section::{Section, add_heat, at_telling_size, speed};
+use super::section::{Section, add_heat, at_telling_size, scale_of, speed};
 use crate::axes::Axis;
 use crate::group::groups;
 use crate::render::page::Table;
@@ -23,8 +23,9 @@ pub fn matrix(place: &Section, run: &Run) -> Table {
     let pe = run.pes.iter().find(|pe| pe.rank == key.origin);
     let host = pe.map(|pe| format!(" on {}", pe.host)).unwrap_or_default();
     let size = size::format(key.size_bytes);
+    let scale = scale_of(place.unit, &points);
     let mut table =
-        Table::new(format!("At {size}{host} (PE {}), {}:", key.origin, place.quantity()));
+        Table::new(format!("At {size}{host} (PE {}), {}:", key.origin, place.quantity(scale)));
 
     let best = points.iter().copied().map(speed).fold(0.0, f64::max);
     let ends = points.iter().flat_map(|point| &point.key.destination);
@@ -37,7 +38,7 @@ pub fn matrix(place: &Section, run: &Run) -> Table {
             table.text("from", from[0].key.source.as_deref().unwrap_or_default());
             for &end in &ends {
                 let point = from.iter().find(|point| point.key.destination.as_ref() == Some(end));
-                add_heat(&mut table, &format!("to {end}"), point.copied(), best);
+                add_heat(&mut table, &format!("to {end}"), point.copied(), best, scale);
             }
         }
     }

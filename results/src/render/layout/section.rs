@@ -9,6 +9,7 @@ use super::noise;
 use crate::axes::{self, Axis, Work};
 use crate::group::{self, groups};
 use crate::render::page::{Block, Page, Table};
+use crate::scale::Scale;
 use crate::{Key, Point, Run, Settings, Status, Unit, text};
 
 const MOST_PARTS: usize = 4;
@@ -139,7 +140,7 @@ impl<'a> Section<'a> {
         let name = &self.points[0].key.benchmark;
         let about = runs.find_map(|run| run.summaries.get(name)).map(|text| format!(": {text}"));
         // Tables in another unit name it themselves.
-        let unit = (!self.is_tiny()).then(|| self.unit.to_string());
+        let unit = self.scale().is_usual().then(|| self.unit.to_string());
         let shared = text::words([self.shared()].into_iter().chain(unit));
         format!("{name}{} ({shared})", about.unwrap_or_default())
     }
@@ -182,25 +183,22 @@ impl<'a> Section<'a> {
         text::words(window.into_iter().chain(caches))
     }
 
-    /// Whether a rate would be mostly zeros in GB/s.
-    fn is_tiny(&self) -> bool {
-        let mut values = self.points.iter().filter_map(|point| text::value(point));
-        self.unit == Unit::GigabytesPerSecond && values.any(|value| value < 1e-4)
-    }
-
-    /// What the tables of its sweep multiply values by, and [`Self::quantity`] in that unit.
-    pub fn scaled_quantity(&self) -> (f64, String) {
-        let quantity = self.quantity();
-        if self.is_tiny() { (1e3, quantity.replace("GB/s", "MB/s")) } else { (1.0, quantity) }
+    /// Of the tables of its sweep.
+    pub fn scale(&self) -> Scale {
+        scale_of(self.unit, &self.points)
     }
 
     /// What a value is. Another tool's figure has no samples, and is not known to be a median.
-    pub fn quantity(&self) -> String {
+    pub fn quantity(&self, scale: Scale) -> String {
         let sampled = self.points.iter().any(|point| !point.samples.is_empty());
         let bus = self.unit != Unit::Microseconds && self.points.iter().any(|p| p.algbw.is_some());
         let median = if sampled { "median " } else { "" };
-        format!("{median}{}{}", if bus { "bus " } else { "" }, self.unit)
+        format!("{median}{}{scale}", if bus { "bus " } else { "" })
     }
+}
+
+pub fn scale_of(unit: Unit, points: &[&Point]) -> Scale {
+    Scale::of(unit, points.iter().filter_map(|point| text::value(point)))
 }
 
 pub fn at_telling_size<'a>(points: &[&'a Point]) -> Vec<&'a Point> {
@@ -208,14 +206,10 @@ pub fn at_telling_size<'a>(points: &[&'a Point]) -> Vec<&'a Point> {
 }
 
 /// A point in a grid: short, and never a number unless the point is good.
-pub fn cell(point: Option<&Point>) -> String {
-    scaled_cell(point, 1.0)
-}
-
-pub fn scaled_cell(point: Option<&Point>, scale: f64) -> String {
+pub fn cell(point: Option<&Point>, scale: Scale) -> String {
     let Some(point) = point else { return "-".into() };
     let Some(value) = text::value(point) else { return "FAILED".into() };
-    let value = value * scale;
+    let value = value * scale.factor;
     // Small values give up a digit to their zeros, and noisy ones another to the mark.
     let small = if point.noisy { 0.1 } else { 0.01 };
     marked(point, text::significant(value, if value < small { 2 } else { 3 }))
@@ -227,8 +221,8 @@ pub fn speed(point: &Point) -> f64 {
 }
 
 /// Adds a cell to a heat map, shaded by its share of the `best` speed there.
-pub fn add_heat(table: &mut Table, column: &str, point: Option<&Point>, best: f64) {
-    table.number(column, cell(point));
+pub fn add_heat(table: &mut Table, column: &str, point: Option<&Point>, best: f64, scale: Scale) {
+    table.number(column, cell(point, scale));
     if let Some(speed) = point.map(speed).filter(|&speed| speed > 0.0) {
         table.shade_by_share(speed / best);
     }

@@ -1,14 +1,12 @@
 //! The sweep of one pair or PE: rows if it is short, a grid and its peaks if it is long.
 
-use std::collections::HashMap;
-
 use bench_defs::size;
 use itertools::Itertools;
 
-use super::section::{Section, marked, scaled_cell, verified};
+use super::section::{Section, cell, marked, verified};
 use crate::group::groups;
 use crate::render::page::{Block, Page, Table};
-use crate::{Key, Point, Run, Unit, text};
+use crate::{HostNames, Key, Point, Unit, text};
 
 /// Up to this many points, each gets a row.
 pub const FEW_POINTS: usize = 32;
@@ -35,7 +33,7 @@ fn describe_part(page: &mut Page, section: &Section) {
     let sizes = section.sizes();
     let one_each = series.len() == 1 || (sizes.len() == 1 && series.len() <= SERIES_ROWS);
     if section.points.len() <= FEW_POINTS || one_each {
-        page.push(Block::Table(rows(section, "")));
+        page.push(Block::Table(rows(section, "", &HostNames::default())));
     } else if series.len() > SERIES_ROWS {
         page.push(Block::Table(pivot(section, &series)));
     } else {
@@ -50,33 +48,14 @@ fn describe_part(page: &mut Page, section: &Section) {
             Unit::GigabytesPerSecond => "Each at its peak:",
             Unit::Microseconds => "Each at its smallest size:",
         };
-        page.push(Block::Table(in_full(section, caption, &lines, &HashMap::new())));
+        page.push(Block::Table(in_full(section, caption, &lines, &HostNames::default())));
     }
 }
 
-pub fn rows(section: &Section, caption: &str) -> Table {
-    rows_with_hosts(section, caption, &Run::default())
-}
-
-pub fn rows_with_hosts(section: &Section, caption: &str, run: &Run) -> Table {
+pub fn rows(section: &Section, caption: &str, hosts: &HostNames) -> Table {
     let points: Vec<_> = section.by_place().iter().flat_map(Section::series).flatten().collect();
     let lines: Vec<_> = points.iter().map(|point| (*point, std::slice::from_ref(point))).collect();
-    in_full(section, caption, &lines, &several_hosts(run))
-}
-
-/// Each PE's host, unless all have the same.
-pub fn several_hosts(run: &Run) -> HashMap<u32, &str> {
-    if run.pes.iter().map(|pe| &pe.host).all_equal() { HashMap::new() } else { run.hosts() }
-}
-
-/// `node1 -> node2`, or one name for work within a host. Empty for a group.
-pub fn hosts(key: &Key, host_of: &HashMap<u32, &str>) -> String {
-    let ends = [key.origin, key.target].into_iter().filter(|_| !key.is_group());
-    ends.filter_map(|rank| host_of.get(&rank)).dedup().join(if key.bidir {
-        " <-> "
-    } else {
-        " -> "
-    })
+    in_full(section, caption, &lines, hosts)
 }
 
 /// The point that stands for a series.
@@ -98,29 +77,27 @@ fn in_full(
     section: &Section,
     caption: &str,
     lines: &[(&Point, &[&Point])],
-    host_of: &HashMap<u32, &str>,
+    hosts: &HostNames,
 ) -> Table {
     let pairs = !section.keys().map(Key::ends).all_equal();
     let paths = pairs && !section.points.iter().map(|point| point.path).all_equal();
     let settings = section.settings().is_none();
     let timed = section.unit == Unit::Microseconds;
     let kind_of_place = section.kind_of_place();
-    let (scale, quantity) = section.scaled_quantity();
-    let scaled = |value: Option<f64>| value.map(|value| value * scale);
+    let scale = section.scale();
+    let quantity = section.quantity(scale);
+    let scaled = |value: Option<f64>| value.map(|value| value * scale.factor);
     let mut table = Table::new(caption);
     for &(point, all) in lines {
         let only = |wanted: bool, text: String| if wanted { text } else { String::new() };
         let value = text::value(point);
         let figure = |figure: Option<f64>| value.and(figure).map(text::number).unwrap_or_default();
         table.row().text(kind_of_place, only(pairs, text::place(&point.key)));
-        table.text("hosts", only(pairs, hosts(&point.key, host_of)));
+        table.text("hosts", only(pairs, hosts.ends(&point.key)));
         table.text("path", only(paths, point.path.to_string()));
         section.add_labels(&mut table, &point.key);
         table.number("size", size::format(point.key.size_bytes));
-        table.number(
-            &quantity,
-            value.map_or("-".into(), |v| marked(point, text::number(v * scale))),
-        );
+        table.number(&quantity, value.map_or("-".into(), |v| marked(point, scale.number(v))));
         let interval = text::interval(scaled(point.ci_low), scaled(point.ci_high));
         table.number("95% interval", only(value.and(point.ci_low).is_some(), interval));
         let step = value.and(scaled(point.resolution)).map(|step| text::significant(step, 1));
@@ -142,12 +119,13 @@ fn in_full(
 }
 
 fn grid(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table {
-    let (scale, quantity) = section.scaled_quantity();
+    let scale = section.scale();
+    let quantity = section.quantity(scale);
     let mut table = Table::new(format!("By size, {quantity}:"));
     for &size in sizes {
         table.row().text("size", size::format(size));
         for points in series {
-            table.number(section.label(&points[0].key), scaled_cell(at(points, size), scale));
+            table.number(section.label(&points[0].key), cell(at(points, size), scale));
         }
     }
     table
@@ -164,12 +142,13 @@ fn some_sizes(section: &Section, series: &[Vec<&Point>], sizes: &[u64]) -> Table
     let stride = (choice.len() - 1).div_ceil((room / 9).max(3) - 1).max(1);
     let shown = choice.iter().rev().step_by(stride).chain(&sizes[..1]).dedup().collect_vec();
 
-    let (scale, quantity) = section.scaled_quantity();
+    let scale = section.scale();
+    let quantity = section.quantity(scale);
     let mut table = Table::new(format!("At {} of {} sizes, {quantity}:", shown.len(), sizes.len()));
     for points in series {
         section.add_labels(table.row(), &points[0].key);
         for &&size in shown.iter().rev() {
-            table.number(size::format(size), scaled_cell(at(points, size), scale));
+            table.number(size::format(size), cell(at(points, size), scale));
         }
     }
     table
@@ -186,7 +165,8 @@ fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
         Unit::GigabytesPerSecond => " at the peak",
         Unit::Microseconds => " at the smallest size",
     };
-    let (scale, quantity) = section.scaled_quantity();
+    let scale = section.scale();
+    let quantity = section.quantity(scale);
     let axis = across.name();
     let mut table =
         Table::new(format!("By {axis}, {quantity}{which}. `--all-rows` shows every interval."));
@@ -200,7 +180,7 @@ fn pivot(section: &Section, series: &[Vec<&Point>]) -> Table {
         rest.add_labels(table.row(), &points[0].key);
         for value in &values {
             let point = points.iter().find(|point| across.cell(&point.key) == *value);
-            table.number(value, scaled_cell(point.copied(), scale));
+            table.number(value, cell(point.copied(), scale));
         }
     }
     table
