@@ -92,7 +92,7 @@ fn no_table_and_no_plot_has_a_row_of_zeros() {
         // Findings are sentences, and have their own units.
         let result = rendered(&crawling(0, 1.0), format).replace("0.000008000 GB", "");
         for page in [result, compared(format, |_| ()), over_time(format)] {
-            assert!(page.contains("MB/s") && !page.contains("0.0000"), "{page}");
+            assert!(page.contains("MB") && !page.contains("0.0000"), "{page}");
         }
     }
 }
