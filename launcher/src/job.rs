@@ -8,9 +8,11 @@
 //!                          └─ linkgauge run ─── linkgauge-worker
 //! ```
 
+mod agents;
 mod attempt;
 mod collector;
 mod coverage;
+mod detour;
 mod launch;
 mod progress;
 mod restarts;
@@ -20,6 +22,7 @@ mod starter;
 use anyhow::Result;
 use results::protocol::Done;
 
+pub(crate) use self::agents::Agents;
 use self::collector::Collector;
 pub use self::launch::{Launch, Outcome};
 pub(crate) use self::progress::Progress;
@@ -27,6 +30,7 @@ use self::restarts::Restarts;
 pub(crate) use self::saver::Saver;
 pub(crate) use self::starter::Starter;
 use crate::exit::{self, Exit};
+use crate::job_event::Ending;
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
 use crate::{rank, signals, worker};
@@ -44,6 +48,10 @@ impl Launch {
         let mut restarts = Restarts::default();
         loop {
             let ending = attempt::run(starter.command(&spec)?, &spec, &mut collector);
+            if let Ending::Severed { ranks, links, .. } = ending {
+                let ending = detour::run(&starter, &spec, ranks, links, &mut collector);
+                return collector.finish(&ending);
+            }
             if !restarts.recover(&ending, self, &mut collector) {
                 return collector.finish(&ending);
             }

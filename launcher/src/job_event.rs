@@ -1,5 +1,7 @@
 //! What rank 0's launcher learns of a job, and how that reaches a launcher outside the job.
 
+use std::collections::BTreeSet;
+
 use results::protocol::Event;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,12 @@ pub enum Ending {
     Crashed(String),
     /// A hang, or another fault that starting again would not mend.
     Failed(String),
+    /// A survey over MPI hung, and the links between these hosts are dead. A new job can go round them.
+    Severed {
+        text: String,
+        ranks: u32,
+        links: BTreeSet<[String; 2]>,
+    },
     Interrupted(i32),
 }
 
@@ -28,6 +36,7 @@ impl Ending {
         match self {
             Self::Finished => None,
             Self::Refused(text) | Self::Crashed(text) | Self::Failed(text) => Some(text.clone()),
+            Self::Severed { text, .. } => Some(text.clone()),
             &Self::Interrupted(signal) => Some(format!("interrupted by {}", signals::name(signal))),
         }
     }

@@ -10,7 +10,7 @@ mod introduction;
 mod leader;
 mod mismatch;
 mod pe;
-mod salvage;
+pub mod salvage;
 mod watch;
 
 use std::process::Command;
@@ -28,10 +28,15 @@ use crate::job_event::{Ending, JobEvent};
 use crate::job_spec::{JobSpec, VARIABLES};
 use crate::output::{self, say};
 use crate::rank_env::RankEnv;
+use crate::trials::{Resident, agent};
 use crate::{process, signals};
 
 /// The hidden subcommand, named so that no slip of the fingers gets it suggested.
 pub const COMMAND: &str = "be-a-rank-of-a-job";
+
+/// Among a spec's variables, it makes each rank an agent of the coordinator at this contact, with a
+/// resident worker.
+pub const COORDINATOR: &str = "LINKGAUGE_COORDINATOR";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -60,6 +65,10 @@ pub fn execute(args: &Args) -> Result<Exit> {
     let rank_env = RankEnv::here().context("the launcher is not one that linkgauge knows")?;
     rank_env.can_join().map_err(anyhow::Error::msg)?;
     signals::catch();
+    if let Some(contact) = spec.env.remove(COORDINATOR) {
+        let resident = Resident::start(&spec, rank_env.rank)?;
+        return agent::serve_with(Some(resident), &contact, rank_env.rank, &spec, false);
+    }
     // If the listener has gone, mpirun is about to end this process.
     let relay = |job_event: JobEvent| drop(output::print(&job_event.to_line()));
 

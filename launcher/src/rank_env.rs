@@ -1,5 +1,7 @@
 //! Whether this process is a task of a parallel launcher, going by the environment that those set.
 
+use std::os::fd::BorrowedFd;
+
 use strum::Display;
 
 /// The program that started a job.
@@ -52,6 +54,14 @@ impl RankEnv {
 
     fn of_unknown_size(starter: Starter, rank: u32) -> Self {
         Self { starter, rank, ranks: None, one_host: false }
+    }
+
+    /// The socket to MPICH's `mpirun`. `None` under any other launcher.
+    pub fn pmi_socket(self) -> Option<BorrowedFd<'static>> {
+        let descriptor: u16 = std::env::var("PMI_FD").ok()?.parse().ok()?;
+        // SAFETY: mpirun opened this descriptor for the rank, and nothing in this process closes it.
+        (self.starter == Starter::Hydra)
+            .then(|| unsafe { BorrowedFd::borrow_raw(descriptor.into()) })
     }
 
     /// The error is for a task whose launcher gives MPI no way to find the others.

@@ -55,9 +55,10 @@ impl Site {
     }
 }
 
-/// The names in a list such as `node[1-4]`. There are none where there is no `scontrol`.
-pub fn host_names(list: &str) -> Vec<String> {
-    output("scontrol", &["show", "hostnames", list]).lines().map(String::from).collect()
+/// The names in a variable such as `node[1-4]`. There are none where there is no `scontrol`.
+pub fn hosts_in(variable: &str) -> Vec<String> {
+    let Ok(list) = std::env::var(variable) else { return Vec::new() };
+    output("scontrol", &["show", "hostnames", &list]).lines().map(String::from).collect()
 }
 
 /// Both streams, since which of them has the list of plug-ins depends on the version.

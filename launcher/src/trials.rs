@@ -11,9 +11,11 @@
 
 pub mod agent;
 mod messages;
+mod resident;
 mod roster;
 pub mod round;
 mod workers;
 
 pub use self::messages::{Part, Seat};
+pub use self::resident::Resident;
 pub use self::roster::Roster;

@@ -66,6 +66,11 @@ impl WorkerProcess {
         Ok(Self { child, stdin })
     }
 
+    /// For a worker that reads further jobs.
+    pub fn send_job(&self, job: &Job) -> Result<()> {
+        Ok((&*self.stdin).write_all((serde_json::to_string(job)? + "\n").as_bytes())?)
+    }
+
     pub fn send_receipt(&self) {
         // A worker that has gone is noticed by the thread that reads from it.
         let _ = (&*self.stdin).write_all(b"\n");

@@ -38,9 +38,18 @@ pub struct Job {
     /// What an earlier start of this job has dealt with. Only rank 0's is read.
     pub done: Done,
     pub role: Role,
+    /// For a trial that stands in for PEs of a larger job, which has decided their GPUs and cores.
+    pub local_rank: Option<LocalRank>,
 }
 
-/// What a worker is started for. All but the first are parts of `qualify`.
+/// A PE's place among those of its host.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LocalRank {
+    pub index: u32,
+    pub count: u32,
+}
+
+/// What a worker is started for. All but the first serve `qualify`, or a survey after a hang.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Role {
     /// It joins the MPI job, and carries out the request.
@@ -53,6 +62,10 @@ pub enum Role {
     /// It carries out the request and then `further` ones, and does not start MPI. It has inherited
     /// `sockets` to the other PEs, in the order of their ranks.
     Trial { sockets: Vec<i32>, further: Vec<Request> },
+    /// It starts MPI, and then reads further jobs, each a [`Role::Pair`], until it is killed.
+    Resident,
+    /// It carries out the request on a communicator of these two ranks alone.
+    Pair([u32; 2]),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]

@@ -1,6 +1,7 @@
 //! Whatever goes wrong with a job, it ends, says why, and keeps what it has measured.
 
 mod crashes;
+mod dead_links;
 mod files;
 mod hangs;
 mod interruptions;

@@ -1,6 +1,7 @@
 //! `linkgauge qualify` on hosts with planted faults. Exactly the culprits must be named.
 
 mod faults;
+mod joining;
 mod speeds;
 mod starting;
 

@@ -215,6 +215,16 @@ impl Hosts {
         mpirun
     }
 
+    /// `linkgauge ARGUMENTS` on `host1`, which starts a rank on each host of its PBS allocation.
+    pub fn alone(&self, mpi: &Mpi, arguments: &str) -> Command {
+        let listed = self.folder.path().join("allocation");
+        let names = self.numbered().map(|(number, _)| format!("host{number}\n"));
+        fs::write(&listed, String::from_iter(names)).unwrap();
+        let mut command = self.login("linkgauge");
+        command.args(mpi.alone(arguments).get_args()).env("PBS_NODEFILE", listed);
+        command
+    }
+
     /// `mpirun FLAGS linkgauge ARGUMENTS` on `host1`, with the system's own settings of MPI and UCX.
     pub fn stock_mpirun(&self, mpi: &Mpi, flags: &str, arguments: &str) -> Command {
         let mut mpirun = self.login(mpi.mpirun.to_str().unwrap());

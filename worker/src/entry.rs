@@ -38,12 +38,14 @@ fn work(registry: &Registry) -> Result<u8> {
         Role::Trial { .. } => return Ok(qualify::trial(job, registry, environment)),
         // By default UCX blocks for minutes on a connection to a host that drops packets.
         Role::Introduce => _ = setup::environment::set_default("UCX_TCP_CONN_NB", "y"),
-        Role::Pe => transport::mpi::osc::prepare(&job),
+        Role::Pe | Role::Resident | Role::Pair(_) => transport::mpi::osc::prepare(&job),
     }
 
     // Asking for more than FUNNELED breaks or slows Open MPI's windows.
     let init = || mpi::initialize_with_threading(Threading::Funneled);
+    let lookout = qualify::Lookout::post(&job);
     let (universe, _) = heartbeat::waiting(init).context("MPI was already initialised")?;
+    drop(lookout);
     let world = Comm::new(universe.world());
     if job.rank >= world.size() || job.ranks.is_some_and(|ranks| ranks != world.size()) {
         launcher::send(Event::WrongLauncher { ranks: world.size(), mpi: setup::mpi::describe() });
@@ -51,13 +53,16 @@ fn work(registry: &Registry) -> Result<u8> {
     }
     heartbeat::enter(Phase::SetUp);
 
+    if job.role == Role::Resident {
+        qualify::reside(&universe.world(), registry, &environment);
+    }
     let code = if job.role == Role::Introduce {
         qualify::introduce(&universe.world(), job.contact);
         0
     } else {
         let rank = world.rank();
         let catalogue = registry.catalogue();
-        let is_survey = !job.one_host && world.size() > 2 && job.request.is_survey(&catalogue);
+        let is_survey = !job.one_host && job.request.is_survey(&catalogue);
         contact::pass_round(&universe.world(), job.contact.clone(), is_survey);
         let session = Session::join(world, job, catalogue, environment);
         let outcome = session.and_then(|mut session| match session.request.doctor {

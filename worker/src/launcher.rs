@@ -13,7 +13,8 @@ use serde::Serialize;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 static LAUNCHER: OnceLock<Mutex<File>> = OnceLock::new();
-static RECEIPTS: OnceLock<Mutex<Receiver<()>>> = OnceLock::new();
+/// What the launcher has written after the job: receipts, and further jobs.
+static LINES: OnceLock<Mutex<Receiver<String>>> = OnceLock::new();
 
 /// Keeps standard output for the launcher. Libraries log there too, so they get standard error instead.
 pub fn claim_stdout() -> Result<()> {
@@ -37,21 +38,29 @@ pub fn receive_job() -> Result<Job> {
     let job = serde_json::from_str(&line).with_context(|| {
         format!("this worker is version {VERSION} and must be started by the same linkgauge")
     })?;
-    let (receipt, receipts) = mpsc::channel();
-    RECEIPTS.get_or_init(|| Mutex::new(receipts));
+    let (sender, lines) = mpsc::channel();
+    LINES.get_or_init(|| Mutex::new(lines));
     std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).for_each(|_| _ = receipt.send(()));
+        io::stdin().lines().map_while(Result::ok).for_each(|line| _ = sender.send(line));
         exit_now(1)
     });
     Ok(job)
 }
 
+pub fn next_job() -> Result<Job> {
+    Ok(serde_json::from_str(&next_line())?)
+}
+
+/// Without a launcher to write one, the reading thread ends the process.
+fn next_line() -> String {
+    let lines = LINES.get().expect("the job comes before its work");
+    lines.lock().unwrap_or_else(PoisonError::into_inner).recv().unwrap_or_default()
+}
+
 pub fn send(event: Event) {
     write(&event);
     if event.needs_receipt() {
-        let receipts = RECEIPTS.get().expect("the job comes before its work");
-        // Without a launcher to answer, the reading thread ends the process.
-        let _ = receipts.lock().unwrap_or_else(PoisonError::into_inner).recv();
+        next_line();
     }
 }
 

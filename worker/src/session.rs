@@ -14,7 +14,7 @@ use crate::idle;
 use crate::launcher::{self, VERSION};
 use crate::local::gpus::Gpus;
 use crate::setup::environment::Environment;
-use crate::setup::{self, Placement, binding, limits};
+use crate::setup::{self, Placement, binding, limits, nics};
 use crate::skip::Skip;
 
 /// What every PE knows about the job once all have joined it.
@@ -55,8 +55,8 @@ impl Session {
         let request = job.request;
         let done = world.broadcast(job.done);
         let host = hosts[rank as usize];
-        let rank_on_host =
-            hosts[..rank as usize].iter().filter(|&&other| other == host).count() as u32;
+        let earlier = hosts[..rank as usize].iter().filter(|&&other| other == host);
+        let rank_on_host = job.local_rank.map_or(earlier.count() as u32, |local| local.index);
         let devices = match wants_gpu(&request, &catalogue) {
             true => gpu::devices(),
             false => Err("no GPU was asked for".into()),
@@ -68,12 +68,24 @@ impl Session {
             |all: &&[Device]| gpu::choose(rank_on_host, all.len() as u32, request.gpus.as_deref());
         let ordinal = devices.as_ref().ok().map(choose).transpose();
         let ordinal = world.agree(ordinal.map_err(Skip::refused))?;
+        let all_gpus = devices.clone().unwrap_or_default();
         let gpu = devices.map(|all| &all[ordinal.unwrap_or(0) as usize]);
 
-        if world.broadcast(job.bind) {
-            let wishes =
-                environment.settings().into_values().chain(request.params.values().cloned());
-            binding::bind(&world, &hosts, gpu.as_ref().ok().copied(), &Vec::from_iter(wishes));
+        let wishes = environment.settings().into_values().chain(request.params.values().cloned());
+        let wishes = Vec::from_iter(wishes);
+        match job.local_rank {
+            None if world.broadcast(job.bind) => {
+                binding::bind(&world, &hosts, gpu.as_ref().ok().copied(), &wishes);
+            }
+            Some(local) if job.bind => {
+                let gpu_node = |index| {
+                    let chosen = gpu::choose(index, all_gpus.len() as u32, request.gpus.as_deref());
+                    all_gpus[chosen.ok()? as usize].gpu.numa_node
+                };
+                let gpu_nodes = Vec::from_iter((0..local.count).map(gpu_node));
+                binding::take_share(local.index as usize, &gpu_nodes, &nics::all(), &wishes);
+            }
+            _ => {}
         }
         let mut here = Placement::here(rank, host, gpu.as_ref().ok().copied());
         here.pe.environment = environment.differences(&world.broadcast(environment.hashes()));

@@ -10,7 +10,7 @@ use super::launch::Launch;
 use crate::job_event::Ending;
 use crate::signals;
 
-const MAX_RESTARTS: u32 = 20;
+pub const MAX_RESTARTS: u32 = 20;
 
 /// Crashes in a row, with no good result between them, that show that the rest would crash too.
 const MAX_FRUITLESS: u32 = 5;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use results::qualify::{Expectations, Wishes};
 use results::render::Format;
 
+use crate::signals;
+use crate::trials::Roster;
 use crate::values::{one_of, seconds};
 
 const EXAMPLES: &str = "\
@@ -75,6 +77,12 @@ pub struct Args {
 }
 
 impl Args {
+    /// With the contact for the agents.
+    pub fn listen(&self, one_host: bool) -> anyhow::Result<(Roster, String)> {
+        signals::catch();
+        Roster::listen(one_host, (2 * self.timeout).max(Duration::from_secs(10)))
+    }
+
     pub fn wishes(&self) -> Wishes {
         let Self { expect_bw, expect_lat, tolerance, .. } = *self;
         let expectations = Expectations { bandwidth: expect_bw, latency: expect_lat, tolerance };

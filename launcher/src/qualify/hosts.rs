@@ -11,7 +11,7 @@ use results::{Point, text};
 use super::steps;
 use crate::job::Progress;
 use crate::trials::Roster;
-use crate::trials::round::{self, End, Log, Plan, Rules};
+use crate::trials::round::{self, End, Log, Plan, Rules, Until};
 use crate::trials::{Part, Seat};
 
 /// The least time-out for work that starts a GPU's driver and compiles for it.
@@ -40,7 +40,11 @@ impl<'a> Hosts<'a> {
         self.run(
             work,
             plans,
-            Rules { timeout: self.timeout.max(GPU_TIMEOUT), in_step: false, gives_up: false },
+            Rules {
+                timeout: self.timeout.max(GPU_TIMEOUT),
+                in_step: false,
+                until: Until::Finished,
+            },
         )
     }
 
@@ -52,7 +56,11 @@ impl<'a> Hosts<'a> {
         };
         let plans = pairs.iter().map(plan).collect();
         let work = format!("{work} {} on {}", text::count(pairs.len(), "pair"), rail.name);
-        self.run(&work, plans, Rules { timeout: self.timeout, in_step: true, gives_up: true })
+        self.run(
+            &work,
+            plans,
+            Rules { timeout: self.timeout, in_step: true, until: Until::FirstFailure },
+        )
     }
 }
 
@@ -61,7 +69,7 @@ impl Cluster for Hosts<'_> {
         let all = 0..self.roster.host_count();
         let health = |log: Log| match (log.health, log.end) {
             (Some(health), _) => Ok(*health),
-            (None, End::Failed(why) | End::Refused(why)) => Err(why),
+            (None, End::Failed(why) | End::Stalled(why) | End::Refused(why)) => Err(why),
             (None, _) => Err("the run was ended".into()),
         };
         self.within("examining the hosts", all, Part::default()).into_iter().map(health).collect()

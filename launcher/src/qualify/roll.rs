@@ -7,10 +7,13 @@ use itertools::Itertools;
 use results::qualify::{Host, Judged};
 use results::{Finding, FindingKind, text};
 
+use crate::allocation::{Allocation, Scheduler};
+use crate::srun;
 use crate::trials::Roster;
-use crate::worker::PATIENCE;
 
 const CAUSES: &str = "it is down or cut off, or a firewall blocks linkgauge's own TCP port";
+const CAUSES_WITHOUT_MPI: &str =
+    "it is down, it hangs before or in MPI_Init, or it does not share rank 0's home folder";
 
 /// What the job's launcher or scheduler says of its hosts. It may be nothing.
 pub enum Expected {
@@ -26,21 +29,21 @@ pub struct Roll {
     absent_ranks: Vec<u32>,
     /// What kept the job from starting.
     fault: Option<String>,
+    /// Why MPI did not start, if the hosts have met without it.
+    pub mpi_fault: Option<String>,
 }
 
 impl Roll {
-    /// Waits for `ranks` agents, unless that `is_in_vain`.
-    pub fn take(
-        roster: &mut Roster,
-        ranks: u32,
-        expected: &Expected,
-        is_in_vain: impl Fn() -> bool,
-    ) -> Result<Self> {
-        let hosts = roster.call_the_roll(ranks, PATIENCE, is_in_vain)?;
+    /// Of the `ranks`, as far as they have joined by now.
+    pub fn take(roster: &mut Roster, ranks: u32, expected: &Expected) -> Result<Self> {
+        let hosts = roster.call_the_roll()?;
         let absent_ranks = roster.absent(ranks);
         let absent_hosts = expected.absent(&hosts, &absent_ranks);
-        let fault = hosts.is_empty().then(|| "no host joined".into());
-        Ok(Self { hosts, absent_hosts, absent_ranks, fault })
+        let fault = match roster.is_stopped() {
+            true => Some("the run was ended before all hosts had joined".into()),
+            false => hosts.is_empty().then(|| "no host joined".into()),
+        };
+        Ok(Self { hosts, absent_hosts, absent_ranks, fault, mpi_fault: None })
     }
 
     pub fn of_no_job(fault: Option<String>) -> Self {
@@ -48,7 +51,11 @@ impl Roll {
     }
 
     pub fn is_whole(&self) -> bool {
-        self.fault.is_none() && self.absent_ranks.is_empty()
+        self.fault.is_none() && self.mpi_fault.is_none() && self.absent_ranks.is_empty()
+    }
+
+    pub fn lacks_ranks(&self) -> bool {
+        !self.absent_ranks.is_empty()
     }
 
     pub fn judge(&self, judged: &mut Judged) {
@@ -57,15 +64,19 @@ impl Roll {
             [] => format!("The host of rank {}", text::some_of(&self.absent_ranks, 8)),
             _ => text::some_of(&absent, 8),
         };
+        let causes = if self.mpi_fault.is_some() { CAUSES_WITHOUT_MPI } else { CAUSES };
         let finding = |who: &str| {
-            Finding::new(FindingKind::UnreachableHost, format!("{who} never joined: {CAUSES}."))
+            Finding::new(FindingKind::UnreachableHost, format!("{who} never joined: {causes}."))
         };
         match &self.fault {
             Some(fault) => judged.gap(format!("Anything, since {fault}."), absent),
-            None if self.absent_ranks.is_empty() => {}
+            None if self.absent_ranks.is_empty() => {
+                let gap = |fault| format!("Why MPI did not start, with every host there: {fault}.");
+                self.mpi_fault.iter().for_each(|fault| judged.gap(gap(fault), []));
+            }
             // With no second host to go by, the way to this one may be at fault.
             None if self.hosts.len() < 2 => {
-                judged.gap(format!("{who}, which never joined: {CAUSES}."), absent);
+                judged.gap(format!("{who}, which never joined: {causes}."), absent);
             }
             None if absent.is_empty() => judged.fail(finding(&who)),
             None => {
@@ -77,6 +88,13 @@ impl Roll {
 }
 
 impl Expected {
+    pub fn of(allocation: Allocation) -> Self {
+        Self::InAll(match allocation.scheduler {
+            Scheduler::Slurm { .. } => srun::hosts_in("SLURM_JOB_NODELIST"),
+            Scheduler::HostList(names) => names,
+        })
+    }
+
     fn absent(&self, joined: &[Host], absent_ranks: &[u32]) -> Vec<String> {
         match self {
             _ if absent_ranks.is_empty() => Vec::new(),

@@ -112,7 +112,7 @@ pub fn gpu_points(log: Log) -> Option<Vec<Point>> {
         End::Void => return None,
         End::Finished => None,
         End::Refused(why) => Some(Point::default().waived(why)),
-        End::Failed(why) => Some(Point::default().failed(why)),
+        End::Failed(why) | End::Stalled(why) => Some(Point::default().failed(why)),
     };
     Some(log.points.into_iter().map(|(_, point)| point).chain(end).collect())
 }
@@ -170,6 +170,8 @@ fn fault(log: &Log, kind: impl Fn(usize) -> FaultKind) -> Option<Fault> {
     match &log.end {
         End::Void | End::Finished => None,
         End::Refused(why) => Some(Fault { kind: FaultKind::Unavailable, reason: why.clone() }),
-        End::Failed(why) => Some(Fault { kind: kind(log.step()), reason: why.clone() }),
+        End::Failed(why) | End::Stalled(why) => {
+            Some(Fault { kind: kind(log.step()), reason: why.clone() })
+        }
     }
 }

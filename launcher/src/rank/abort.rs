@@ -1,6 +1,6 @@
 //! Ending a failed job where `mpirun` would not end it well, or at all.
 
-use std::os::fd::BorrowedFd;
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, io, thread};
 
@@ -37,19 +37,22 @@ pub fn open_mpi(rank_env: RankEnv) {
     }
 }
 
+/// `srun` waits for ever for a task that hangs. This ends the step, and with it this process.
+pub fn srun(rank_env: RankEnv) {
+    let step = env::var("SLURM_JOB_ID").ok().zip(env::var("SLURM_STEP_ID").ok());
+    let Some((job, step)) = step.filter(|_| rank_env.starter == Starter::Srun) else { return };
+    let_output_drain();
+    let _ = Command::new("scancel").arg(format!("{job}.{step}")).status();
+}
+
 /// When a rank merely exits, MPICH's `mpirun` prints a banner among the results, mixes the signal with
 /// which it kills the others into the exit code, and waits for ever for a host that is cut off. Asked
 /// to abort, as `MPI_Abort` would ask it, it does none of these.
 ///
 /// Returns at once under any other launcher, and otherwise only if `mpirun` takes no notice.
 pub fn hydra(rank_env: RankEnv, exit: Exit) {
-    let descriptor = env::var("PMI_FD").ok().and_then(|number| number.parse::<u16>().ok());
-    let Some(descriptor) = descriptor.filter(|_| rank_env.starter == Starter::Hydra) else {
-        return;
-    };
+    let Some(socket) = rank_env.pmi_socket() else { return };
     let_output_drain();
-    // SAFETY: mpirun opened this descriptor for the rank, and nothing in this process closes it.
-    let socket = unsafe { BorrowedFd::borrow_raw(descriptor.into()) };
     if SockRef::from(&socket)
         .send(format!("cmd=abort exitcode={}\n", exit as u8).as_bytes())
         .is_ok()

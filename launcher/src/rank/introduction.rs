@@ -1,6 +1,7 @@
 //! A worker that joins MPI only so that every launcher learns where rank 0's is.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use results::protocol::{Done, Event, Role};
@@ -17,6 +18,9 @@ use crate::worker_process::WorkerOutput;
 /// How long `MPI_Finalize` gets. Over a dead link it never ends.
 const LEAVING: Duration = Duration::from_secs(5);
 
+/// A worker that has sent no heartbeat for this long has stopped.
+const SILENCE: Duration = Duration::from_secs(2);
+
 /// The worker stays in MPI until [`Self::leave`]: some launchers end a job in which one dies.
 pub struct Introduction<'a> {
     pe: Pe<'a>,
@@ -24,6 +28,9 @@ pub struct Introduction<'a> {
     watch: Watch,
     /// On rank 0, each rank's host, where the MPI's launcher says.
     pub hosts: Vec<String>,
+    /// Rank 0's contact and the number of ranks, once MPI has brought them.
+    pub joined: Option<(String, u32)>,
+    last_beat: Arc<Mutex<Option<Instant>>>,
 }
 
 impl<'a> Introduction<'a> {
@@ -31,32 +38,41 @@ impl<'a> Introduction<'a> {
     pub fn start(rank_env: RankEnv, spec: &'a JobSpec, contact: String) -> Result<Self> {
         let inbox = Inbox::default();
         let sender = inbox.sender();
-        // Nobody reads them for as long as the run lasts.
-        let hear = move |output| {
-            if !matches!(output, WorkerOutput::Event(Event::Beat(_))) {
-                let _ = sender.send(output);
+        let last_beat = Arc::new(Mutex::new(None));
+        let beat = last_beat.clone();
+        let hear = move |output| match output {
+            // Nobody would read them for as long as the run lasts.
+            WorkerOutput::Event(Event::Beat(_)) => {
+                *beat.lock().expect("nothing panics under this lock") = Some(Instant::now());
             }
+            other => _ = sender.send(other),
         };
         let pe = Pe::start(rank_env, spec, Role::Introduce, contact, Done::default(), hear)?;
-        Ok(Self { pe, inbox, watch: Watch::new(rank_env.rank, spec.timeout), hosts: Vec::new() })
+        let watch = Watch::new(rank_env.rank, spec.timeout);
+        Ok(Self { pe, inbox, watch, hosts: Vec::new(), joined: None, last_beat })
     }
 
-    /// Rank 0's contact, and the number of ranks.
-    pub fn wait(&mut self, patience: Duration) -> Result<(String, u32), Ending> {
-        while self.inbox.now() < patience {
+    /// Until it has [joined](Self::joined), but no longer than `patience`.
+    pub fn wait(&mut self, patience: Duration) -> Result<(), Ending> {
+        let deadline = self.inbox.now() + patience;
+        while self.joined.is_none() && self.inbox.now() < deadline {
             Ending::interruption().map_or(Ok(()), Err)?;
             let Some(output) = self.inbox.receive() else { continue };
             match self.pe.interpret(output, &mut self.watch, Duration::ZERO) {
                 Meaning::Event(Event::Joined { contact, ranks, .. }) => {
-                    return Ok((contact, ranks));
+                    self.joined = Some((contact, ranks));
                 }
                 Meaning::Event(Event::Hosts(hosts)) => self.hosts = hosts,
                 Meaning::Update(Update::Fault(fault)) => return Err(fault.ending),
                 _ => {}
             }
         }
-        let seconds = patience.as_secs();
-        Err(Ending::Failed(format!("the ranks did not meet through MPI within {seconds} s")))
+        Ok(())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        let last_beat = self.last_beat.lock().expect("nothing panics under this lock");
+        last_beat.is_some_and(|time| time.elapsed() < SILENCE)
     }
 
     /// False if the worker had to be killed.

@@ -20,7 +20,7 @@ use crate::job_event::{Ending, JobEvent};
 use crate::job_spec::JobSpec;
 use crate::rank_env::RankEnv;
 use crate::rendezvous::CONNECT;
-use crate::trials::{Roster, agent};
+use crate::trials::agent;
 use crate::worker_process::{REAPING, WorkerOutput};
 
 /// How long a fault that may be only an effect waits for its cause to be reported.
@@ -30,7 +30,7 @@ enum Input {
     Own(WorkerOutput),
     Follower(u32, Heard),
     Salvaged(Event),
-    SalvageEnded(Result<()>),
+    SalvageEnded(Ending),
 }
 
 /// The followers, which stay until rank 0 has reported.
@@ -74,8 +74,8 @@ struct Leader<'a, Report> {
     fault: Option<(Fault, Duration)>,
     /// While the job is a survey of pairs that could go on after a hang.
     survey: Option<Survey>,
-    /// The hang after which it is going on.
-    outlived: Option<String>,
+    /// It has hung, and is going on.
+    is_salvaging: bool,
     inputs: Sender<Input>,
 }
 
@@ -94,7 +94,7 @@ pub fn lead(
         channel::listen(rank_env.one_host, hear).context("cannot listen for the other ranks")?;
     let mut leader = Leader {
         survey: Some(Survey::new(&done)),
-        outlived: None,
+        is_salvaging: false,
         inputs: inbox.sender(),
         pe: Pe::start(rank_env, spec, Role::Pe, contact, done, move |output| {
             drop(own.send(Input::Own(output)))
@@ -162,12 +162,8 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
                 Meaning::Nothing => {}
             },
             Input::Salvaged(event) => (self.report)(JobEvent::Worker(event)),
-            Input::SalvageEnded(outcome) => {
-                let hang = self.outlived.take().unwrap_or_default();
-                let ending = Ending::Failed(match outcome {
-                    Ok(()) => format!("{hang}; the survey went on pair by pair"),
-                    Err(error) => format!("{hang}; the survey could not go on, as {error:#}"),
-                });
+            Input::SalvageEnded(ending) => {
+                self.is_salvaging = false;
                 self.fault = Some((Fault { ending, is_cause: true }, now));
             }
             Input::Follower(rank, Heard::Connected(connection)) => {
@@ -217,21 +213,20 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
     }
 
     /// Has the launchers go on with a survey that has hung. `None` if they cannot.
-    fn salvage(&mut self) -> Option<()> {
+    fn salvage(&mut self, hang: String) -> Option<()> {
         let spec = self.pe.spec.clone();
         let ranks = self.followers.ranks;
         let is_under_way = self.watch.phase.is_none();
         let survey = self.survey.take().filter(|_| is_under_way)?;
-        survey.of_one_pair(&spec.request)?;
-        let (roster, contact) = Roster::listen(false, spec.timeout.max(salvage::PATIENCE)).ok()?;
+        let (roster, contact) = salvage::listen(&spec).ok()?;
         self.pe.process.pause();
         self.followers.tell(&Reply::Regroup(contact.clone()));
         agent::serve_beside(&contact, 0, &spec, false);
         let inputs = self.inputs.clone();
         thread::spawn(move || {
-            let report = |event| drop(inputs.send(Input::Salvaged(event)));
-            let outcome = survey.finish(roster, ranks, &spec.request, spec.timeout, report);
-            drop(inputs.send(Input::SalvageEnded(outcome)));
+            let report = &mut |event| drop(inputs.send(Input::Salvaged(event)));
+            let ending = salvage::after_hang(survey, roster, ranks, &spec, hang, report);
+            drop(inputs.send(Input::SalvageEnded(ending)));
         });
         Some(())
     }
@@ -240,7 +235,7 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
         if let Some(interruption) = Ending::interruption() {
             return Some(interruption);
         }
-        if self.outlived.is_some() {
+        if self.is_salvaging {
             return None;
         }
         if let Some((fault, since)) = &self.fault {
@@ -249,8 +244,8 @@ impl<Report: FnMut(JobEvent)> Leader<'_, Report> {
         let connected = |rank| rank == 0 || self.followers.connections.contains_key(&rank);
         if self.watch.running().any(connected) {
             let hang = self.watch.hang(now, Duration::ZERO)?;
-            self.outlived = self.salvage().map(|()| hang.clone());
-            return self.outlived.is_none().then_some(Ending::Failed(hang));
+            self.is_salvaging = self.salvage(hang.clone()).is_some();
+            return (!self.is_salvaging).then_some(Ending::Failed(hang));
         }
         self.followers.left_in_order =
             self.connect_deadline.is_none() || self.watch.running().next().is_none();

@@ -48,7 +48,9 @@ impl<'a> Pe<'a> {
         let RankEnv { rank, ranks, one_host, .. } = rank_env;
         let bind = spec.bind;
         let version = VERSION.into();
-        let job = Job { version, request, rank, ranks, one_host, bind, contact, done, role };
+        let local_rank = None;
+        let job =
+            Job { version, request, rank, ranks, one_host, bind, contact, done, role, local_rank };
         let process = WorkerProcess::start(spec.worker_command(), &job, hear)?;
         Ok(Self { rank_env, spec, process, exited: false, announced: None })
     }

@@ -13,6 +13,7 @@ use results::protocol::Event;
 use socket2::Socket;
 
 use super::messages::{HEARTBEAT, Hello, Order, Part, Seat, TrialNews, Update};
+use super::resident::Resident;
 use super::workers::Workers;
 use crate::clock::Inbox;
 use crate::exit::{self, Exit};
@@ -43,10 +44,22 @@ struct Agent<'a> {
     /// The peer may call before the coordinator's order has come.
     peer: Option<(u32, Socket)>,
     workers: Option<Workers>,
+    resident: Option<Resident>,
 }
 
 /// Serves the coordinator at `contact` to the end of the run, and gives the run's exit code.
 pub fn serve(contact: &str, rank: u32, spec: &JobSpec, one_host: bool) -> Result<Exit> {
+    serve_with(None, contact, rank, spec, one_host)
+}
+
+/// [`serve`], where trials may also be given to a `resident` worker.
+pub fn serve_with(
+    resident: Option<Resident>,
+    contact: &str,
+    rank: u32,
+    spec: &JobSpec,
+    one_host: bool,
+) -> Result<Exit> {
     let mut inbox = Inbox::default();
     let calls = inbox.sender();
     let hear = move |trial, socket| drop(calls.send(Input::Peer(trial, Some(socket))));
@@ -54,7 +67,8 @@ pub fn serve(contact: &str, rank: u32, spec: &JobSpec, one_host: bool) -> Result
     let socket = dial(contact, rank).ok_or(OutOfReach)?;
     let updates = converse(socket, inbox.sender())?;
     let inputs = inbox.sender();
-    let mut agent = Agent { spec, updates, inputs, waiting: None, peer: None, workers: None };
+    let mut agent =
+        Agent { spec, updates, inputs, waiting: None, peer: None, workers: None, resident };
     agent.send(Update::Hello(hello));
 
     let mut heard = Duration::ZERO;
@@ -132,17 +146,21 @@ impl Agent<'_> {
         let _ = self.updates.send(update);
     }
 
-    fn fail(&self, trial: u32, why: String) {
-        self.send(Update::Trial { trial, pe: 0, news: TrialNews::Fault(why) });
+    fn fail(&self, trial: u32, news: TrialNews) {
+        self.send(Update::Trial { trial, pe: 0, news });
     }
 
     fn obey(&mut self, order: Order) {
         match order {
             Order::Start { trial, part } => self.prepare(trial, part),
-            Order::Go => self.workers.iter().for_each(Workers::go),
+            Order::Go => match &self.workers {
+                Some(workers) => workers.go(),
+                None => self.resident.iter().for_each(Resident::go),
+            },
             Order::Stop => {
                 self.waiting = None;
                 self.workers = None;
+                self.resident.iter().for_each(Resident::stop);
             }
             Order::Alive | Order::Dismissed(_) => {}
         }
@@ -150,7 +168,9 @@ impl Agent<'_> {
 
     fn prepare(&mut self, trial: u32, part: Part) {
         match part.seat.clone() {
-            Seat::Alone | Seat::Several(_) => return self.start(trial, &part, None),
+            Seat::Alone | Seat::Several(_) | Seat::InMpi { .. } => {
+                return self.start(trial, &part, None);
+            }
             Seat::First => {}
             Seat::Second(contact) => {
                 let inputs = self.inputs.clone();
@@ -167,7 +187,7 @@ impl Agent<'_> {
         let is_newest = self.peer.as_ref().is_none_or(|(other, _)| *other < trial);
         match (self.waiting.take_if(|(awaited, _)| *awaited == trial), socket) {
             (Some((_, part)), Some(socket)) => self.start(trial, &part, Some(socket)),
-            (Some(_), None) => self.fail(trial, "no address took a TCP connection".into()),
+            (Some(_), None) => self.fail(trial, TrialNews::PeerOutOfReach),
             (None, Some(socket)) if is_newest => self.peer = Some((trial, socket)),
             (None, _) => {}
         }
@@ -181,9 +201,14 @@ impl Agent<'_> {
                 let _ = updates.send(Update::Trial { trial, pe, news });
             }
         };
-        match Workers::start(self.spec, part, peer, hear) {
-            Ok(workers) => self.workers = Some(workers),
-            Err(error) => self.fail(trial, format!("{error:#}")),
+        let started = match (&part.seat, &self.resident) {
+            (&Seat::InMpi { pe, ranks }, Some(resident)) => {
+                resident.begin(self.spec, part, ranks, Box::new(move |news| hear(pe, news)))
+            }
+            _ => Workers::start(self.spec, part, peer, hear).map(|all| self.workers = Some(all)),
+        };
+        if let Err(error) = started {
+            self.fail(trial, TrialNews::Fault(format!("{error:#}")));
         }
     }
 }

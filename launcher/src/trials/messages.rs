@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bench_defs::Request;
 use results::Key;
-use results::protocol::Event;
+use results::protocol::{Event, LocalRank};
 use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
@@ -39,6 +39,9 @@ pub struct Part {
     pub done: Vec<Key>,
     /// The coordinator is to get every event whole.
     pub wants_all: bool,
+    pub local_rank: Option<LocalRank>,
+    /// The two PEs of a pair are on one host.
+    pub one_host: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,6 +54,8 @@ pub enum Seat {
     First,
     /// PE 1, which calls this contact.
     Second(String),
+    /// The agent's resident worker, as this PE of these two ranks of its MPI job.
+    InMpi { pe: u32, ranks: [u32; 2] },
 }
 
 /// From an agent.
@@ -73,6 +78,8 @@ pub enum TrialNews {
     Event(Event),
     /// The PE could not start, or has died.
     Fault(String),
+    /// The other host did not take its call.
+    PeerOutOfReach,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use results::qualify::Host;
 use socket2::Socket;
 
@@ -39,7 +40,7 @@ pub struct Roster {
     inbox: Inbox<(u32, Heard)>,
     /// By rank.
     agents: BTreeMap<u32, Agent>,
-    /// For each host, the rank of the agent that acts for it.
+    /// For each host, the rank of the agent that acts for it. See [`Roster::treat_ranks_as_hosts`].
     acting: Vec<u32>,
     /// How long an agent may be silent.
     patience: Duration,
@@ -68,13 +69,8 @@ impl Roster {
     }
 
     /// Waits for the agents of `ranks`: for the first of them as long as `start`, and then until none
-    /// has come for a while, or `is_in_vain`. Gives the hosts.
-    pub fn call_the_roll(
-        &mut self,
-        ranks: u32,
-        start: Duration,
-        is_in_vain: impl Fn() -> bool,
-    ) -> Result<Vec<Host>> {
+    /// has come for a while, or `is_in_vain`.
+    pub fn wait_for(&mut self, ranks: u32, start: Duration, is_in_vain: impl Fn() -> bool) {
         let mut deadline = self.now() + start;
         while self.agents.len() < ranks as usize && self.now() < deadline {
             let before = self.agents.len();
@@ -85,21 +81,47 @@ impl Roster {
                 break;
             }
         }
-        let mut seen = HashSet::new();
-        let mut names: HashMap<&str, usize> = HashMap::new();
-        let mut hosts = Vec::new();
+    }
+
+    /// Admits those that come within `time`.
+    pub fn listen_for(&mut self, time: Duration) {
+        let deadline = self.now() + time;
+        while self.now() < deadline {
+            self.receive();
+        }
+    }
+
+    /// The hosts of those that have joined. From now on a host is its index among these.
+    pub fn call_the_roll(&mut self) -> Result<Vec<Host>> {
+        let hosts = self.hosts_by_rank()?.into_iter().unique_by(|(_, host)| host.name.clone());
+        let (acting, hosts) = hosts.unzip();
+        self.acting = acting;
+        Ok(hosts)
+    }
+
+    /// In place of [`Self::call_the_roll`]: from now on each rank acts for itself. Gives the name of
+    /// each one's host, if it has joined.
+    pub fn treat_ranks_as_hosts(&mut self, ranks: u32) -> Result<Vec<Option<String>>> {
+        let mut hosts = self.hosts_by_rank()?;
+        self.acting = (0..ranks).collect();
+        Ok((0..ranks).map(|rank| Some(hosts.remove(&rank)?.name)).collect())
+    }
+
+    /// A host whose name is taken gets its first rank after that.
+    fn hosts_by_rank(&self) -> Result<BTreeMap<u32, Host>> {
+        let mut taken = HashSet::new();
+        let mut names = HashMap::new();
+        let mut hosts = BTreeMap::new();
         for (&rank, Agent { hello, .. }) in &self.agents {
             let Hello { version, name, boot_id, switch, .. } = hello;
             ensure!(
                 version == VERSION,
                 "{name} has linkgauge {version}, and this one is {VERSION}"
             );
-            if seen.insert((name, boot_id)) {
-                let namesakes = names.entry(name).and_modify(|count| *count += 1).or_default();
-                let name = if *namesakes == 0 { name.clone() } else { format!("{name}#{rank}") };
-                hosts.push(Host { name, switch: switch.clone() });
-                self.acting.push(rank);
-            }
+            let unique =
+                || if taken.insert(name) { name.clone() } else { format!("{name}#{rank}") };
+            let name = names.entry((name, boot_id)).or_insert_with(unique).clone();
+            hosts.insert(rank, Host { name, switch: switch.clone() });
         }
         Ok(hosts)
     }

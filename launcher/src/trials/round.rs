@@ -24,8 +24,16 @@ pub struct Rules {
     pub timeout: Duration,
     /// Every point begins in all trials at once.
     pub in_step: bool,
-    /// A trial ends at its first failure.
-    pub gives_up: bool,
+    pub until: Until,
+}
+
+/// How far a trial goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    /// Its transport has opened.
+    Begun,
+    FirstFailure,
+    Finished,
 }
 
 /// What came of a trial.
@@ -52,8 +60,10 @@ pub enum End {
     /// It has done all, or got as far as a point that has no value.
     Finished,
     Refused(String),
-    /// A worker died or stalled.
+    /// A worker died.
     Failed(String),
+    /// The two hosts could not reach each other, or the work made no progress.
+    Stalled(String),
 }
 
 impl Log {
@@ -72,6 +82,8 @@ struct Running {
     is_ready: bool,
     /// By PE, its last heartbeat.
     beats: HashMap<u32, Beat>,
+    /// How many of its hosts have yet to finish.
+    unfinished: usize,
 }
 
 pub fn run(roster: &mut Roster, plans: Vec<Plan>, rules: Rules) -> Vec<Log> {
@@ -79,12 +91,18 @@ pub fn run(roster: &mut Roster, plans: Vec<Plan>, rules: Rules) -> Vec<Log> {
     let mut running = HashMap::new();
     for (index, plan) in plans.into_iter().enumerate() {
         let trial = roster.next_trial();
-        let hosts = plan.iter().map(|(host, _)| *host).collect();
+        let hosts = Vec::from_iter(plan.iter().map(|(host, _)| *host));
         plan.into_iter().for_each(|(host, part)| roster.send(host, &Order::Start { trial, part }));
-        let deadline = roster.now() + STARTING;
-        let beats = HashMap::new();
-        let log = Log::default();
-        running.insert(trial, Running { index, hosts, log, deadline, is_ready: false, beats });
+        let one = Running {
+            index,
+            unfinished: hosts.len(),
+            hosts,
+            log: Log::default(),
+            deadline: roster.now() + STARTING,
+            is_ready: false,
+            beats: HashMap::new(),
+        };
+        running.insert(trial, one);
     }
     let mut next_look = Duration::ZERO;
     while !running.is_empty() {
@@ -115,7 +133,8 @@ pub fn run(roster: &mut Roster, plans: Vec<Plan>, rules: Rules) -> Vec<Log> {
     }
     // The signal that ends a run reaches its workers too, which is no fault of their hosts.
     if roster.is_stopped() {
-        let failed = logs.iter_mut().filter(|log| matches!(log.end, End::Failed(_)));
+        let failed =
+            logs.iter_mut().filter(|log| matches!(log.end, End::Failed(_) | End::Stalled(_)));
         failed.for_each(|log| log.end = End::Void);
     }
     logs
@@ -127,6 +146,9 @@ impl Running {
         let event = match news {
             TrialNews::Event(event) => event,
             TrialNews::Fault(why) => return Some(End::Failed(why)),
+            TrialNews::PeerOutOfReach => {
+                return Some(End::Stalled("no address took a TCP connection".into()));
+            }
         };
         match event {
             Event::Beat(beat) => {
@@ -139,6 +161,7 @@ impl Running {
             Event::Begin(_) => {
                 self.log.has_begun = true;
                 self.is_ready = true;
+                return (rules.until == Until::Begun).then_some(End::Finished);
             }
             Event::Point(point) => {
                 let Record::Point(point) = Record::Point(point).without_secrets() else {
@@ -148,7 +171,7 @@ impl Running {
                 let is_in_vain =
                     point.status == Status::Failed || (step == 0 && point.status != Status::Ok);
                 self.log.points.push((step, *point));
-                return (rules.gives_up && is_in_vain).then_some(End::Finished);
+                return (rules.until != Until::Finished && is_in_vain).then_some(End::Finished);
             }
             Event::Sent(packets) => {
                 self.log.sent.get_mut(pe as usize).into_iter().for_each(|all| all.push(packets));
@@ -158,7 +181,10 @@ impl Running {
             Event::Warning(_) | Event::Note(_) | Event::Dropped(_) => self.log.remarks.push(event),
             Event::Refused { text } => return Some(End::Refused(text)),
             Event::Broken { text } => return Some(End::Failed(text)),
-            Event::Finished if pe == 0 => return Some(End::Finished),
+            Event::Finished if (pe as usize) < self.hosts.len() => {
+                self.unfinished -= 1;
+                return (self.unfinished == 0).then_some(End::Finished);
+            }
             _ => {}
         }
         None
@@ -173,6 +199,6 @@ impl Running {
         let late = roster.now().saturating_sub(self.deadline).as_secs_f64();
         let announced = self.beats.values().map(|beat| beat.expected_seconds).fold(0.0, f64::max);
         let is_overdue = !self.is_ready && late > announced;
-        is_overdue.then(|| End::Failed(format!("no progress for {seconds} s")))
+        is_overdue.then(|| End::Stalled(format!("no progress for {seconds} s")))
     }
 }

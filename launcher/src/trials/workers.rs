@@ -5,9 +5,9 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use itertools::Itertools;
-use results::protocol::{EXIT_REFUSED, Job, Role};
+use results::protocol::{Done, EXIT_REFUSED, Job, Role};
 use socket2::{Domain, Socket, Type};
 
 use super::messages::{Part, Seat, TrialNews};
@@ -27,24 +27,24 @@ impl Workers {
         peer: Option<Socket>,
         hear: impl Fn(u32, TrialNews) + Clone + Send + 'static,
     ) -> Result<Self> {
-        let one_host = peer.is_none();
+        let one_host = peer.is_none() || part.one_host;
         let pes = match part.seat {
             Seat::Alone | Seat::First => vec![(0, Vec::from_iter(peer))],
             Seat::Second(_) => vec![(1, Vec::from_iter(peer))],
             Seat::Several(count) => (0..).zip(mesh(count as usize)?).collect(),
+            Seat::InMpi { .. } => bail!("this job has no MPI"),
         };
         let mut workers = Self(Vec::new());
         for (rank, sockets) in pes {
             sockets.iter().try_for_each(|socket| socket.set_nonblocking(true))?;
             let descriptors = sockets.iter().map(Socket::as_raw_fd).collect_vec();
-            let mut job =
-                Job { version: VERSION.into(), rank, one_host, bind: spec.bind, ..Job::default() };
-            job.role = Role::Examine;
-            if let [first, further @ ..] = &part.steps[..] {
-                job.request = first.clone();
-                job.role = Role::Trial { sockets: descriptors.clone(), further: further.into() };
-            }
-            job.done.points.clone_from(&part.done);
+            let role = match &part.steps[..] {
+                [] => Role::Examine,
+                [_, rest @ ..] => {
+                    Role::Trial { sockets: descriptors.clone(), further: rest.into() }
+                }
+            };
+            let job = Job { rank, one_host, role, ..job_of(spec, part) };
             let mut command = spec.worker_command();
             command.envs(&part.variables);
             bequeath(&mut command, descriptors);
@@ -64,6 +64,18 @@ impl Workers {
 impl Drop for Workers {
     fn drop(&mut self) {
         self.0.iter().for_each(WorkerProcess::kill);
+    }
+}
+
+/// As far as it is the same for every seat.
+pub fn job_of(spec: &JobSpec, part: &Part) -> Job {
+    Job {
+        version: VERSION.into(),
+        request: part.steps.first().cloned().unwrap_or_default(),
+        bind: spec.bind,
+        done: Done { points: part.done.clone(), ..Done::default() },
+        local_rank: part.local_rank,
+        ..Job::default()
     }
 }
 
@@ -89,7 +101,7 @@ fn bequeath(command: &mut Command, descriptors: Vec<RawFd>) {
     }
 }
 
-fn news(output: WorkerOutput) -> Option<TrialNews> {
+pub fn news(output: WorkerOutput) -> Option<TrialNews> {
     let fault = match output {
         WorkerOutput::Event(event) => return Some(TrialNews::Event(event)),
         WorkerOutput::Unreadable => format!("the worker is not one of linkgauge {VERSION}"),

@@ -106,7 +106,8 @@ on_both_mpis! {
         let is_ours = |pid: &u32| ["linkgauge", "mpirun"].iter().any(|name| named(pid).starts_with(name));
         linkgauge_tests::wait_until("the end", || (!job.processes().iter().any(is_ours)).then_some(()));
         job.processes().into_iter().for_each(|pid| _ = job.signal(pid, libc::SIGKILL));
-        let ended = job.finish().exits(1).says("waited for rank 1 (silent");
+        let ended = job.finish().exits(1).says("on the link between host1 and host2");
+        assert!(!ended.stderr.contains("waited for rank 1"), "{ended}");
         assert!(points(&ended.json(), "ok").len() >= 3);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use linkgauge_tests::{Execute, Finished, Hosts, Running, on_both_mpis, share_cores, wait_until};
+use linkgauge_tests::{Execute, Hosts, Running, on_both_mpis, share_cores, wait_until};
 
 use super::{ANY_SPEED, assert_fails, bed, finish, qualify};
 
@@ -81,38 +81,4 @@ fn a_host_that_is_killed_under_mpirun_is_named() {
     let ended = running.finish_within(Duration::from_secs(120));
     assert!(!ended.status.success(), "{ended}");
     assert_fails(&ended.json(), &["unreachable-host host3"], &["host3"]);
-}
-
-#[test]
-fn run_outlives_a_dead_link_that_was_there_from_the_start() {
-    let _shared = share_cores();
-    let Some((mpi, hosts)) = bed(3) else { return };
-    hosts.cut_between(2, 3, 0);
-    let arguments = "run put-lat -b 8 -e 16 --pairs all --timeout 3 --format json";
-    assert_only_the_dead_pair_failed(finish(&mut hosts.mpirun(mpi, "", arguments)), 2);
-}
-
-#[test]
-fn run_outlives_a_link_that_dies_under_way() {
-    let _shared = share_cores();
-    let Some((mpi, hosts)) = bed(3) else { return };
-    let arguments = "run put-bw -b 256K -e 256K -n 8 -w 0 --pairs all --concurrent --timeout 3 \
-                     --transport ucx --format json";
-    let running = hosts.mpirun(mpi, "", arguments).start();
-    wait_until("a point", || running.stderr().contains("put-bw").then_some(()));
-    hosts.cut_between(2, 3, 0);
-    assert_only_the_dead_pair_failed(running.finish_within(Duration::from_secs(120)), 1);
-}
-
-/// Of three hosts, with `sizes` points for each pair.
-#[track_caller]
-fn assert_only_the_dead_pair_failed(ended: Finished, sizes: usize) {
-    let report = ended.exits(1).says("went on pair by pair").json();
-    let points = report["points"].as_array().unwrap();
-    assert_eq!((points.len(), &report["complete"]), (6 * sizes, &true.into()), "{report}");
-    for point in points {
-        let is_dead = point["origin"] != 0 && point["target"] != 0;
-        assert_eq!(point["status"], if is_dead { "failed" } else { "ok" }, "{point}");
-    }
-    assert_eq!(report["run"]["pes"][2]["host"], "host3");
 }

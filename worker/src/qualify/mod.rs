@@ -6,8 +6,10 @@ mod examine;
 mod gpus;
 mod introduce;
 mod pmix;
+mod resident;
 mod trial;
 
 pub use self::examine::examine;
-pub use self::introduce::introduce;
+pub use self::introduce::{Lookout, introduce};
+pub use self::resident::reside;
 pub use self::trial::trial;

@@ -33,9 +33,13 @@ pub fn bind(world: &Comm, hosts: &[u32], gpu: Option<&Device>, settings: &[Strin
     }
     let gpu_nodes: Vec<_> = neighbours.iter().map(|&other| all[other].1).collect();
     let nics = if neighbours.len() < hosts.len() { nics::all() } else { Vec::new() };
-    let cores = cores(&allowed);
-    let wishes = wishes(&cores, &gpu_nodes, &nic_nodes(&nics, settings));
-    let own = neighbours.partition_point(|&other| other < rank);
+    take_share(neighbours.partition_point(|&other| other < rank), &gpu_nodes, &nics, settings);
+}
+
+/// `gpu_nodes` has an entry for each PE of this host, and `own` is this one's index there.
+pub fn take_share(own: usize, gpu_nodes: &[Option<u32>], nics: &[Nic], settings: &[String]) {
+    let cores = cores(&host::allowed_cpus());
+    let wishes = wishes(&cores, gpu_nodes, &nic_nodes(nics, settings));
     confine(&shares(&cores, &wishes)[own]);
 }
 

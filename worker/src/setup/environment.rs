@@ -90,6 +90,7 @@ const PLACEMENT: &[&str] =
     &["CUDA_VISIBLE_DEVICES", "OMPI_MCA_cpu_type", "OMPI_MCA_mpi_oversubscribe", "SLURM_"];
 
 /// This process's recorded variables. Their values leave it only as settings or as hashes.
+#[derive(Clone)]
 pub struct Environment(BTreeMap<String, String>);
 
 /// A hash of each variable's value, by which ranks compare even those that are withheld.

@@ -1,0 +1,163 @@
+//! `qualify` as the ranks of a job that the user has started.
+//!
+//! MPI passes rank 0's contact round. One host that hangs keeps `MPI_Init` from ending anywhere, and
+//! then a [`Notice`] does it.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::args::Args;
+use super::coordinator::Coordinator;
+use super::notice::Notice;
+use super::roll::{Expected, Roll};
+use crate::allocation::Allocation;
+use crate::exit::{self, Exit, Usage};
+use crate::job_event::Ending;
+use crate::job_spec::JobSpec;
+use crate::rank::{self, Introduction, abort};
+use crate::rank_env::{RankEnv, Starter};
+use crate::trials::{Roster, agent};
+use crate::worker::PATIENCE;
+use crate::{signals, srun};
+
+/// How long a rank that has no contact with the coordinator stays, besides the time of `--for`. Its
+/// exit would end the job of the others.
+const STAYING: Duration = Duration::from_secs(600);
+/// How long MPI gets before the notice is used.
+const MPI_ALONE: Duration = Duration::from_secs(8);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+/// A rank gets so many time-outs to start.
+const STARTING_TIMEOUTS: u32 = 12;
+
+pub fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
+    let coordinator = Coordinator::new(args);
+    let (mut roster, contact) = args.listen(rank_env.one_host)?;
+    let mut introduction = Introduction::start(rank_env, spec, contact.clone())?;
+    let roll = match introduction.wait(MPI_ALONE) {
+        Ok(()) => {
+            agent::serve_beside(&contact, 0, spec, rank_env.one_host);
+            gather(args, rank_env, &contact, &mut roster, &mut introduction)
+        }
+        Err(ending) => without_a_job(ending),
+    };
+    let is_whole = roll.as_ref().is_ok_and(Roll::is_whole);
+    let some_hang = roll.as_ref().is_ok_and(Roll::lacks_ranks);
+    let exit = exit::conclude(coordinator.and_then(|coordinator| match roll {
+        Ok(roll) => coordinator.conduct(&mut roster, &roll),
+        Err(error) => {
+            coordinator.withdraw();
+            bail!(error)
+        }
+    }));
+    let all_heard = roster.dismiss(exit);
+    if !(is_whole && all_heard && introduction.leave()) {
+        abort::hydra(rank_env, exit);
+    }
+    if !all_heard {
+        abort::open_mpi(rank_env);
+    }
+    if some_hang {
+        abort::srun(rank_env);
+    }
+    Ok(exit)
+}
+
+fn without_a_job(ending: Ending) -> Result<Roll> {
+    match ending {
+        Ending::Refused(why) => bail!(Usage(why)),
+        ending => Ok(Roll::of_no_job(ending.fault())),
+    }
+}
+
+fn gather(
+    args: &Args,
+    rank_env: RankEnv,
+    contact: &str,
+    roster: &mut Roster,
+    introduction: &mut Introduction,
+) -> Result<Roll> {
+    let starting = (STARTING_TIMEOUTS * args.timeout).saturating_sub(MPI_ALONE);
+    if introduction.joined.is_none() {
+        let start = Instant::now();
+        let _posted = Notice::of_job(rank_env).and_then(|notice| notice.post(contact));
+        while introduction.joined.is_none() && start.elapsed() < starting {
+            if let Err(ending) = introduction.wait(BETWEEN_LOOKS) {
+                return without_a_job(ending);
+            }
+            // Those that have come must hear that rank 0 is alive.
+            roster.listen_for(BETWEEN_LOOKS);
+        }
+    }
+    let ranks = introduction.joined.as_ref().map(|&(_, ranks)| ranks);
+    let seconds = (MPI_ALONE + starting).as_secs();
+    let mpi_fault = ranks.is_none().then(|| format!("MPI_Init did not end within {seconds} s"));
+    if let Some(ranks) = ranks {
+        roster.wait_for(ranks, PATIENCE, || false);
+    }
+    let Some(ranks) = ranks.or(rank_env.ranks) else { return Ok(Roll::of_no_job(mpi_fault)) };
+    let expected = expected(rank_env, ranks, introduction.hosts.clone());
+    let mut roll = Roll::take(roster, ranks, &expected)?;
+    roll.mpi_fault = mpi_fault;
+    Ok(roll)
+}
+
+fn expected(rank_env: RankEnv, ranks: u32, by_rank: Vec<String>) -> Expected {
+    if rank_env.starter == Starter::Srun {
+        return Expected::InAll(srun::hosts_in("SLURM_STEP_NODELIST"));
+    }
+    // A job with another number of ranks may leave some of its allocation out.
+    let allocation = Allocation::read(&|name| std::env::var(name).ok());
+    match allocation.filter(|given| by_rank.is_empty() && given.hosts == ranks) {
+        Some(given) => Expected::of(given),
+        None => Expected::ByRank(by_rank),
+    }
+}
+
+pub fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
+    signals::catch();
+    let start = Instant::now();
+    let staying = STAYING + args.burn_in.unwrap_or_default();
+    let mut introduction = Introduction::start(rank_env, spec, String::new())?;
+    let notice = Notice::of_job(rank_env);
+    let mut unreachable = None;
+    let mut wait = MPI_ALONE;
+    while start.elapsed() < staying {
+        match introduction.wait(wait) {
+            Ok(()) => wait = BETWEEN_LOOKS,
+            // Rank 0 finds the same mismatch, and a non-zero exit here would kill it before it says so.
+            Err(Ending::Refused(_) | Ending::Interrupted(_)) => return Ok(Exit::Success),
+            Err(ending) => {
+                rank::complain(ending);
+                break;
+            }
+        }
+        // A host whose worker has stopped stays away, so that it is named.
+        let posted = || notice.as_ref().filter(|_| introduction.is_alive())?.read();
+        let contact = introduction.joined.clone().map(|(contact, _)| contact).or_else(posted);
+        let Some(contact) = contact.filter(|contact| unreachable.as_ref() != Some(contact)) else {
+            if signals::received().is_some() {
+                break;
+            }
+            thread::sleep(Duration::from_millis(100));
+            continue;
+        };
+        match agent::serve(&contact, rank_env.rank, spec, rank_env.one_host) {
+            Ok(exit) => {
+                introduction.leave();
+                return Ok(exit);
+            }
+            Err(error) => {
+                let has_never_joined = error.is::<agent::OutOfReach>();
+                exit::conclude(Err(error));
+                if !has_never_joined {
+                    break;
+                }
+                // An earlier job may have left the notice.
+                unreachable = Some(contact);
+            }
+        }
+    }
+    Ok(Exit::Undecided)
+}
