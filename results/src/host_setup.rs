@@ -176,6 +176,7 @@ impl Nic {
 impl Card {
     pub const KIND: &str = "GPU";
     pub const UP: &str = "up";
+    pub const OFF_THE_BUS: &str = "off the bus";
 
     pub fn device(&self) -> Device<'_> {
         Device {

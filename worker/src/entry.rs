@@ -36,9 +36,14 @@ fn work(registry: &Registry) -> Result<u8> {
     match job.role {
         Role::Examine => return Ok(qualify::examine()),
         Role::Trial { .. } => return Ok(qualify::trial(job, registry, environment)),
-        // By default UCX blocks for minutes on a connection to a host that drops packets.
-        Role::Introduce => _ = setup::environment::set_default("UCX_TCP_CONN_NB", "y"),
+        Role::Introduce => {}
         Role::Pe | Role::Resident | Role::Pair(_) => transport::mpi::osc::prepare(&job),
+    }
+    let catalogue = registry.catalogue();
+    let is_survey = !job.one_host && job.request.is_survey(&catalogue);
+    if is_survey || job.role == Role::Introduce {
+        // By default UCX blocks for minutes on a connection to a host that drops packets.
+        setup::environment::set_default("UCX_TCP_CONN_NB", "y");
     }
 
     // Asking for more than FUNNELED breaks or slows Open MPI's windows.
@@ -61,8 +66,6 @@ fn work(registry: &Registry) -> Result<u8> {
         0
     } else {
         let rank = world.rank();
-        let catalogue = registry.catalogue();
-        let is_survey = !job.one_host && job.request.is_survey(&catalogue);
         contact::pass_round(&universe.world(), job.contact.clone(), is_survey);
         let session = Session::join(world, job, catalogue, environment);
         let outcome = session.and_then(|mut session| match session.request.doctor {

@@ -28,6 +28,8 @@ const STAYING: Duration = Duration::from_secs(600);
 /// How long MPI gets before the notice is used.
 const MPI_ALONE: Duration = Duration::from_secs(8);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+/// How long the notice stays for ranks that MPI has started and not reached.
+const LAST_CALL: Duration = Duration::from_secs(4);
 /// A rank gets so many time-outs to start.
 const STARTING_TIMEOUTS: u32 = 12;
 
@@ -71,6 +73,7 @@ fn without_a_job(ending: Ending) -> Result<Roll> {
     }
 }
 
+/// Waits for MPI and for the ranks, and posts the notice where MPI does not do its part.
 fn gather(
     args: &Args,
     rank_env: RankEnv,
@@ -78,11 +81,12 @@ fn gather(
     roster: &mut Roster,
     introduction: &mut Introduction,
 ) -> Result<Roll> {
-    let starting = (STARTING_TIMEOUTS * args.timeout).saturating_sub(MPI_ALONE);
+    let post = || Notice::of_job(rank_env).and_then(|notice| notice.post(contact));
+    let starting = (STARTING_TIMEOUTS * args.timeout).max(2 * MPI_ALONE);
     if introduction.joined.is_none() {
-        let start = Instant::now();
-        let _posted = Notice::of_job(rank_env).and_then(|notice| notice.post(contact));
-        while introduction.joined.is_none() && start.elapsed() < starting {
+        let deadline = Instant::now() + (starting - MPI_ALONE);
+        let _posted = post();
+        while introduction.joined.is_none() && Instant::now() < deadline {
             if let Err(ending) = introduction.wait(BETWEEN_LOOKS) {
                 return without_a_job(ending);
             }
@@ -90,17 +94,20 @@ fn gather(
             roster.listen_for(BETWEEN_LOOKS);
         }
     }
-    let ranks = introduction.joined.as_ref().map(|&(_, ranks)| ranks);
-    let seconds = (MPI_ALONE + starting).as_secs();
-    let mpi_fault = ranks.is_none().then(|| format!("MPI_Init did not end within {seconds} s"));
-    if let Some(ranks) = ranks {
-        roster.wait_for(ranks, PATIENCE, || false);
+    let Some((_, ranks)) = introduction.joined else {
+        let fault = Some(format!("MPI_Init did not end within {} s", starting.as_secs()));
+        let Some(ranks) = rank_env.ranks else { return Ok(Roll::of_no_job(fault)) };
+        let expected = expected(rank_env, ranks, introduction.hosts.clone());
+        return Ok(Roll::take(roster, ranks, &expected)?.without_mpi(fault));
+    };
+    roster.wait_for(ranks, PATIENCE, || false);
+    let unreached = roster.absent(ranks);
+    if !unreached.is_empty() {
+        let _posted = post();
+        roster.wait_for(ranks, LAST_CALL, || false);
     }
-    let Some(ranks) = ranks.or(rank_env.ranks) else { return Ok(Roll::of_no_job(mpi_fault)) };
-    let expected = expected(rank_env, ranks, introduction.hosts.clone());
-    let mut roll = Roll::take(roster, ranks, &expected)?;
-    roll.mpi_fault = mpi_fault;
-    Ok(roll)
+    let roll = Roll::take(roster, ranks, &expected(rank_env, ranks, introduction.hosts.clone()))?;
+    Ok(roll.unreached_by_mpi(roster.names_of(&unreached)?))
 }
 
 fn expected(rank_env: RankEnv, ranks: u32, by_rank: Vec<String>) -> Expected {
@@ -127,7 +134,8 @@ pub fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
         match introduction.wait(wait) {
             Ok(()) => wait = BETWEEN_LOOKS,
             // Rank 0 finds the same mismatch, and a non-zero exit here would kill it before it says so.
-            Err(Ending::Refused(_) | Ending::Interrupted(_)) => return Ok(Exit::Success),
+            Err(Ending::Refused(_)) => return Ok(Exit::Success),
+            Err(_) if signals::received().is_some() => return Ok(Exit::Success),
             Err(ending) => {
                 rank::complain(ending);
                 break;

@@ -30,7 +30,9 @@ pub struct Roll {
     /// What kept the job from starting.
     fault: Option<String>,
     /// Why MPI did not start, if the hosts have met without it.
-    pub mpi_fault: Option<String>,
+    mpi_fault: Option<String>,
+    /// Those that had to join without MPI, although that had started.
+    unreached_by_mpi: Vec<String>,
 }
 
 impl Roll {
@@ -43,15 +45,25 @@ impl Roll {
             true => Some("the run was ended before all hosts had joined".into()),
             false => hosts.is_empty().then(|| "no host joined".into()),
         };
-        Ok(Self { hosts, absent_hosts, absent_ranks, fault, mpi_fault: None })
+        Ok(Self { hosts, absent_hosts, absent_ranks, fault, ..Self::default() })
     }
 
     pub fn of_no_job(fault: Option<String>) -> Self {
         Self { fault, ..Self::default() }
     }
 
+    pub fn without_mpi(self, mpi_fault: Option<String>) -> Self {
+        Self { mpi_fault, ..self }
+    }
+
+    pub fn unreached_by_mpi(self, unreached_by_mpi: Vec<String>) -> Self {
+        Self { unreached_by_mpi, ..self }
+    }
+
+    /// Every rank has joined through MPI.
     pub fn is_whole(&self) -> bool {
-        self.fault.is_none() && self.mpi_fault.is_none() && self.absent_ranks.is_empty()
+        let has_a_fault = self.fault.is_some() || self.mpi_fault.is_some();
+        !has_a_fault && !self.lacks_ranks() && self.unreached_by_mpi.is_empty()
     }
 
     pub fn lacks_ranks(&self) -> bool {
@@ -59,6 +71,11 @@ impl Roll {
     }
 
     pub fn judge(&self, judged: &mut Judged) {
+        if !self.unreached_by_mpi.is_empty() {
+            let names = text::some_of(&self.unreached_by_mpi, 8);
+            let text = format!("Why MPI's messages did not reach {names}.");
+            judged.gap(text, self.unreached_by_mpi.clone());
+        }
         let absent = self.absent_hosts.clone();
         let who = match absent[..] {
             [] => format!("The host of rank {}", text::some_of(&self.absent_ranks, 8)),

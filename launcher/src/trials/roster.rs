@@ -107,6 +107,12 @@ impl Roster {
         Ok((0..ranks).map(|rank| Some(hosts.remove(&rank)?.name)).collect())
     }
 
+    /// The hosts of those of `ranks` that have joined.
+    pub fn names_of(&self, ranks: &[u32]) -> Result<Vec<String>> {
+        let mut hosts = self.hosts_by_rank()?;
+        Ok(ranks.iter().filter_map(|rank| Some(hosts.remove(rank)?.name)).unique().collect())
+    }
+
     /// A host whose name is taken gets its first rank after that.
     fn hosts_by_rank(&self) -> Result<BTreeMap<u32, Host>> {
         let mut taken = HashSet::new();

@@ -6,6 +6,7 @@ use bench_defs::local::host_copy::{Allocator, Method};
 use bench_defs::local::prefetch::Location;
 use itertools::Itertools;
 
+use super::cards;
 use super::cluster::{Cluster, GpuWork, Host};
 use super::judged::Judged;
 use super::words::NAMED;
@@ -56,7 +57,8 @@ pub fn judge(
     judged: &mut Judged,
 ) {
     let name = |host: u32| hosts[host as usize].name.clone();
-    let mut gaps = unseen(healths, judged);
+    let mut gaps = cards::unseen(healths, judged);
+    gaps.extend(cards::out_of_order(hosts, healths, judged));
     let by_host = healths.iter().filter_map(|(&host, own)| Some((host, own.gpus.as_deref().ok()?)));
     let mut gpus = Gpus { by_host: by_host.collect(), best: HashMap::new(), tolerance };
     let all = gpus.measure_and_confirm(cluster);
@@ -81,32 +83,22 @@ pub fn judge(
     gpus.cover(&all, judged);
 }
 
-/// By host, why GPUs that it should show the job are not there. A job that has as many of every
-/// host's was given no more.
-fn unseen(healths: &BTreeMap<u32, Health>, judged: &mut Judged) -> Vec<(u32, String)> {
-    let seen = |health: &Health| health.gpus.as_ref().map_or(0, Vec::len);
-    let most = healths.values().map(seen).max().unwrap_or(0);
-    let installed = healths.values().map(|health| health.setup.gpus.len()).max().unwrap_or(0);
-    if (1..installed).contains(&most) {
-        judged
-            .limits
-            .push(format!("All but {most} of a host's {installed} GPUs: the job has no more."));
-    }
-    let why = |health: &Health| match &health.gpus {
-        Err(why) if !health.setup.gpus.is_empty() => Some(format!("the GPUs: {why}")),
-        Ok(own) if own.len() < most.min(health.setup.gpus.len()) => {
-            Some(format!("some GPUs: the job sees {}, and on other hosts {most}", own.len()))
-        }
-        _ => None,
-    };
-    healths.iter().filter_map(|(&host, health)| Some((host, why(health)?))).collect()
-}
-
 fn title(work: GpuWork) -> &'static str {
     match work {
         GpuWork::Copies(_) => "copies between host and GPU",
         GpuWork::Routes(_) => "puts between GPUs",
         GpuWork::Collective(_) => "all-reduce within the host",
+    }
+}
+
+/// An earlier attempt's trouble, which the last did not have. It rules out a pass, and blames no one.
+fn lapse(point: &Point) -> Point {
+    match point.status {
+        Status::Failed => {
+            let why = point.reason.as_deref().unwrap_or_default();
+            Point::default().waived(format!("it failed, and then worked ({why})"))
+        }
+        _ => point.clone(),
     }
 }
 
@@ -141,12 +133,13 @@ impl Gpus<'_> {
         for _ in 1..ATTEMPTS {
             let doubtful = all.extract_if(.., |done| self.is_doubtful(done)).collect_vec();
             let again = self.measure(cluster, doubtful.iter().map(|d| (d.host, d.work)).collect());
-            let mut earlier: HashMap<_, _> =
-                doubtful.into_iter().map(|done| ((done.host, done.work), done.figures)).collect();
+            let earlier: HashMap<_, _> =
+                doubtful.into_iter().map(|done| ((done.host, done.work), done)).collect();
             for mut done in again {
-                let earlier = earlier.remove(&(done.host, done.work)).unwrap_or_default();
+                let earlier = &earlier[&(done.host, done.work)];
+                done.trouble = done.trouble.or_else(|| earlier.trouble.as_ref().map(lapse));
                 for figure in &mut done.figures {
-                    let same = earlier.iter().filter(|other| other.work == figure.work);
+                    let same = earlier.figures.iter().filter(|other| other.work == figure.work);
                     figure.value = same.fold(figure.value, |best, other| best.max(other.value));
                 }
                 all.push(done);

@@ -15,6 +15,8 @@ pub struct Judged {
     /// What no such run can judge.
     pub limits: Vec<String>,
     pub unjudged_hosts: BTreeSet<String>,
+    /// The hosts of each pair that failed, and worked at another time.
+    pub lapses: Vec<[String; 2]>,
     /// Some GPU or rail has given a rate.
     pub has_measured: bool,
     pub rails: Vec<RailSummary>,

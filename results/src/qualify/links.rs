@@ -27,8 +27,6 @@ pub struct Links {
     pub confirmed: Vec<BadLink>,
     /// Those that did badly twice, but not alone.
     pub unconfirmed: Vec<BadLink>,
-    /// Those that failed once, and then worked.
-    pub recovered: Vec<BadLink>,
 }
 
 impl BadLink {
@@ -114,9 +112,9 @@ fn measure_again(
             match ledger.shows(link.symptom, &ledger.trials[trial], link.ends[0]) {
                 _ if fault == Some(FaultKind::WrongData) => links.confirmed.push(failed),
                 Some(true) => still_bad.push(BadLink { trial, ..link }),
-                Some(false) if link.symptom == Symptom::Fault => links.recovered.push(link),
                 Some(false) => {}
-                None => still_bad.push(failed),
+                None if fault.is_some() => still_bad.push(failed),
+                None => links.unconfirmed.push(link),
             }
         }
     }

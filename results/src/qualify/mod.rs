@@ -5,12 +5,14 @@
 //! the error counters. A [`Tally`] turns one or more passes into the verdict.
 
 mod bottleneck;
+mod cards;
 mod cluster;
 mod confirm;
 mod counters;
 mod cuts;
 mod gpus;
 mod judged;
+mod lapses;
 mod ledger;
 mod links;
 mod pass;

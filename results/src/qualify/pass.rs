@@ -15,7 +15,7 @@ use crate::analysis::{odd_hosts, setups_compared};
 use crate::group::groups;
 use crate::health::Health;
 use crate::qualification::Verdict;
-use crate::setup::HostSetup;
+use crate::setup::{HostSetup, Nic};
 use crate::{Finding, FindingKind, Pe, Run, group_by, text};
 
 /// What the user has asked for.
@@ -135,6 +135,7 @@ impl Pass<'_> {
             self.judged.limits.push(format!("Network devices other than {}.", wanted.join(", ")));
             return;
         }
+        self.note_idle(healths, rails);
         let foreign = healths.iter().flat_map(|(&host, health)| {
             let nics = health.setup.nics.iter();
             let foreign = nics.filter(|nic| nic.is_rdma() && nic.is_up() && !nic.has_verbs());
@@ -143,6 +144,23 @@ impl Pass<'_> {
         for (kind, those) in group_by(foreign, |(_, kind)| kind.clone()) {
             let what = format!("the {kind} devices, which are neither InfiniBand nor RoCE");
             self.gap(those.iter().map(|&(host, _)| host).unique(), &what);
+        }
+    }
+
+    /// Says which devices are down or have no address. Without a subnet manager all InfiniBand ports
+    /// are, and the management network must not pass in their place.
+    fn note_idle(&mut self, healths: &BTreeMap<u32, Health>, rails: &[Rail]) {
+        let nics = || healths.values().flat_map(|health| &health.setup.nics);
+        let idle = nics().filter(|nic| !nic.is_up() || !nic.device().is_in_use);
+        let names = text::some_of(idle.map(|nic| nic.device().name).unique(), NAMED);
+        if !names.is_empty() {
+            self.judged.limits.push(format!("Devices that are down or have no address: {names}."));
+        }
+        if !rails.iter().any(|rail| rail.is_rdma) {
+            let is_down = |nic: &Nic| nic.is_rdma() && !nic.is_up();
+            let with_one = healths.iter().filter(|(_, own)| own.setup.nics.iter().any(is_down));
+            let what = "the RDMA ports, which are down: if they are unused, give --devices";
+            self.gap(with_one.map(|(&host, _)| host), what);
         }
     }
 

@@ -59,6 +59,10 @@ fn limits(ledger: &Ledger) -> impl Iterator<Item = &'static str> {
                 false => "whether all hosts are slow alike: --expect-bw is for the fastest devices",
             },
         ),
+        (
+            ledger.hosts.len() == 2 && ledger.rail.is_main && standard.expected.latency.is_none(),
+            "whether the one pair's latency is long: that takes --expect-lat",
+        ),
         (standard.best_atomic.is_none(), "atomics, which the device does not have"),
         (directions.all(|way| way.packets.sent == 0), "lost packets, which nothing counts"),
     ];

@@ -37,7 +37,10 @@ pub fn survey(mut ledger: Ledger, hosts: &[Host], seed: u64, judged: &mut Judged
     culprits.iter().for_each(|culprit| conclusions.of_culprit(culprit));
     let mut settled = HashSet::from_iter(culprits.iter().map(|culprit| culprit.host));
     settled.extend(links.confirmed.iter().flat_map(|link| link.ends));
+    let doubted = links.confirmed.iter().chain(&links.unconfirmed).map(|link| link.ends);
+    let doubted = HashSet::from_iter(doubted.flat_map(|[a, b]| [[a, b], [b, a]]));
     conclusions.of_links(links, &common);
+    conclusions.of_lapses(&doubted, &common);
     conclusions.of_load(load.as_ref(), sound.len());
     settled.extend(ledger.hosts.iter().filter(|&&host| ledger.is_sound(host, &common)));
     if !common.contains(&Symptom::Fault) {
@@ -125,7 +128,7 @@ impl Conclusions<'_, '_> {
     }
 
     fn of_links(&mut self, links: Links, common: &[Symptom]) {
-        let Links { mut confirmed, mut unconfirmed, recovered } = links;
+        let Links { mut confirmed, mut unconfirmed } = links;
         let ledger = self.ledger;
         let is_there = |link: &BadLink| link.ends.iter().all(|&end| ledger.is_present(end));
         confirmed.retain(|link| is_there(link) || link.has_wrong_data(ledger));
@@ -154,15 +157,30 @@ impl Conclusions<'_, '_> {
             let pairs = links.iter().map(|link| self.words.names(link.ends).join(" with "));
             format!("{} on {rail} ({})", text::count(links.len(), "pair"), text::some_of(pairs, 3))
         };
-        if !recovered.is_empty() {
-            let text = format!("Why {} failed once, and then worked.", pairs(&recovered));
-            self.judged.limits.push(text);
-        }
         if !unconfirmed.is_empty() {
             let text = format!("{} did badly, and were not measured alone.", pairs(&unconfirmed));
             match is_congestion && unconfirmed.iter().all(|link| link.symptom.is_of_speed()) {
                 true => self.judged.limits.push(text + " The slowest such pairs did well alone."),
                 false => self.judged.gap(text, []),
+            }
+        }
+    }
+
+    /// The trials that failed between sound hosts, on links other than the `doubted` ones.
+    fn of_lapses(&mut self, doubted: &HashSet<[u32; 2]>, common: &[Symptom]) {
+        let ledger = self.ledger;
+        let is_lapse = |trial: &&Trial| {
+            trial.reading.fault.is_some()
+                && !doubted.contains(&trial.ends)
+                && trial.ends.iter().all(|&end| ledger.is_sound(end, common))
+        };
+        for trial in ledger.trials.iter().filter(is_lapse) {
+            if trial.reading.fault_kind() == Some(FaultKind::WrongData) {
+                self.judged.fail(self.words.link((trial, trial.ends[0]), Symptom::Fault, true));
+            } else if self.prove(Symptom::Fault, &[trial], &trial.ends) {
+                self.judged.add(self.words.lapse(trial), Verdict::Unknown);
+                let ends = trial.ends.map(|end| self.words.hosts[end as usize].name.clone());
+                self.judged.lapses.push(ends);
             }
         }
     }

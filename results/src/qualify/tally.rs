@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::judged::Judged;
+use super::lapses::Lapses;
 use crate::group::groups;
 use crate::qualification::{Episode, Qualification, Verdict};
 use crate::{Finding, FindingKind, Point, text};
@@ -25,6 +26,7 @@ pub struct Tally {
     bad_hosts: BTreeSet<String>,
     unjudged_hosts: BTreeSet<String>,
     gaps: IndexSet<String>,
+    lapses: Lapses,
     episodes: Vec<Episode>,
     /// By title, the index of the episode that has not ended.
     current: HashMap<String, usize>,
@@ -40,6 +42,7 @@ impl Tally {
         self.verdict = self.verdict.max(pass.verdict);
         self.passes += 1;
         self.unjudged_hosts.append(&mut pass.unjudged_hosts);
+        pass.lapses.drain(..).for_each(|ends| self.lapses.add(ends));
         self.gaps.extend(pass.gaps.drain(..));
         self.is_abridged |= self.gaps.len() > MOST_GAPS;
         self.gaps.truncate(MOST_GAPS);
@@ -89,7 +92,13 @@ impl Tally {
     }
 
     /// With the points of the last whole pass.
-    pub fn finish(self) -> (Qualification, Vec<Point>) {
+    pub fn finish(mut self) -> (Qualification, Vec<Point>) {
+        for finding in self.lapses.culprits().collect_vec() {
+            self.verdict = Verdict::Fail;
+            if !self.findings.contains_key(&finding.title()) {
+                self.keep(finding.title(), finding);
+            }
+        }
         let Judged { compared, limits, rails, points, .. } = self.last;
         let abridged = self.is_abridged.then(|| "There was more than this report holds.".into());
         let qualification = Qualification {

@@ -92,6 +92,19 @@ impl Words<'_> {
         }
     }
 
+    /// For a `trial` that failed between hosts that have also done well.
+    pub fn lapse(&self, trial: &Trial) -> Finding {
+        let Seen { figures, evidence, .. } = self.fault(&[(trial, trial.ends[0])]);
+        let suspects = self.names(trial.ends);
+        let text = format!(
+            "A trial of {} failed on {}, and others did not: {figures}. Look for a link that flaps; \
+             more passes with --for can show whose it is.",
+            suspects.join(" with "),
+            self.rail.name
+        );
+        Finding { suspects, evidence: vec![evidence], ..Finding::new(FindingKind::SlowLink, text) }
+    }
+
     pub fn bottleneck(&self, bottleneck: &Bottleneck, fails: bool) -> Finding {
         let Bottleneck { groups, flows, rate, .. } = bottleneck;
         let best = self.standard.best_bandwidth.unwrap_or(*rate);

@@ -9,7 +9,12 @@ use crate::titles;
 
 /// With each of several seeds.
 #[track_caller]
-fn assert_gives(hosts: usize, plant: impl Fn(&mut Simulated), verdict: Verdict, expected: &[&str]) {
+pub fn assert_gives(
+    hosts: usize,
+    plant: impl Fn(&mut Simulated),
+    verdict: Verdict,
+    expected: &[&str],
+) {
     for seed in 0..5 {
         let mut cluster = Simulated::new(hosts, seed);
         plant(&mut cluster);
@@ -107,7 +112,7 @@ fn what_could_not_be_measured_is_neither_blamed_nor_passed() {
     assert_gives(5, lacks, Unknown, &[]);
     assert_gives(2, lacks, Unknown, &[]);
     assert_gives(1, |_| (), Unknown, &[]);
-    assert_gives(6, |cluster| cluster.jams = true, Unknown, &[]);
+    assert_gives(6, |cluster| cluster.jams = true, Unknown, &["slow-link ?0 ?3"]);
     let cut_short = |cluster: &mut Simulated| {
         cluster.slow_down(1, 0.5);
         cluster.stops = 6;

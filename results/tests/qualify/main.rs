@@ -1,5 +1,7 @@
 //! The planner and the judge of `qualify`, on simulated clusters.
 
+mod accuracy;
+mod false_passes;
 mod faults;
 mod output;
 mod scale;

@@ -1,36 +1,21 @@
-//! Rounds, accuracy and memory on large clusters. `--nocapture` shows the figures.
+//! Rounds, accuracy and memory on large clusters.
 
-use linkgauge_results::qualification::Verdict;
 use linkgauge_results::qualify::Tally;
 
+use crate::accuracy::{detection, false_alarms};
 use crate::simulated::Simulated;
 
 #[test]
 fn of_1024_hosts_those_that_are_a_fifth_slow_are_named_within_30_rounds() {
-    let (mut planted, mut named, mut most_rounds) = (0, 0, 0);
-    for seed in 0..50 {
-        let mut cluster = Simulated::new(1024, seed);
-        let slow = cluster.plant();
-        let judged = cluster.qualify();
-        assert!(judged.bad_hosts.iter().all(|host| slow.contains(host)), "seed {seed}");
-        planted += slow.len();
-        named += judged.bad_hosts.len();
-        most_rounds = most_rounds.max(cluster.rounds);
-    }
-    println!("named {named} of {planted} slow hosts and no other, in at most {most_rounds} rounds");
-    assert!(named * 100 >= planted * 99 && most_rounds <= 30);
+    let found = detection(1024, 50);
+    assert!(found.named * 100 >= found.planted * 99, "{found:?}");
+    assert!(found.wronged == 0 && found.most_rounds <= 30, "{found:?}");
 }
 
 #[test]
 fn healthy_clusters_pass() {
     for (hosts, clusters) in [(1024, 100), (16, 100), (5, 200), (2, 200)] {
-        let judged = (0..clusters).map(|seed| Simulated::new(hosts, seed).qualify());
-        let others = judged.filter(|one| one.verdict != Verdict::Pass || !one.findings.is_empty());
-        let others = others.count() as u64;
-        println!(
-            "{others} of {clusters} healthy clusters of {hosts} hosts had a finding or no pass"
-        );
-        assert!(others * 100 <= clusters);
+        assert!(false_alarms(hosts, clusters) * 100 <= clusters, "{hosts} hosts");
     }
 }
 

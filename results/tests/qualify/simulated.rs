@@ -34,6 +34,10 @@ pub struct Node {
     pub gpus: Vec<f64>,
     /// It grows by its value with each reading.
     pub counter: Option<Counter>,
+    /// What its kernel shows besides `nic0`.
+    pub setup: HostSetup,
+    /// The rounds in which nothing reaches it.
+    pub outages: Vec<u32>,
 }
 
 pub struct Simulated {
@@ -159,7 +163,9 @@ impl Simulated {
 
     fn fault(&mut self, pair: Pair) -> Option<Fault> {
         let of_hosts = [pair.origin, pair.target].map(|host| self.nodes[host as usize].fault);
-        let dead = (self.link(pair) == 0.0).then_some((FaultKind::Unreachable, 1.0));
+        let is_out = |host: u32| self.nodes[host as usize].outages.contains(&self.rounds);
+        let is_dead = self.link(pair) == 0.0 || is_out(pair.origin) || is_out(pair.target);
+        let dead = is_dead.then_some((FaultKind::Unreachable, 1.0));
         let mut possible = of_hosts.into_iter().chain([dead]).flatten();
         let (kind, _) = possible.find(|&(_, chance)| self.random.random_bool(chance))?;
         Some(Fault { kind, reason: "made up".into() })
@@ -189,7 +195,10 @@ impl Cluster for Simulated {
             let gpu = WiredGpu { pcie: Some((5, 16)), ..WiredGpu::default() };
             let grown = |c: &Counter| Counter { value: c.value * self.readings, ..c.clone() };
             Ok(Health {
-                setup: HostSetup { nics: vec![nic.clone()], ..HostSetup::default() },
+                setup: HostSetup {
+                    nics: [&node.setup.nics[..], std::slice::from_ref(&nic)].concat(),
+                    ..node.setup.clone()
+                },
                 interfaces: vec![nic.name.clone()],
                 gpus: Some(vec![gpu; node.gpus.len()])
                     .filter(|all| !all.is_empty())

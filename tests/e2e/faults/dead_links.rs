@@ -91,7 +91,8 @@ fn between_two_hosts_that_pass_only_small_packets() {
     let _shared = share_cores();
     let Some((mpi, hosts)) = bed(2) else { return };
     hosts.swallow_large_packets(2);
-    let ended = hosts.mpirun(mpi, "", &format!("{SURVEY} -e 64K")).start().finish_within(LIMIT);
+    let ended =
+        hosts.mpirun(mpi, "", &format!("{SURVEY} -b 1400 -e 1400")).start().finish_within(LIMIT);
     let report = assert_names_the_link(ended, "host1 and host2");
     assert_eq!(report["complete"], false);
 }

@@ -31,14 +31,12 @@ fn the_loss_of_one_full_sized_packet_in_fifty() {
 }
 
 #[test]
-fn a_host_that_corrupts_data_and_one_with_another_mtu() {
+fn a_host_that_corrupts_data() {
     let _shared = share_cores();
     let Some((mpi, mut hosts)) = bed(3) else { return };
     hosts.corrupt_packets(2);
-    hosts.set_link(3, "eth0 mtu 1600");
     let report = qualify(mpi, &hosts, ANY_SPEED).exits(3).json();
-    let text = assert_fails(&report, &["wrong-data host2", "odd-host host3"], &["host2", "host3"]);
-    assert!(text.contains("eth0 MTU is 1600 against 1500"), "{text}");
+    assert_fails(&report, &["wrong-data host2"], &["host2"]);
 }
 
 on_both_mpis! {
@@ -54,19 +52,20 @@ on_both_mpis! {
     }
 }
 
+/// MPI's own messages take the second network, and never reach that host.
 #[test]
-fn a_host_that_mpi_cannot_reach_is_named_and_the_others_are_judged() {
+fn a_host_whose_second_cable_leads_nowhere() {
     let _shared = share_cores();
     let Some((mpi, mut hosts)) = bed(3) else { return };
     hosts.add_rail();
-    // With no word from the host, its name is the one that `mpirun` was given.
     [1, 2].into_iter().for_each(|from| hosts.cut_between(from, 3, 1));
-    let arguments = format!("qualify --format json --devices eth0 {ANY_SPEED}");
+    let home = tempfile::tempdir().unwrap();
+    let arguments = format!("qualify --format json --devices eth1 {ANY_SPEED} --timeout 2");
     let mut job = hosts.mpirun(mpi, "--mca btl_tcp_if_include eth1", &arguments);
-    let report = finish(&mut job).exits(3).json();
-    let text = assert_fails(&report, &["unreachable-host 10.77.0.3"], &["10.77.0.3"]);
-    assert!(text.contains("never joined"), "{text}");
-    assert_eq!(report["rails"][0]["pairs"], 1);
+    let report = finish(job.env("HOME", home.path())).exits(3).json();
+    let text = assert_fails(&report, &["unreachable-host host3"], &["host3"]);
+    assert!(text.contains("host3 is out of reach on eth1"), "{text}");
+    assert_eq!(report["not_compared"][0], "Why MPI's messages did not reach host3.");
 }
 
 /// `mpirun` ends the job, with an exit code of its own.

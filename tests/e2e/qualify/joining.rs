@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use linkgauge_tests::{Execute, Hosts, Slurm, launcher_path, on_both_mpis, share_cores};
+use linkgauge_tests::{Hosts, Slurm, launcher_path, on_both_mpis, share_cores};
 use serde_json::Value;
 use tempfile::TempDir;
 

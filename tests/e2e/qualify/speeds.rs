@@ -30,7 +30,19 @@ fn a_healthy_cluster_passes_at_the_rate_of_its_cables() {
 }
 
 #[test]
-fn one_slow_rail_of_two_on_a_host_that_is_a_quarter_slow() {
+fn one_host_that_is_a_quarter_slow_and_then_one_that_is_slow_one_way() {
+    let Some((mpi, hosts)) = bed(3) else { return };
+    for (sending, way) in [("300mbit", "on"), ("400mbit", "in receiving")] {
+        hosts.shape("400mbit");
+        hosts.shape_host(2, sending, "300mbit");
+        let report = qualify(mpi, &hosts, "").exits(3).json();
+        let text = assert_fails(&report, &["slow-host host2"], &["host2"]);
+        assert!(text.contains(&format!("host2 is slow {way}")), "{text}");
+    }
+}
+
+#[test]
+fn one_slow_rail_of_two() {
     let Some((mpi, mut hosts)) = bed(3) else { return };
     hosts.add_rail();
     hosts.shape("200mbit");
@@ -93,8 +105,15 @@ fn several_faults_together() {
     hosts.swallow_large_packets(3);
     hosts.lose_packets(5);
     hosts.corrupt_packets(6);
+    hosts.set_link(4, "eth0 mtu 1600");
     let report = qualify(mpi, &hosts, "--timeout 2").exits(3).json();
-    let findings =
-        ["wrong-data host6", "unreachable-host host3", "lossy-host host5", "slow-host host2"];
-    assert_fails(&report, &findings, &["host2", "host3", "host5", "host6"]);
+    let findings = [
+        "wrong-data host6",
+        "unreachable-host host3",
+        "lossy-host host5",
+        "slow-host host2",
+        "odd-host host4",
+    ];
+    let text = assert_fails(&report, &findings, &["host2", "host3", "host4", "host5", "host6"]);
+    assert!(text.contains("eth0 MTU is 1600 against 1500"), "{text}");
 }

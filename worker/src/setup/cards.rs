@@ -36,7 +36,7 @@ fn card(root: &Path, pci_bus_id: String, device: &Path) -> Card {
     };
     let driver = pci::driver(device);
     let state = match driver {
-        _ if is_silent(device) => "off the bus",
+        _ if is_silent(device) => Card::OFF_THE_BUS,
         Some(_) => Card::UP,
         None => "without a driver",
     };

@@ -91,13 +91,18 @@ impl<'a> Pairwise<'a> {
         ranks.into_iter().zip(seats).map(|(rank, seat)| (rank, part(rank, seat))).collect()
     }
 
-    /// One round. Notes the links between hosts on which it stalls.
-    fn run(&mut self, set: &[Pair], step: &Request, rules: Rules) -> Result<Vec<Log>> {
+    /// One round.
+    fn attempt(&mut self, set: &[Pair], step: &Request, rules: Rules) -> Result<Vec<Log>> {
         let plans = set.iter().map(|&pair| self.plan(pair, step)).collect();
         let logs = round::run(self.roster, plans, rules);
         ensure!(!self.roster.is_stopped(), "it was interrupted");
-        let stalled = set.iter().zip(&logs).filter(|(_, log)| matches!(log.end, End::Stalled(_)));
-        let links = stalled.filter_map(|(&pair, _)| self.ends(pair));
+        Ok(logs)
+    }
+
+    /// One round, in which a stall between two hosts shows that their link is dead.
+    fn run(&mut self, set: &[Pair], step: &Request, rules: Rules) -> Result<Vec<Log>> {
+        let logs = self.attempt(set, step, rules)?;
+        let links = stalled(set, &logs).into_iter().filter_map(|pair| self.ends(pair));
         let links = links.filter(|[one, other]| one != other).collect_vec();
         self.survey.dead_links.extend(links);
         Ok(logs)
@@ -148,7 +153,10 @@ impl<'a> Pairwise<'a> {
                 origin: firsts[pair.origin as usize],
                 target: firsts[pair.target as usize],
             };
-            self.run(&set.iter().map(of_ranks).collect_vec(), &step, rules)?;
+            let set = set.iter().map(of_ranks).collect_vec();
+            // Its time-out is short, and a busy host may outlast that once.
+            let logs = self.attempt(&set, &step, rules)?;
+            self.run(&stalled(&set, &logs), &step, rules)?;
         }
         self.sets().flatten().for_each(|pair| _ = self.is_worth_a_trial(pair));
         Ok(())
@@ -180,4 +188,9 @@ impl<'a> Pairwise<'a> {
         }
         Ok(true)
     }
+}
+
+fn stalled(set: &[Pair], logs: &[Log]) -> Vec<Pair> {
+    let stalled = set.iter().zip(logs).filter(|(_, log)| matches!(log.end, End::Stalled(_)));
+    stalled.map(|(&pair, _)| pair).collect()
 }
