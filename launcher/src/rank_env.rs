@@ -56,6 +56,12 @@ impl RankEnv {
         Self { starter, rank, ranks: None, one_host: false }
     }
 
+    /// It is a task of an `srun` that offers no MPI a way to find the others, as is Slurm's default.
+    pub fn lacks_pmi(self) -> bool {
+        let ways = ["PMIX_RANK", "PMI_FD", "PMI_PORT", "PALS_APID"];
+        self.starter == Starter::Srun && ways.iter().all(|name| std::env::var_os(name).is_none())
+    }
+
     /// The socket to MPICH's `mpirun`. `None` under any other launcher.
     pub fn pmi_socket(self) -> Option<BorrowedFd<'static>> {
         let descriptor: u16 = std::env::var("PMI_FD").ok()?.parse().ok()?;

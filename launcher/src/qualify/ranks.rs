@@ -1,7 +1,7 @@
 //! `qualify` as the ranks of a job that the user has started.
 //!
 //! MPI passes rank 0's contact round. One host that hangs keeps `MPI_Init` from ending anywhere, and
-//! then a [`Notice`] does it.
+//! then a [`Notice`] does it, as it does under an `srun` without a plug-in for MPI.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -36,11 +36,14 @@ const STARTING_TIMEOUTS: u32 = 12;
 pub fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
     let coordinator = Coordinator::new(args);
     let (mut roster, contact) = args.listen(rank_env.one_host)?;
-    let mut introduction = Introduction::start(rank_env, spec, contact.clone())?;
-    let roll = match introduction.wait(MPI_ALONE) {
+    let mut introduction = introduce(rank_env, spec, contact.clone())?;
+    let roll = match introduction.as_mut().map_or(Ok(()), |own| own.wait(MPI_ALONE)) {
         Ok(()) => {
             agent::serve_beside(&contact, 0, spec, rank_env.one_host);
-            gather(args, rank_env, &contact, &mut roster, &mut introduction)
+            match &mut introduction {
+                Some(own) => gather(args, rank_env, &contact, &mut roster, own),
+                None => gather_by_notice(rank_env, &contact, &mut roster),
+            }
         }
         Err(ending) => without_a_job(ending),
     };
@@ -54,7 +57,7 @@ pub fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
         }
     }));
     let all_heard = roster.dismiss(exit);
-    if !(is_whole && all_heard && introduction.leave()) {
+    if !(is_whole && all_heard && introduction.is_none_or(Introduction::leave)) {
         abort::hydra(rank_env, exit);
     }
     if !all_heard {
@@ -64,6 +67,22 @@ pub fn lead(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
         abort::srun(rank_env);
     }
     Ok(exit)
+}
+
+/// `None` where MPI could not start.
+fn introduce(
+    rank_env: RankEnv,
+    spec: &JobSpec,
+    contact: String,
+) -> Result<Option<Introduction<'_>>> {
+    (!rank_env.lacks_pmi()).then(|| Introduction::start(rank_env, spec, contact)).transpose()
+}
+
+fn gather_by_notice(rank_env: RankEnv, contact: &str, roster: &mut Roster) -> Result<Roll> {
+    let ranks = rank_env.ranks.expect("srun gives their number");
+    let _posted = Notice::of_job(rank_env).and_then(|notice| notice.post(contact));
+    roster.wait_for(ranks, PATIENCE, || false);
+    Ok(Roll::take(roster, ranks, &expected(rank_env, ranks, Vec::new()))?.without_mpi(None))
 }
 
 fn without_a_job(ending: Ending) -> Result<Roll> {
@@ -126,12 +145,12 @@ pub fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
     signals::catch();
     let start = Instant::now();
     let staying = STAYING + args.burn_in.unwrap_or_default();
-    let mut introduction = Introduction::start(rank_env, spec, String::new())?;
+    let mut introduction = introduce(rank_env, spec, String::new())?;
     let notice = Notice::of_job(rank_env);
     let mut unreachable = None;
     let mut wait = MPI_ALONE;
     while start.elapsed() < staying {
-        match introduction.wait(wait) {
+        match introduction.as_mut().map_or(Ok(()), |own| own.wait(wait)) {
             Ok(()) => wait = BETWEEN_LOOKS,
             // Rank 0 finds the same mismatch, and a non-zero exit here would kill it before it says so.
             Err(Ending::Refused(_)) => return Ok(Exit::Success),
@@ -142,18 +161,20 @@ pub fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
             }
         }
         // A host whose worker has stopped stays away, so that it is named.
-        let posted = || notice.as_ref().filter(|_| introduction.is_alive())?.read();
-        let contact = introduction.joined.clone().map(|(contact, _)| contact).or_else(posted);
+        let is_alive = introduction.as_ref().is_none_or(Introduction::is_alive);
+        let posted = || notice.as_ref().filter(|_| is_alive)?.read();
+        let passed = introduction.as_ref().and_then(|own| own.joined.clone());
+        let contact = passed.map(|(contact, _)| contact).or_else(posted);
         let Some(contact) = contact.filter(|contact| unreachable.as_ref() != Some(contact)) else {
             if signals::received().is_some() {
                 break;
             }
-            thread::sleep(Duration::from_millis(100));
+            thread::sleep(BETWEEN_LOOKS);
             continue;
         };
         match agent::serve(&contact, rank_env.rank, spec, rank_env.one_host) {
             Ok(exit) => {
-                introduction.leave();
+                introduction.map(Introduction::leave);
                 return Ok(exit);
             }
             Err(error) => {

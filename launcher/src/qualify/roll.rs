@@ -13,7 +13,7 @@ use crate::trials::Roster;
 
 const CAUSES: &str = "it is down or cut off, or a firewall blocks linkgauge's own TCP port";
 const CAUSES_WITHOUT_MPI: &str =
-    "it is down, it hangs before or in MPI_Init, or it does not share rank 0's home folder";
+    "it is down, it hangs while the job starts, or it does not share rank 0's home folder";
 
 /// What the job's launcher or scheduler says of its hosts. It may be nothing.
 pub enum Expected {
@@ -29,7 +29,8 @@ pub struct Roll {
     absent_ranks: Vec<u32>,
     /// What kept the job from starting.
     fault: Option<String>,
-    /// Why MPI did not start, if the hosts have met without it.
+    has_met_without_mpi: bool,
+    /// Why MPI did not start, if it should have.
     mpi_fault: Option<String>,
     /// Those that had to join without MPI, although that had started.
     unreached_by_mpi: Vec<String>,
@@ -53,7 +54,7 @@ impl Roll {
     }
 
     pub fn without_mpi(self, mpi_fault: Option<String>) -> Self {
-        Self { mpi_fault, ..self }
+        Self { has_met_without_mpi: true, mpi_fault, ..self }
     }
 
     pub fn unreached_by_mpi(self, unreached_by_mpi: Vec<String>) -> Self {
@@ -81,7 +82,7 @@ impl Roll {
             [] => format!("The host of rank {}", text::some_of(&self.absent_ranks, 8)),
             _ => text::some_of(&absent, 8),
         };
-        let causes = if self.mpi_fault.is_some() { CAUSES_WITHOUT_MPI } else { CAUSES };
+        let causes = if self.has_met_without_mpi { CAUSES_WITHOUT_MPI } else { CAUSES };
         let finding = |who: &str| {
             Finding::new(FindingKind::UnreachableHost, format!("{who} never joined: {causes}."))
         };

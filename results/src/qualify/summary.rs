@@ -17,7 +17,8 @@ pub fn add(ledger: &Ledger, words: &Words, load: Option<&Load>, judged: &mut Jud
     let name = &ledger.rail.name;
     let points = points(ledger, words);
     let rates = stats::sorted(&points.iter().filter_map(text::value).collect_vec());
-    let grouped = load.iter().flat_map(|load| load.groups.iter().flatten());
+    let grouped = load.iter().filter(|load| load.groups.len() > 1);
+    let grouped = grouped.flat_map(|load| load.groups.iter().flatten());
     let is_by_switch = ledger.hosts.iter().any(|&host| words.hosts[host as usize].switch.is_some());
     let order = grouped.filter(|_| !is_by_switch).chain(&ledger.hosts).unique();
     let summary = RailSummary {

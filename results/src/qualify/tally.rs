@@ -119,6 +119,7 @@ impl Tally {
 /// One finding for those that have one title, as a host's on several rails do.
 fn merged(findings: Vec<Finding>) -> Vec<Finding> {
     let merge = |mut alike: Vec<Finding>| {
+        alike.dedup_by(|a, b| a.text == b.text);
         let mut first = alike.remove(0);
         match &alike[..] {
             [] => {}

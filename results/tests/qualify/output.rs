@@ -4,7 +4,7 @@ use linkgauge_results::qualify::FaultKind;
 use linkgauge_results::render::{Format, Options, render};
 use linkgauge_results::{DeviceShare, Report, Route, store};
 
-use crate::simulated::{Simulated, name};
+use crate::simulated::{RATE, Simulated, name};
 
 fn rendered(report: &Report, format: Format) -> String {
     let mut text = Vec::new();
@@ -56,8 +56,21 @@ fn in_the_heat_map_only_the_slow_hosts_row_and_column_are_shaded() {
     let row = |host| {
         page.lines().find(|line| line.starts_with(&format!("<tr><td class=\"\">{}", name(host))))
     };
-    let shaded = |host| ["heat3", "heat4"].map(|dark| row(host).unwrap().matches(dark).count());
-    assert_eq!([0, 1, 2].map(|host| shaded(host).iter().sum::<usize>()), [1, 3, 1], "{page}");
+    let shaded = |host| row(host).unwrap().matches("heat5").count();
+    assert_eq!([0, 1, 2].map(shaded), [1, 3, 1], "{page}");
+}
+
+#[test]
+fn on_a_large_oversubscribed_cluster_only_the_culprits_are_dark_and_no_kind_is_left_out() {
+    let mut cluster = Simulated::new(1000, 0);
+    cluster.nodes.iter_mut().enumerate().for_each(|(host, node)| node.leaf = host / 32);
+    cluster.uplink = 8.0 * RATE;
+    let slow = cluster.plant();
+    let report = cluster.report();
+    assert!(rendered(&report, Format::Table).contains("- bottleneck: "));
+    let page = rendered(&report, Format::Html);
+    let dark = page.split("heat5\">").skip(1).map(|cell| cell.split(' ').next().unwrap());
+    assert_eq!(Vec::from_iter(dark), slow);
 }
 
 #[test]

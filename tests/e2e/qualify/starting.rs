@@ -63,6 +63,16 @@ fn under_srun_the_groups_are_slurms_and_a_bottleneck_fails_against_the_expected_
 }
 
 #[test]
+fn a_plain_srun_needs_no_plug_in_for_mpi() {
+    let _shared = share_cores();
+    let Some((mpi, hosts)) = bed(2) else { return };
+    let Some(slurm) = Slurm::on(hosts, "") else { return };
+    let words = format!("srun -N2 -n4 --mpi=none linkgauge qualify {ANY_SPEED} --worker");
+    let ended = finish(slurm.command(&words).arg(&mpi.worker).env("HOME", slurm.folder()));
+    ended.exits(0).prints("PASS: no fault was found on 2 hosts");
+}
+
+#[test]
 fn the_batch_script_leaves_its_files() {
     let _shared = share_cores();
     let Some((mpi, hosts)) = bed(2) else { return };

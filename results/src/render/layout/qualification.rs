@@ -1,21 +1,23 @@
 //! A result of `qualify`: the verdict, the culprits, the rails, and what was and was not judged.
 
+mod maps;
+
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
 use super::{findings, setup};
-use crate::qualification::{Qualification, RAIL_AXIS, RailSummary, Verdict};
+use crate::Report;
+use crate::qualification::{Qualification, RailSummary, Verdict};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
 use crate::text::{self, bit_rate};
-use crate::{Point, Report, Status};
 
 const MOST_FINDINGS: usize = 8;
 const MOST_LINES: usize = 6;
 const MOST_NAMES: usize = 24;
-/// With more hosts than this, a cell of the heat map stands for a block of them.
-const MAP_SIDE: usize = 16;
+/// On a page that has room for the maps.
+const MOST_FINDINGS_ON_A_PAGE: usize = 200;
 
 /// With `maps`, it has room for the heat maps and the set-up.
 pub fn page(report: &Report, judged: &Qualification, options: &Options, maps: bool) -> Page {
@@ -26,10 +28,8 @@ pub fn page(report: &Report, judged: &Qualification, options: &Options, maps: bo
     if !report.complete {
         page.push(Block::Alert("The run or its file was cut short.".into()));
     }
-    page.list(
-        "Findings",
-        capped(judged.findings.iter().map(findings::line).collect(), MOST_FINDINGS),
-    );
+    let most = options.most(if maps { MOST_FINDINGS_ON_A_PAGE } else { MOST_FINDINGS });
+    page.list("Findings", text::some_lines(finding_lines(judged, most), most, "--all-rows"));
     page.list("What came and went", capped(episodes(judged), MOST_FINDINGS));
     page.push(Block::Table(rails(&judged.rails)));
     page.list("Judged", capped(judged.compared.clone(), MOST_LINES));
@@ -38,7 +38,8 @@ pub fn page(report: &Report, judged: &Qualification, options: &Options, maps: bo
     page.list("Errors", report.errors.clone());
     if maps {
         page.push(Block::Heading("Links and hosts".into()));
-        judged.rails.iter().for_each(|rail| page.push(Block::HeatMap(heat_map(report, rail))));
+        let tables = judged.rails.iter().flat_map(|rail| maps::of_rail(report, judged, rail));
+        tables.for_each(|table| page.push(Block::HeatMap(table)));
         page.push(Block::Facts(setup::facts(report)));
     }
     page
@@ -65,6 +66,16 @@ fn verdict(report: &Report, judged: &Qualification, options: &Options) -> Block 
             Block::Title(format!("FAIL{passes}: {} of {hosts} to drain: {names}", bad.len()))
         }
     }
+}
+
+/// The `most` that are shown come first, and the kinds take turns to be among them.
+fn finding_lines(judged: &Qualification, most: usize) -> Vec<String> {
+    let mut counts = HashMap::new();
+    let mut turn = |kind| *counts.entry(kind).and_modify(|count| *count += 1).or_insert(0);
+    let turns = judged.findings.iter().map(|finding| turn(finding.kind)).collect_vec();
+    let mut order = (0..turns.len()).sorted_by_key(|&at| turns[at]).collect_vec();
+    order[..most.min(turns.len())].sort_unstable();
+    order.into_iter().map(|at| findings::line(&judged.findings[at])).collect()
 }
 
 fn episodes(judged: &Qualification) -> Vec<String> {
@@ -101,46 +112,4 @@ fn rails(rails: &[RailSummary]) -> Table {
         table.number("bisection", rate(rail.bisection));
     }
     table.without_empty_columns()
-}
-
-/// Only what falls short is shaded.
-fn heat_map(report: &Report, rail: &RailSummary) -> Table {
-    let names = report.run.hosts();
-    let block = rail.hosts.len().div_ceil(MAP_SIDE).max(1);
-    let blocks: HashMap<&str, usize> =
-        rail.hosts.iter().enumerate().map(|(at, host)| (host.as_str(), at / block)).collect();
-    let block_of = |rank: u32| blocks.get(names.get(&rank)?).copied();
-    let is_on_rail = |point: &&Point| point.key.axes.get(RAIL_AXIS) == Some(&rail.name);
-    let points = report.points.iter().filter(is_on_rail).filter(|p| p.status != Status::Waived);
-    let cell = |point: &Point| {
-        let place = (block_of(point.key.origin)?, block_of(point.key.target)?);
-        Some((place, text::value(point).unwrap_or(0.0)))
-    };
-    let slowest = points.filter_map(cell).into_grouping_map().reduce(|a, _, b| a.min(b));
-    let label = |hosts: &[String]| match hosts {
-        [first, .., last] => format!("{first} to {last}"),
-        only => only.concat(),
-    };
-    let labels = rail.hosts.chunks(block).map(label).collect_vec();
-    let of_blocks = if block == 1 { "" } else { " of each block's slowest link" };
-    let name = &rail.name;
-    let mut table =
-        Table::new(format!("{name}: Gbit/s{of_blocks}, senders down and receivers across"));
-    for (row, sender) in labels.iter().enumerate().filter(|_| !slowest.is_empty()) {
-        table.row().text("host", sender);
-        for (column, receiver) in labels.iter().enumerate() {
-            let Some(&rate) = slowest.get(&(row, column)) else {
-                table.number(receiver, "");
-                continue;
-            };
-            let shown = if rate > 0.0 { text::significant(rate * 8.0, 3) } else { "FAILED".into() };
-            table.number(receiver, shown);
-            match rail.floor {
-                Some(floor) if rate >= floor => table.shade_by_share(1.0),
-                // The least that is slow must stand out too.
-                floor => table.shade_by_share(floor.map_or(0.0, |floor| 0.7 * rate / floor)),
-            }
-        }
-    }
-    table
 }
