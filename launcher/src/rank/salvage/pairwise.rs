@@ -42,6 +42,8 @@ impl<'a> Pairwise<'a> {
         ranks: u32,
     ) -> Result<Self> {
         let hosts = roster.treat_ranks_as_hosts(ranks)?;
+        let known = (0..).zip(&hosts).filter_map(|(rank, host)| Some((rank, host.clone()?)));
+        known.for_each(|(rank, host)| survey.place(rank, host));
         Ok(Self { survey, roster, spec, hosts, is_in_mpi: false })
     }
 

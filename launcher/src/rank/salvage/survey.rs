@@ -23,7 +23,7 @@ pub struct Survey {
     /// A point for each that a pair should have, from PE 0 to PE 1.
     usual: BTreeMap<Key, Point>,
     /// Each PE and its host's set-up, as the trials have described them.
-    described: BTreeMap<u32, (Pe, HostSetup)>,
+    described: BTreeMap<u32, (Pe, Option<HostSetup>)>,
     finished: HashSet<Pair>,
     /// With the reason.
     given_up: BTreeMap<Pair, String>,
@@ -101,6 +101,11 @@ impl Survey {
         (!self.dead_links.is_empty()).then(|| format!("the {links} {}", text::some_of(ends, 8)))
     }
 
+    /// A rank all of whose trials stall is known by no more than this.
+    pub fn place(&mut self, rank: u32, host: String) {
+        self.described.entry(rank).or_insert((Pe { rank, host, ..Pe::default() }, None));
+    }
+
     pub fn describe(&mut self, pair: Pair, run: Run) {
         let setups = run.setups_by_host();
         for (rank, pe) in [pair.origin, pair.target].into_iter().zip(&run.pes) {
@@ -108,7 +113,7 @@ impl Survey {
             let setup = HostSetup { hosts: vec![pe.host.clone()], ..setup.clone() };
             // A trial compares variables with its own first PE's, and not with rank 0's.
             let pe = Pe { rank, environment: BTreeMap::new(), ..pe.clone() };
-            self.described.insert(rank, (pe, setup));
+            self.described.insert(rank, (pe, Some(setup)));
         }
         if self.of_trial.as_ref().is_none_or(|known| known.transport.is_none()) {
             self.of_trial = Some(run);
@@ -163,7 +168,10 @@ impl Survey {
 
     fn described_hosts(&self) -> (Vec<Pe>, Vec<HostSetup>) {
         let (pes, setups): (_, Vec<_>) = self.described.values().cloned().unzip();
-        (pes, HostSetup::folded(setups.into_iter().unique_by(|setup| setup.hosts.clone())))
+        (
+            pes,
+            HostSetup::folded(setups.into_iter().flatten().unique_by(|setup| setup.hosts.clone())),
+        )
     }
 
     fn fail(&self, pair: Pair, why: &str, report: &mut dyn FnMut(Event)) {

@@ -77,7 +77,7 @@ fn of_hosts(links: &[Link], judged: &Qualification, rail: &RailSummary) -> Table
                 Verdict::Unknown => (rate, PALE),
                 Verdict::Pass => (rate, PLAIN),
             };
-            table.number(&format!("{place}"), shown);
+            table.number(format!("{place}"), shown);
             table.shade_by_share(shade);
         }
     }
