@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::process::Command;
+use std::thread;
 
-use linkgauge_tests::{Hosts, Slurm, launcher_path, on_both_mpis, share_cores};
+use linkgauge_tests::{Hosts, Mpi, Slurm, launcher_path, share_cores};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -26,27 +27,35 @@ fn run_with_two_hosts_left(job: &mut Command) -> Value {
     report
 }
 
-on_both_mpis! {
-    fn under_mpirun_a_host_that_stops_in_mpi_init_is_named(mpi) {
-        let _shared = share_cores();
-        let Some(hosts) = Hosts::new(3) else { return };
-        let words = hosts.launcher(mpi, "");
-        let shim = format!("LD_PRELOAD={}", mpi.shim("shims/fault.c").display());
-        let mut job = Command::new(&words[0]);
-        job.args(&words[1..]).args(["env", &shim, "FAULT=2 Init_thread 1 stop"]);
-        job.arg(launcher_path()).args(mpi.alone(QUALIFY).get_args());
-        // MPICH's launcher tells no rank the others' hosts, so the scheduler's list must.
-        let listed = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&listed, "host1\nhost2\nhost3\n").unwrap();
-        job.envs((!mpi.is_open_mpi()).then_some(("PBS_NODEFILE", listed.path())));
-        let name = if mpi.is_open_mpi() { "10.77.0.3" } else { "host3" };
-        let report = run_with_two_hosts_left(&mut job);
-        assert_fails(&report, &[&format!("unreachable-host {name}")], &[name]);
-    }
+/// Each case mostly waits for the host, so they do that together.
+#[test]
+fn a_host_that_hangs_at_the_start_is_named_under_each_launcher() {
+    thread::scope(|scope| {
+        for mpi in [Mpi::open_mpi(), Mpi::mpich()].into_iter().flatten() {
+            scope.spawn(|| stops_in_mpi_init_under_mpirun(mpi));
+        }
+        scope.spawn(hangs_before_linkgauge_under_srun);
+    });
 }
 
-#[test]
-fn under_srun_a_host_that_hangs_before_linkgauge_starts_is_named() {
+fn stops_in_mpi_init_under_mpirun(mpi: &Mpi) {
+    let _shared = share_cores();
+    let Some(hosts) = Hosts::new(3) else { return };
+    let words = hosts.launcher(mpi, "");
+    let shim = format!("LD_PRELOAD={}", mpi.shim("shims/fault.c").display());
+    let mut job = Command::new(&words[0]);
+    job.args(&words[1..]).args(["env", &shim, "FAULT=2 Init_thread 1 stop"]);
+    job.arg(launcher_path()).args(mpi.alone(QUALIFY).get_args());
+    // MPICH's launcher tells no rank the others' hosts, so the scheduler's list must.
+    let listed = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&listed, "host1\nhost2\nhost3\n").unwrap();
+    job.envs((!mpi.is_open_mpi()).then_some(("PBS_NODEFILE", listed.path())));
+    let name = if mpi.is_open_mpi() { "10.77.0.3" } else { "host3" };
+    let report = run_with_two_hosts_left(&mut job);
+    assert_fails(&report, &[&format!("unreachable-host {name}")], &[name]);
+}
+
+fn hangs_before_linkgauge_under_srun() {
     let _shared = share_cores();
     let Some((mpi, hosts)) = bed(3) else { return };
     let Some(slurm) = Slurm::on(hosts, "") else { return };
