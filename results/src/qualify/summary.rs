@@ -17,7 +17,8 @@ pub fn add(ledger: &Ledger, words: &Words, load: Option<&Load>, judged: &mut Jud
     let name = &ledger.rail.name;
     let points = points(ledger, words);
     let rates = stats::sorted(&points.iter().filter_map(text::value).collect_vec());
-    let grouped = load.iter().flat_map(|load| load.groups.iter().flatten());
+    let grouped = load.iter().filter(|load| load.groups.len() > 1);
+    let grouped = grouped.flat_map(|load| load.groups.iter().flatten());
     let is_by_switch = ledger.hosts.iter().any(|&host| words.hosts[host as usize].switch.is_some());
     let order = grouped.filter(|_| !is_by_switch).chain(&ledger.hosts).unique();
     let summary = RailSummary {
@@ -58,6 +59,10 @@ fn limits(ledger: &Ledger) -> impl Iterator<Item = &'static str> {
                 true => "whether all hosts, or all but one, are slow alike: that takes --expect-bw",
                 false => "whether all hosts are slow alike: --expect-bw is for the fastest devices",
             },
+        ),
+        (
+            ledger.hosts.len() == 2 && ledger.rail.is_main && standard.expected.latency.is_none(),
+            "whether the one pair's latency is long: that takes --expect-lat",
         ),
         (standard.best_atomic.is_none(), "atomics, which the device does not have"),
         (directions.all(|way| way.packets.sent == 0), "lost packets, which nothing counts"),

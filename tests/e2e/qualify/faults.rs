@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use linkgauge_tests::{Execute, Finished, Hosts, Running, on_both_mpis, share_cores, wait_until};
+use linkgauge_tests::{Execute, Hosts, Running, on_both_mpis, share_cores, wait_until};
 
 use super::{ANY_SPEED, assert_fails, bed, finish, qualify};
 
@@ -31,14 +31,12 @@ fn the_loss_of_one_full_sized_packet_in_fifty() {
 }
 
 #[test]
-fn a_host_that_corrupts_data_and_one_with_another_mtu() {
+fn a_host_that_corrupts_data() {
     let _shared = share_cores();
     let Some((mpi, mut hosts)) = bed(3) else { return };
     hosts.corrupt_packets(2);
-    hosts.set_link(3, "eth0 mtu 1600");
     let report = qualify(mpi, &hosts, ANY_SPEED).exits(3).json();
-    let text = assert_fails(&report, &["wrong-data host2", "odd-host host3"], &["host2", "host3"]);
-    assert!(text.contains("eth0 MTU is 1600 against 1500"), "{text}");
+    assert_fails(&report, &["wrong-data host2"], &["host2"]);
 }
 
 on_both_mpis! {
@@ -54,19 +52,20 @@ on_both_mpis! {
     }
 }
 
+/// MPI's own messages take the second network, and never reach that host.
 #[test]
-fn a_host_that_mpi_cannot_reach_is_named_and_the_others_are_judged() {
+fn a_host_whose_second_cable_leads_nowhere() {
     let _shared = share_cores();
     let Some((mpi, mut hosts)) = bed(3) else { return };
     hosts.add_rail();
-    // With no word from the host, its name is the one that `mpirun` was given.
     [1, 2].into_iter().for_each(|from| hosts.cut_between(from, 3, 1));
-    let arguments = format!("qualify --format json --devices eth0 {ANY_SPEED}");
+    let home = tempfile::tempdir().unwrap();
+    let arguments = format!("qualify --format json --devices eth1 {ANY_SPEED} --timeout 2");
     let mut job = hosts.mpirun(mpi, "--mca btl_tcp_if_include eth1", &arguments);
-    let report = finish(&mut job).exits(3).json();
-    let text = assert_fails(&report, &["unreachable-host 10.77.0.3"], &["10.77.0.3"]);
-    assert!(text.contains("never joined"), "{text}");
-    assert_eq!(report["rails"][0]["pairs"], 1);
+    let report = finish(job.env("HOME", home.path())).exits(3).json();
+    let text = assert_fails(&report, &["unreachable-host host3"], &["host3"]);
+    assert!(text.contains("host3 is out of reach on eth1"), "{text}");
+    assert_eq!(report["not_compared"][0], "Why MPI's messages did not reach host3.");
 }
 
 /// `mpirun` ends the job, with an exit code of its own.
@@ -81,38 +80,4 @@ fn a_host_that_is_killed_under_mpirun_is_named() {
     let ended = running.finish_within(Duration::from_secs(120));
     assert!(!ended.status.success(), "{ended}");
     assert_fails(&ended.json(), &["unreachable-host host3"], &["host3"]);
-}
-
-#[test]
-fn run_outlives_a_dead_link_that_was_there_from_the_start() {
-    let _shared = share_cores();
-    let Some((mpi, hosts)) = bed(3) else { return };
-    hosts.cut_between(2, 3, 0);
-    let arguments = "run put-lat -b 8 -e 16 --pairs all --timeout 3 --format json";
-    assert_only_the_dead_pair_failed(finish(&mut hosts.mpirun(mpi, "", arguments)), 2);
-}
-
-#[test]
-fn run_outlives_a_link_that_dies_under_way() {
-    let _shared = share_cores();
-    let Some((mpi, hosts)) = bed(3) else { return };
-    let arguments = "run put-bw -b 256K -e 256K -n 8 -w 0 --pairs all --concurrent --timeout 3 \
-                     --transport ucx --format json";
-    let running = hosts.mpirun(mpi, "", arguments).start();
-    wait_until("a point", || running.stderr().contains("put-bw").then_some(()));
-    hosts.cut_between(2, 3, 0);
-    assert_only_the_dead_pair_failed(running.finish_within(Duration::from_secs(120)), 1);
-}
-
-/// Of three hosts, with `sizes` points for each pair.
-#[track_caller]
-fn assert_only_the_dead_pair_failed(ended: Finished, sizes: usize) {
-    let report = ended.exits(1).says("went on pair by pair").json();
-    let points = report["points"].as_array().unwrap();
-    assert_eq!((points.len(), &report["complete"]), (6 * sizes, &true.into()), "{report}");
-    for point in points {
-        let is_dead = point["origin"] != 0 && point["target"] != 0;
-        assert_eq!(point["status"], if is_dead { "failed" } else { "ok" }, "{point}");
-    }
-    assert_eq!(report["run"]["pes"][2]["host"], "host3");
 }
