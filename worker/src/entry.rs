@@ -41,8 +41,9 @@ fn work(registry: &Registry) -> Result<u8> {
         Role::Pe => transport::mpi::osc::prepare(&job),
     }
 
-    // Asking for more than FUNNELED breaks or slows Open MPI's windows.
-    let init = || mpi::initialize_with_threading(Threading::Funneled);
+    // Only this thread calls MPI. At any higher level Open MPI 4 takes its locks, which costs small
+    // messages a quarter of their rate.
+    let init = || mpi::initialize_with_threading(Threading::Single);
     let (universe, _) = heartbeat::waiting(init).context("MPI was already initialised")?;
     let world = Comm::new(universe.world());
     if job.rank >= world.size() || job.ranks.is_some_and(|ranks| ranks != world.size()) {
