@@ -2,6 +2,7 @@
 
 mod loops;
 mod messages;
+mod messenger;
 mod rma;
 mod signals;
 mod transport;

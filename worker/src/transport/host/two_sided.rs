@@ -5,7 +5,8 @@ use bench_defs::Capability;
 use bench_defs::calls::Calls;
 use bench_defs::pairs::Pair;
 
-use super::messages::{HostMessages, Messenger};
+use super::messages::HostMessages;
+use super::messenger::Messenger;
 use crate::comm::Comm;
 use crate::engine::Timing;
 use crate::memory::Buffer;
