@@ -23,6 +23,8 @@ pub enum Cause {
     Link,
     /// Many links, which no few hosts explain.
     Many,
+    /// Something among the PEs of one group.
+    Group,
 }
 
 pub struct Explanation<'a> {

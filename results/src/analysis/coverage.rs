@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use bench_defs::size;
 use indexmap::IndexMap;
 
+use super::groups::Groups;
 use super::judge::{Basis, Standard};
 use super::kinds::Kind;
 use super::links::{Series, State};
@@ -46,7 +47,11 @@ impl Coverage {
             let topic = Topic {
                 benchmark: first.key.benchmark.clone(),
                 unit: first.unit,
-                noun: if matches!(kind, Kind::Alone { .. }) { "point" } else { "link" },
+                noun: match kind {
+                    _ if first.key.is_group() => "group",
+                    Kind::Alone { .. } => "point",
+                    _ => "link",
+                },
                 kind: kind.to_string(),
                 basis: *basis,
             };
@@ -58,7 +63,8 @@ impl Coverage {
             tally.all += members.len();
             tally.slow += links().filter(|link| link.state == State::Bad).count();
             tally.noisy += links().filter(|link| link.state == State::Noisy).count();
-            if matches!(kind, Kind::BetweenHosts | Kind::NvlinkBetweenHosts) {
+            let crosses = matches!(kind, Kind::BetweenHosts | Kind::NvlinkBetweenHosts);
+            if crosses && !first.key.is_group() {
                 self.between_hosts = true;
                 let sound = links().filter(|l| matches!(l.state, State::Good | State::Middling));
                 self.vouched_for.extend(sound.flat_map(|link| [link.from, link.to]));
@@ -88,7 +94,13 @@ impl Coverage {
         self.tallies.iter().filter_map(sentence).collect()
     }
 
-    pub fn gaps(&self, report: &Report, sites: &Sites, findings: &[Finding]) -> Vec<String> {
+    pub fn gaps(
+        &self,
+        report: &Report,
+        groups: &Groups,
+        sites: &Sites,
+        findings: &[Finding],
+    ) -> Vec<String> {
         let mut gaps = Vec::new();
         for (topic, tally) in &self.tallies {
             let benchmark = &topic.benchmark;
@@ -106,9 +118,10 @@ impl Coverage {
         if failed > 0 {
             gaps.push(format!("{} that failed.", text::count(failed, "point")));
         }
-        let groups = report.points.iter().filter(|point| point.key.is_group()).count();
-        if groups > 0 {
-            gaps.push(format!("{} of groups, which are no links.", text::count(groups, "point")));
+        let of_groups = report.points.iter().filter(|point| point.key.is_group()).count();
+        let left = of_groups.saturating_sub(groups.points.len());
+        if left > 0 {
+            gaps.push(format!("{} of groups, which are no links.", text::count(left, "point")));
         }
         if self.between_hosts {
             let vouched: HashSet<u32> = self.vouched_for.iter().map(|&pe| sites.host(pe)).collect();

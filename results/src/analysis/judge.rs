@@ -161,7 +161,9 @@ fn borrow_for_detours(standards: &mut [Standard]) {
 /// Between hosts, the share of the standard that each local rank reaches at its best. What one
 /// lacks on every host comes from how the hosts are built, and is no fault of any.
 fn places(standard: &Standard, links: &[Link], sites: &Sites) -> HashMap<usize, f64> {
-    if standard.kind != Kind::BetweenHosts || standard.flows > 1 {
+    // A rail is one place on every host, so it would be its own standard.
+    let are_rails = links[0].point.key.is_group();
+    if standard.kind != Kind::BetweenHosts || standard.flows > 1 || are_rails {
         return HashMap::new();
     }
     let members = standard.members.iter().map(|&at| &links[at]);

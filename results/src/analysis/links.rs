@@ -84,8 +84,11 @@ pub fn are_several(points: &[Point]) -> bool {
 }
 
 /// Each kind of work, at the size that tells the most.
-pub fn series<'a>(points: &'a [Point], sites: &Sites) -> Vec<Series<'a>> {
-    let measured = candidates(points).filter(|(_, point)| text::value(point).is_some());
+pub fn series<'a>(
+    points: impl Iterator<Item = (usize, &'a Point)>,
+    sites: &Sites,
+) -> Vec<Series<'a>> {
+    let measured = points.filter(|(_, point)| text::value(point).is_some());
     let works = groups(measured, |&(_, Point { key, unit, .. })| {
         let is_alone = key.origin == key.target;
         (&key.benchmark, Work::of(key).unrouted(), route(key, sites), is_alone, unit)

@@ -6,6 +6,7 @@
 mod blame;
 mod coverage;
 mod crowding;
+mod groups;
 mod hardware;
 mod judge;
 mod kinds;
@@ -16,6 +17,7 @@ mod slow;
 mod wrong_data;
 
 use self::coverage::Coverage;
+use self::groups::Groups;
 pub use self::hardware::coverage as setups_compared;
 pub use self::settings::odd_hosts;
 use self::sites::Sites;
@@ -30,7 +32,7 @@ pub struct Analysis {
     pub not_compared: Vec<String>,
 }
 
-/// Empty for a result that has one PE, or one direction of one pair within a host. A result of
+/// Empty for a result that has one PE, one group, or one direction of one pair within a host. A result of
 /// `qualify` has brought its own.
 pub fn analyse(report: &Report) -> Analysis {
     if let Some(stored) = &report.qualification {
@@ -41,7 +43,9 @@ pub fn analyse(report: &Report) -> Analysis {
         };
     }
     let setups_compared = setups_compared(&report.run);
-    if !links::are_several(&report.points) {
+    let sites = Sites::of(report);
+    let groups = Groups::of(report, &sites);
+    if !links::are_several(&report.points) && groups.points.is_empty() {
         let Some(sentence) = setups_compared else { return Analysis::default() };
         return Analysis {
             findings: settings::findings(report),
@@ -49,19 +53,23 @@ pub fn analyse(report: &Report) -> Analysis {
             not_compared: vec!["Speeds, since there is nothing to hold them against.".into()],
         };
     }
-    let sites = Sites::of(report);
     let mut coverage = Coverage::default();
     let mut slow = Vec::new();
-    for mut series in links::series(&report.points, &sites) {
+    let points = links::candidates(&report.points).chain(groups.points.iter().copied());
+    for mut series in links::series(points, &sites) {
         let standards = judge::judge(&mut series, &sites);
         coverage.add(&series, &standards);
-        slow.extend(slow::findings(&series, &sites));
+        let explanations = match series.first.key.is_group() {
+            true => groups.explain(&series.links),
+            false => blame::explain(&series.links, &sites),
+        };
+        slow.extend(explanations.into_iter().map(|found| slow::finding(found, &sites)));
     }
-    let mut findings = wrong_data::findings(&report.points, &sites);
+    let mut findings = wrong_data::findings(&report.points, &groups, &sites);
     findings.extend(slow::merged(slow));
     findings.extend(settings::findings(report));
     findings.sort_by_key(|finding| finding.kind);
-    let not_compared = coverage.gaps(report, &sites, &findings);
+    let not_compared = coverage.gaps(report, &groups, &sites, &findings);
     let compared = coverage.sentences().into_iter().chain(setups_compared).collect();
     Analysis { findings, compared, not_compared }
 }

@@ -48,6 +48,10 @@ impl<'a> Sites<'a> {
         });
     }
 
+    pub fn has(&self, rank: u32) -> bool {
+        self.by_rank.contains_key(&rank)
+    }
+
     pub fn host(&self, rank: u32) -> u32 {
         self.by_rank[&rank].host
     }

@@ -4,19 +4,13 @@ use std::collections::HashSet;
 
 use super::blame::{self, Cause, Explanation};
 use super::kinds::Kind;
-use super::links::{self, Link, Series};
+use super::links::{self, Link};
 use super::sites::Sites;
 use crate::group::groups;
 use crate::{Evidence, Finding, FindingKind, Path, text};
 
 /// A finding keeps the evidence of this many series.
 const MOST_EVIDENCE: usize = 8;
-
-/// The findings of one judged series, each with the share of the expected speed that it reaches.
-pub fn findings(series: &Series, sites: &Sites) -> Vec<(f64, Finding)> {
-    let explanations = blame::explain(&series.links, sites);
-    explanations.into_iter().map(|explanation| finding(explanation, sites)).collect()
-}
 
 /// One finding for each culprit, the slowest first, with the text of the series that shows it best.
 pub fn merged(mut found: Vec<(f64, Finding)>) -> Vec<Finding> {
@@ -40,7 +34,8 @@ pub fn merged(mut found: Vec<(f64, Finding)>) -> Vec<Finding> {
     alike.into_iter().map(merge).collect()
 }
 
-fn finding(mut explanation: Explanation, sites: &Sites) -> (f64, Finding) {
+/// With the share of the expected speed that it reaches.
+pub fn finding(mut explanation: Explanation, sites: &Sites) -> (f64, Finding) {
     explanation.links.sort_by(|a, b| a.share().total_cmp(&b.share()));
     let Explanation { cause, ranks, links } = &explanation;
     let middle = &links[links.len() / 2];
@@ -63,7 +58,7 @@ fn finding(mut explanation: Explanation, sites: &Sites) -> (f64, Finding) {
     let on_gpu = matches!(point.path, Path::SameGpu | Path::GpuPeer | Path::HostGpu);
     let kind = match cause {
         Cause::Link | Cause::Many => FindingKind::SlowLink,
-        Cause::Suspects if !within_host => FindingKind::SlowLink,
+        Cause::Suspects | Cause::Group if !within_host => FindingKind::SlowLink,
         _ if within_host && on_gpu => FindingKind::SlowGpu,
         _ => FindingKind::SlowHost,
     };
@@ -113,6 +108,7 @@ fn sentence(explanation: &Explanation, middle: &Link, figures: &str, sites: &Sit
                 "The link that joins {who} is slow, and neither end explains it. {what} at {figures}."
             )
         }
+        Cause::Group => format!("The group of {who} runs at {figures}."),
         Cause::Many => format!(
             "{what} at {figures}. No few hosts explain them: look for what they share, such as a switch."
         ),

@@ -3,6 +3,7 @@
 use bench_defs::request::Traffic;
 
 use super::blame::{self, Cause, Explanation};
+use super::groups::Groups;
 use super::links::{self, Link, State};
 use super::sites::Sites;
 use crate::group::groups;
@@ -10,7 +11,7 @@ use crate::{Evidence, Finding, FindingKind, Point, text};
 
 const MOST_EVIDENCE: usize = 8;
 
-pub fn findings<'a>(points: &'a [Point], sites: &Sites) -> Vec<Finding> {
+pub fn findings<'a>(points: &'a [Point], of_groups: &Groups<'a>, sites: &Sites) -> Vec<Finding> {
     if !points.iter().any(|point| point.wrong_data) {
         return Vec::new();
     }
@@ -34,6 +35,8 @@ pub fn findings<'a>(points: &'a [Point], sites: &Sites) -> Vec<Finding> {
     if !incast.is_empty() {
         explanations.push(Explanation::among_ends(Cause::Suspects, incast));
     }
+    explanations
+        .extend(of_groups.explain(&Vec::from_iter(of_groups.points.iter().copied().map(link))));
     explanations.iter().map(|explanation| finding(explanation, sites)).collect()
 }
 
@@ -43,6 +46,7 @@ fn finding(Explanation { cause, ranks, links }: &Explanation, sites: &Sites) -> 
     let text = match cause {
         Cause::Culprit if links[0].from == links[0].to => format!("{who} gave wrong data."),
         Cause::Culprit => format!("Data was wrong on {count} of {who}."),
+        Cause::Group => format!("Data was wrong in the group of {who}."),
         _ => format!(
             "Data was wrong on {count}. These pairs cannot tell which of {who} is the cause."
         ),

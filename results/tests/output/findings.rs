@@ -238,3 +238,43 @@ fn one_slow_host_is_the_only_finding_among_1024_noisy_pes() {
     let report = cluster.run(1, |from, _| if from == 77 { 0.4 } else { 1.0 });
     assert_eq!(blamed(&report), ["slow-host node77"]);
 }
+
+/// An allreduce at each rate, on the hosts or the rails of four hosts with four PEs each.
+fn in_groups(by_rail: bool, path: Path, rates: [f64; 4]) -> Report {
+    let group = |(number, rate): (u32, f64)| {
+        let mut point = Point { path, ..point("allreduce", "sum", 1 << 20, rate) };
+        point.key.ranks = Some(4);
+        point.key.origin = if by_rail { number } else { 4 * number };
+        point.key.target = point.key.origin + if by_rail { 12 } else { 3 };
+        point
+    };
+    report_on(16, 4, (0..).zip(rates).map(group).collect())
+}
+
+#[test]
+fn a_slow_group_is_named_as_a_whole() {
+    let hosts = in_groups(false, Path::GpuPeer, [400.0, 100.0, 390.0, 410.0]);
+    assert_eq!(blamed(&hosts), ["slow-gpu node1"]);
+    says(&analyse(&hosts).findings[0].text, "The group of node1 runs at 25% of the expected");
+    let rails = in_groups(true, Path::Network, [48.0, 49.0, 24.0, 48.5]);
+    assert_eq!(blamed(&rails), ["slow-link node0? node1? node2? node3? [2, 6, 10, 14]"]);
+
+    let mut detour = in_groups(false, Path::GpuPeer, [400.0, 400.0, 400.0, 200.0]);
+    detour.points[3].path = Path::Network;
+    assert_eq!(blamed(&detour), ["slow-host node3"]);
+}
+
+#[test]
+fn even_groups_are_said_to_have_been_compared_and_wrong_data_names_its_own() {
+    let mut report = in_groups(false, Path::SharedMemory, [5.0, 3.0, 5.5, 4.0]);
+    let found = analyse(&report);
+    assert!(found.findings.is_empty() && !found.not_compared.concat().contains("no links"));
+    says(
+        &found.compared.concat(),
+        "allreduce at 1 MiB: 4 groups within a host against their median",
+    );
+    report.points[2] = Point { wrong_data: true, ..report.points[2].clone().failed("a word") };
+    assert_eq!(blamed(&report), ["wrong-data node2"]);
+    report.points.truncate(1);
+    assert_eq!(analyse(&report), Default::default());
+}
