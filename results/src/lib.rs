@@ -9,6 +9,7 @@ pub mod health;
 pub mod history;
 mod host_setup;
 pub mod logs;
+mod multi_pair;
 mod open;
 pub mod point;
 pub mod protocol;

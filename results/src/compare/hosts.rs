@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::launches::Side;
-use crate::Report;
+use crate::{Key, Report, multi_pair};
 
 /// A PE's host, and its place among that host's PEs in the order of their ranks.
 type Seat = (String, usize);
@@ -51,8 +51,9 @@ fn renumber(launch: &mut Report, numbering: &mut HashMap<Seat, u32>) -> bool {
         ranks.insert(pe.rank, rank);
         pe.rank = rank;
     }
-    // A group has the same members in whatever order they are numbered.
-    for point in launch.points.iter_mut().filter(|point| !point.key.is_group()) {
+    // A group or a total has the same members in whatever order they are numbered.
+    let is_of_many = |key: &Key| key.is_group() || multi_pair::is_total(key);
+    for point in launch.points.iter_mut().filter(|point| !is_of_many(&point.key)) {
         for rank in [&mut point.key.origin, &mut point.key.target] {
             *rank = ranks.get(rank).copied().unwrap_or(*rank);
         }

@@ -29,6 +29,7 @@ mod strays;
 mod subsets;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod tune;
 mod tuning;
 mod unstated;
@@ -77,6 +78,7 @@ fn point_by_point(sides: &mut [Side], order: Order, threshold: f64) -> Compariso
     let paired = launches::arrange(sides, order, &mut warnings);
     warnings.extend(unstated::fill_in(sides));
     let mut notes = remarks::notes(sides);
+    notes.extend(totals::add_up(sides));
     if hosts::align(sides) {
         notes.insert(0, MATCHED_BY_HOST.into());
     }

@@ -7,7 +7,7 @@ use super::found::{Found, Reader, between_two};
 use super::lines::Line;
 use super::table::Table;
 use super::{names, remarks};
-use crate::{Run, Unit, text};
+use crate::{Run, Unit, multi_pair};
 
 /// What a title adds when the run was told where to put its buffers.
 const ACCELERATORS: [&str; 5] = ["-cuda", "-openacc", "-rocm", "-sycl", " managed"];
@@ -174,7 +174,7 @@ fn describe(heading: &mut Table, remark: &str) {
         kinds.dedup();
         heading.point.key.memory = Some(kinds.join(" to "));
     } else if let Some(pairs) = count("[ pairs: ") {
-        heading.point.key.variant = Some(text::count(pairs as usize, "pair"));
+        heading.point.key.variant = Some(multi_pair::variant(pairs as usize));
         heading.point.settings.window = count("[ window size: ");
     } else if OPTIONS.iter().any(|start| remark.starts_with(start))
         && heading.run.choices.len() < MAX_OPTIONS

@@ -2,8 +2,10 @@
 //!
 //! linkgauge writes them over the tables that it prints, and a job script can write `# Ranks: 8`.
 
+use std::time::UNIX_EPOCH;
+
 use super::collective;
-use crate::{Point, Run};
+use crate::{Point, Run, text};
 
 /// Begins a remark which says that the result is no success.
 pub const FAILED: &str = "linkgauge FAILED:";
@@ -16,6 +18,7 @@ pub fn describe(run: &Run, point: &Point) -> Vec<String> {
     let usual_ends = (0, if key.is_group() { key.ranks.unwrap_or(1).saturating_sub(1) } else { 1 });
     let remarks = [
         Some(format!("Measured by: {tool}")),
+        run.started.map(|started| format!("Started: {}", text::timestamp(started))),
         Some(format!("Transport: {}", point.transport)),
         key.memory.as_ref().map(|memory| format!("Memory: {memory}")),
         key.ranks.map(|ranks| format!("Ranks: {ranks}")),
@@ -35,6 +38,7 @@ pub fn heed(remark: &str, run: &mut Run, point: &mut Point) {
     let ends = value.split_once(" to ").and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
     match (name, ends) {
         ("Measured by", _) => *run = Run { tool: value.into(), ..Run::default() },
+        ("Started", _) => run.started = seconds(value),
         ("Transport", _) => {
             point.transport = value.into();
             run.transport = Some(value.into());
@@ -45,4 +49,9 @@ pub fn heed(remark: &str, run: &mut Run, point: &mut Point) {
         ("Buffers", _) => point.key.in_place = value == IN_PLACE,
         _ => {}
     }
+}
+
+fn seconds(timestamp: &str) -> Option<f64> {
+    let time = humantime::parse_rfc3339(timestamp).ok()?;
+    Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
 }

@@ -1,5 +1,6 @@
 //! OSU's and nccl-tests' layouts, and comparisons with those tools' logs.
 
+use bench_defs::request::Traffic;
 use linkgauge_results::compare::{Comparison, Order, Side, compare};
 use linkgauge_results::render::Format;
 use linkgauge_results::{Key, Point, Report, Status, Unit, logs};
@@ -180,4 +181,72 @@ fn other_ranks_and_other_sums_are_not_compared() {
         against(&sums_of_bytes.replace("CHAR", "FLOAT"), vec![allreduce()]).comparisons.len(),
         1
     );
+}
+
+/// Pairs that each moved 0.5 GB/s of 8 B at once.
+fn at_once(pairs: &[(u32, u32)]) -> Vec<Point> {
+    let pair = |&(origin, target): &(u32, u32)| {
+        let mut point = send("send-bw", 0.5, Unit::GigabytesPerSecond);
+        let memory = Some("host".into());
+        point.key = Key { origin, target, memory, traffic: Traffic::Concurrent, ..point.key };
+        point.settings.window = Some(64);
+        point
+    };
+    pairs.iter().map(pair).collect()
+}
+
+const HALVES: [(u32, u32); 2] = [(0, 2), (1, 3)];
+const OSU_MBW_MR: &str = "# OSU MPI Multiple Bandwidth / Message Rate Test v7.4\n\
+    # [ pairs: 2 ] [ window size: 64 ]\n# Size MB/s Messages/s\n8 500.00 62500000.00\n";
+
+#[test]
+fn halves_that_ran_at_once_print_as_osu_mbw_mr() {
+    let text = printed(at_once(&HALVES), Format::Osu);
+    says(&text, "Multiple Bandwidth / Message Rate Test v7.4 # [ pairs: 2 ] [ window size: 64 ]");
+    says(&text, "# Size MB/s Messages/s Validation 8 1000.00 125000000.00 Pass");
+    assert!(!text.contains("Left out"), "{text}");
+    assert_eq!(against(&text, at_once(&HALVES)).comparisons[0].speedup, 1.0);
+}
+
+#[test]
+fn a_total_is_compared_with_that_of_as_many_pairs() {
+    let found = against(OSU_MBW_MR, at_once(&HALVES));
+    assert!((found.comparisons[0].speedup - 2.0).abs() < 1e-9 && found.gaps.is_empty());
+    let more = OSU_MBW_MR.replace("pairs: 2", "pairs: 4");
+    assert!(against(&more, at_once(&HALVES)).comparisons.is_empty());
+}
+
+#[test]
+fn a_failed_or_missing_pair_or_another_pattern_gives_no_total() {
+    let mut failed = at_once(&HALVES);
+    failed[1] = failed[1].clone().failed("wrong data");
+    let ring = at_once(&[(0, 1), (2, 3), (1, 2), (3, 0)]);
+    for (points, remark) in
+        [(failed, "FAILED"), (at_once(&HALVES[..1]), "FAILED"), (ring, "Left out")]
+    {
+        let text = printed(points.clone(), Format::Osu);
+        assert!(text.contains(remark) && !text.contains("Pass"), "{text}");
+        assert!(against(OSU_MBW_MR, points).comparisons.is_empty());
+    }
+}
+
+#[test]
+fn half_of_perftests_round_trip_is_compared_with_a_ping_pong() {
+    let mut ours = send("ping-pong-lat", 2.0, Unit::Microseconds);
+    ours.key = Key { op: "put_signal".into(), memory: Some("gpu".into()), ..ours.key };
+    let log = "#shmem_put_ping_lat\nsize(B) scope latency (us)\n8 None 4.000000\n";
+    assert_eq!(against(log, vec![ours.clone()]).comparisons[0].speedup, 1.0);
+    let with_atomic = log.replace("put_ping", "at_ping");
+    assert!(against(&with_atomic, vec![ours]).comparisons.is_empty());
+}
+
+#[test]
+fn both_layouts_keep_the_date_of_the_launch() {
+    let mut report = report_on(4, 1, vec![allreduce()]);
+    report.run.started = Some(86_400.5);
+    for format in [Format::Osu, Format::Nccl] {
+        let text = rendered(&report, format);
+        says(&text, "# Started: 1970-01-02T00:00:00Z");
+        assert_eq!(read(&text)[0].run.started, Some(86_400.0));
+    }
 }

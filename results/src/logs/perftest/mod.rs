@@ -223,6 +223,12 @@ impl Perftest {
                 ),
             }
         }
+        if table.point.key.benchmark == "ping-pong-lat" {
+            found.note(
+                "perftest's ping-pongs give a whole round trip, which was halved. One thread moves \
+                 their data, so large sizes take longer than linkgauge's.",
+            );
+        }
         table.decimals = layout.map_or(0, Layout::decimals);
         table.rank = line.rank.into();
         table.run = Run { choices: table.run.choices, ..self.run() };

@@ -58,7 +58,8 @@ impl Options {
             ("g_bw", _) => ("get-bw", "g", element, None),
             ("p_latency", _) => ("put-lat", "p", 1, None),
             ("g_latency", _) => ("get-lat", "g", 1, None),
-            ("ping_pong_lat" | "put_ping_lat" | "sig_ping_lat" | "at_ping_lat", _) => {
+            ("put_ping_lat", _) => ("ping-pong-lat", "put_signal", 4, narrow(scope)),
+            ("ping_pong_lat" | "sig_ping_lat" | "at_ping_lat", _) => {
                 ("ping-pong-lat", name, 1, None)
             }
             _ => match atomic_rate(name) {
@@ -86,8 +87,10 @@ impl Options {
         let size_is_word = benchmark == "atomic-lat";
         let sweep = self.sweep.filter(|_| !size_is_word && benchmark != "ping-pong-lat");
         let title = title.into();
+        // Its ping-pongs give the whole round trip.
+        let scale = if benchmark == "ping-pong-lat" { 0.5 } else { 1.0 };
         let mut table =
-            Table { title, point, scale: 1.0, grain, size_is_word, sweep, ..Table::default() };
+            Table { title, point, scale, grain, size_is_word, sweep, ..Table::default() };
         if let Some(stride) = self.stride.filter(|_| matches!(name, "p_bw" | "g_bw")) {
             table.run.choices = vec![format!("type {}", self.datatype), format!("stride {stride}")];
         }
