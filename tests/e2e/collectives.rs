@@ -3,6 +3,7 @@
 use linkgauge_tests::{Execute, Finished, Hosts, Mpi, linkgauge, on_both_mpis};
 use serde_json::Value;
 
+use crate::messages::FOR_GIGABYTES;
 use crate::points::{QUICKLY, assert_measured, points, text, wire_rate};
 
 const WITH_DATA: [&str; 5] = ["allreduce", "allgather", "reduce-scatter", "alltoall", "broadcast"];
@@ -49,6 +50,23 @@ fn one_flipped_bit_in_one_timed_call_names_the_rank_and_the_offset() {
             "{point}"
         );
         assert_eq!(point["wrong_data"], true);
+    }
+}
+
+on_both_mpis! {
+    #[ignore = "it takes 8 GiB of memory, and wants 16 GiB free"]
+    fn a_count_past_2_to_the_31_is_one_call_and_is_checked_to_its_end(mpi) {
+        let size = 2 * ((1_u64 << 31) + 4096);
+        let offset = size - 8;
+        let arguments =
+            format!("run broadcast --dtype float16 -b {size} -e {size} -n 1 -w 0 {QUICKLY}");
+        let report = mpi.alone(&arguments).start().finish_within(FOR_GIGABYTES).exits(0).json();
+        assert_measured(&report, 1, "shared-memory");
+        let mut run = mpi.alone(&arguments);
+        run.env("LD_PRELOAD", mpi.shim("shims/garbled.c"));
+        run.env("GARBLE", format!("1 2 {offset} {size}"));
+        let ended = run.start().finish_within(FOR_GIGABYTES);
+        ended.exits(1).prints(&format!("PE 1, call 0: wrong data at offset {offset}:"));
     }
 }
 

@@ -1,11 +1,16 @@
 //! `send-bw` and `send-lat`.
 
-use linkgauge_tests::{Execute, Hosts, Mpi, linkgauge, on_both_mpis};
+use std::process::Command;
+use std::time::Duration;
+
+use linkgauge_tests::{Execute, Hosts, Mpi, c_library, linkgauge, on_both_mpis};
 use serde_json::Value;
 
 use crate::points::{QUICKLY, assert_measured, points, text, wire_rate};
 
 const BOTH: &str = "run send-bw send-lat -b 3 -e 300K -f 300";
+pub const FOR_GIGABYTES: Duration = Duration::from_secs(600);
+pub const SPOIL: &str = include_str!("../shims/spoil.c");
 
 fn in_every_pattern(mpi: &Mpi, transport: &str) {
     for (flags, pairs) in [("", 1), ("--cache origin", 1), ("--bidir", 1), ("--np 3 --incast", 2)] {
@@ -54,6 +59,54 @@ fn one_flipped_bit_in_any_timed_message_shows() {
     }
 }
 
+/// `run` gives the command for some arguments, on a library whose sends go through `spoil.c`.
+/// The slots of a latency are `spacing` apart.
+pub fn assert_spoiled_messages_show(spacing: u64, run: impl Fn(&str) -> Command) {
+    // The audit has five messages, so number 15 fills slot 9 of the first sample.
+    for (benchmark, spacing) in [("send-bw", 4096), ("send-lat", spacing)] {
+        for (how, byte) in [("flip", 1000), ("lose", 0), ("swap", 0)] {
+            let mut run = run(&format!("{benchmark} -b 4K -e 4K -n 20 -w 0"));
+            let report = run.env("SPOIL", format!("{how} 15")).finish().exits(1).json();
+            let point = &points(&report)[0];
+            let place = format!(": wrong data at offset {}:", 9 * spacing + byte);
+            let is_named = text(point, "reason").contains(&place);
+            assert!(point["wrong_data"] == true && is_named, "{how}: {point}");
+        }
+    }
+}
+
+#[test]
+fn a_flipped_lost_or_swapped_message_of_ucx_shows() {
+    let folder = tempfile::tempdir().unwrap();
+    let shim = folder.path().join("garbled.so");
+    let source = [SPOIL, include_str!("../shims/garbled_ucx.c")].concat();
+    let Some((mpi, ())) = Mpi::open_mpi().zip(c_library(&source, &shim)) else { return };
+    assert_spoiled_messages_show(4096 + 64, |arguments| {
+        let mut run = mpi.alone(&format!("run {arguments} --transport ucx {QUICKLY}"));
+        run.env("LD_AUDIT", &shim).env("OMPI_MCA_pml", "ob1");
+        run
+    });
+}
+
+on_both_mpis! {
+    #[ignore = "it takes 10 GiB of memory"]
+    fn a_message_past_2_gib_is_one_message_and_is_checked_to_its_end(mpi) {
+        let size = (1_u64 << 31) + 4096;
+        let offset = size - 8;
+        for benchmark in ["send-bw", "send-lat"] {
+            let arguments =
+                format!("run {benchmark} --transport mpi -b {size} -e {size} -n 1 -w 0 {QUICKLY}");
+            let report = mpi.alone(&arguments).start().finish_within(FOR_GIGABYTES).exits(0).json();
+            assert_measured(&report, 1, "shared-memory");
+            let mut run = mpi.alone(&arguments);
+            run.env("LD_PRELOAD", mpi.shim("shims/garbled.c"));
+            run.env("GARBLE", format!("0 2 {offset} {size}"));
+            let ended = run.start().finish_within(FOR_GIGABYTES);
+            ended.exits(1).prints(&format!("PE 0 -> PE 1: wrong data at offset {offset}:"));
+        }
+    }
+}
+
 fn on_hosts(hosts: &Hosts, mpi: &Mpi, arguments: &str) -> Value {
     hosts.mpirun(mpi, "", &format!("run {arguments} --format json")).finish().exits(0).json()
 }
@@ -73,7 +126,7 @@ fn no_rate_or_sum_is_above_a_shaped_link() {
 #[test]
 fn a_latency_is_half_the_round_trip() {
     let Some((mpi, mut hosts)) = Mpi::open_mpi().zip(Hosts::new(2)) else { return };
-    hosts.delay(2, std::time::Duration::from_millis(10));
+    hosts.delay(2, Duration::from_millis(10));
     let report = on_hosts(&hosts, mpi, "send-lat -b 8 -e 8 -n 1 --transport mpi");
     let point = &points(&report)[0];
     for figure in [&point["value"], &point["singles"]["p50"]] {

@@ -7,6 +7,7 @@ use linkgauge_tests::{Execute, Hosts, Mpi, c_library, linkgauge};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::messages::{SPOIL, assert_spoiled_messages_show};
 use crate::points::{QUICKLY, assert_measured, ops_with, points, text};
 
 const NATIVE: [&str; 5] = ["inc", "fetch_inc", "add", "fetch_add", "compare_swap"];
@@ -20,7 +21,7 @@ impl StandIn {
     fn new() -> Option<Self> {
         let stand_in = Self { mpi: Mpi::open_mpi()?, folder: TempDir::new().unwrap() };
         let library = stand_in.folder.path().join("libibverbs.so.1");
-        c_library(include_str!("../shims/ibverbs.c"), &library)?;
+        c_library(&[SPOIL, include_str!("../shims/ibverbs.c")].concat(), &library)?;
         stand_in.add_device("card", 100, -1);
         Some(stand_in)
     }
@@ -120,6 +121,22 @@ fn a_lost_misplaced_or_wrong_operation_is_caught() {
         let is_found = |reason: &&str| reason.contains("wrong data at offset 296");
         assert!(failed.len() == 4 && failed.iter().all(is_found), "{failed:?}");
     }
+}
+
+#[test]
+fn messages_beyond_the_device_s_limits_arrive_in_every_pattern() {
+    let Some(verbs) = StandIn::new() else { return };
+    let work = "send-bw send-lat -b 96 -e 10K -f 100 -n 100 --window 100";
+    for (flags, pairs) in [("--param queue-pairs=3", 1), ("--bidir", 1), ("--np 3 --incast", 2)] {
+        let report = verbs.run(&format!("{work} {flags}")).finish().exits(0).json();
+        assert_measured(&report, 4 * pairs, "network");
+    }
+}
+
+#[test]
+fn a_flipped_lost_or_swapped_message_is_caught() {
+    let Some(verbs) = StandIn::new() else { return };
+    assert_spoiled_messages_show(4096, |arguments| verbs.run(arguments));
 }
 
 #[test]

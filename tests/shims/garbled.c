@@ -1,41 +1,40 @@
 /* An MPI that spoils one message or collective call on one rank, and reports success. For LD_PRELOAD.
  *
- * GARBLE="RANK CALL OFFSET" flips one bit at OFFSET of the data of that rank's CALLth message or
- * call of 4096 bytes. With a CALL of 0, the rank instead sleeps after each allreduce, and with a
- * RANK of -1 no barrier waits. */
+ * GARBLE="RANK CALL OFFSET [SIZE]" flips one bit at OFFSET of the data of that rank's CALLth message
+ * or call of SIZE bytes, or else of 4096. With a CALL of 0, the rank instead sleeps after each
+ * allreduce, and with a RANK of -1 no barrier waits. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { SIZE = 4096 };
-
-static int victim, chosen, offset;
+static int victim, chosen;
+static long offset, size = 4096;
 
 static int is_victim(void) {
     int rank;
-    if (sscanf(getenv("GARBLE"), "%d %d %d", &victim, &chosen, &offset) != 3) abort();
+    if (sscanf(getenv("GARBLE"), "%d %d %ld %ld", &victim, &chosen, &offset, &size) < 3) abort();
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     return rank == victim;
 }
 
-static int strikes(long bytes) {
+static int strikes(MPI_Count count, MPI_Datatype type) {
     static int calls;
-    return bytes == SIZE && is_victim() && ++calls == chosen;
+    MPI_Count element;
+    PMPI_Type_size_x(type, &element);
+    return is_victim() && count * element == size && ++calls == chosen;
 }
 
-static int spoiled(int code, void *output, int count, MPI_Datatype type, int blocks) {
-    int element;
-    PMPI_Type_size(type, &element);
-    if (strikes((long)count * element * blocks)) ((char *)output)[offset] ^= 1;
+static int spoiled(int code, void *output, MPI_Count count, MPI_Datatype type, int blocks) {
+    if (strikes(count * blocks, type)) ((char *)output)[offset] ^= 1;
     return code;
 }
 
 static int ranks(MPI_Comm comm) {
-    int size;
-    PMPI_Comm_size(comm, &size);
-    return size;
+    int count;
+    PMPI_Comm_size(comm, &count);
+    return count;
 }
 
 int MPI_Allreduce(const void *in, void *out, int n, MPI_Datatype t, MPI_Op op, MPI_Comm c) {
@@ -66,18 +65,27 @@ int MPI_Barrier(MPI_Comm c) {
 }
 
 /* Tag 0 is that of timed data, and 1 that of its answers. */
-static const void *sent(const void *data, int n, int tag) {
-    static char copy[SIZE];
-    if (tag > 1 || !strikes(n)) return data;
-    memcpy(copy, data, SIZE);
+static const void *sent(const void *data, MPI_Count n, MPI_Datatype t, int tag) {
+    if (tag > 1 || !strikes(n, t)) return data;
+    char *copy = (char *)memcpy(malloc(size), data, size);
     copy[offset] ^= 1;
     return copy;
 }
 
 int MPI_Send(const void *data, int n, MPI_Datatype t, int to, int tag, MPI_Comm c) {
-    return PMPI_Send(sent(data, n, tag), n, t, to, tag, c);
+    return PMPI_Send(sent(data, n, t, tag), n, t, to, tag, c);
 }
 
 int MPI_Isend(const void *data, int n, MPI_Datatype t, int to, int tag, MPI_Comm c, MPI_Request *r) {
-    return PMPI_Isend(sent(data, n, tag), n, t, to, tag, c, r);
+    return PMPI_Isend(sent(data, n, t, tag), n, t, to, tag, c, r);
 }
+
+#if MPI_VERSION >= 4
+int MPI_Bcast_c(void *data, MPI_Count n, MPI_Datatype t, int root, MPI_Comm c) {
+    return spoiled(PMPI_Bcast_c(data, n, t, root, c), data, n, t, 1);
+}
+
+int MPI_Send_c(const void *data, MPI_Count n, MPI_Datatype t, int to, int tag, MPI_Comm c) {
+    return PMPI_Send_c(sent(data, n, t, tag), n, t, to, tag, c);
+}
+#endif

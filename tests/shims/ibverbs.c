@@ -6,15 +6,19 @@
  * ATOMICS  none, or swapped: fetched values come in the other byte order
  * FAULT    drop, misplace, repeat, fetch (a wrong value), error, silence, or unreachable (all fail)
  * OFFSET   where it strikes, in bytes from the start of the buffer under test
+ *
+ * Sends go through spoil.c, and then as datagrams to a socket of the other queue pair.
  */
-#define _GNU_SOURCE
 #include <assert.h>
 #include <dirent.h>
+#include <errno.h>
 #include <infiniband/verbs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #undef ibv_query_port
@@ -30,22 +34,23 @@ struct request {
 
 struct queue_pair {
   struct ibv_qp qp;
-  pid_t peer;
-  unsigned depth, count;
-  struct request waiting[DEPTH];
+  uint32_t peer;
+  int socket;
+  unsigned depth, count, receive_depth, receives;
+  struct request waiting[DEPTH], posted[DEPTH];
 };
 
 static struct queue_pair *queue_pairs[MAX_QUEUE_PAIRS];
 
 static int is(const char *name, const char *value) { return getenv(name) && !strcmp(getenv(name), value); }
 
-static void copy(pid_t peer, int writes, void *here, uint64_t there, size_t len) {
+static void copy(uint32_t peer, int writes, void *here, uint64_t there, size_t len) {
   const struct iovec local = {here, len}, remote = {(void *)there, len};
-  const ssize_t done = (writes ? process_vm_writev : process_vm_readv)(peer, &local, 1, &remote, 1, 0);
+  const ssize_t done = (writes ? process_vm_writev : process_vm_readv)(peer / MAX_QUEUE_PAIRS, &local, 1, &remote, 1, 0);
   assert(done == (ssize_t)len);
 }
 
-static void carry_out(pid_t peer, const struct request *request, uint64_t there, int changes) {
+static void carry_out(uint32_t peer, const struct request *request, uint64_t there, int changes) {
   const struct ibv_send_wr *wr = &request->wr;
   void *here = (void *)request->local.addr;
   if (wr->opcode == IBV_WR_RDMA_WRITE || wr->opcode == IBV_WR_RDMA_READ) {
@@ -68,12 +73,42 @@ static int is_struck(const struct ibv_send_wr *wr) {
   return getenv("OFFSET") && offset == START + atol(getenv("OFFSET"));
 }
 
+static struct sockaddr_un address_of(uint32_t queue_pair) {
+  struct sockaddr_un address = {AF_UNIX};
+  snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "linkgauge-tests-ibverbs-%u", queue_pair);
+  return address;
+}
+
+/* Fills the first receive that is posted, if a message has come. */
+static int has_received(struct queue_pair *pair, struct ibv_wc *completion) {
+  if (pair->receives == 0) return 0;
+  const struct request request = pair->posted[0];
+  const ssize_t len = recv(pair->socket, (void *)request.local.addr, request.local.length, MSG_TRUNC);
+  assert(len < 0 ? errno == EAGAIN : len <= request.local.length);
+  if (len < 0) return 0;
+  memmove(pair->posted, pair->posted + 1, --pair->receives * sizeof request);
+  *completion = (struct ibv_wc){request.wr.wr_id};
+  return 1;
+}
+
+static int has_sent(const struct queue_pair *pair, const struct request *request) {
+  const struct sockaddr_un to = address_of(pair->peer);
+  const ssize_t len = sendto(pair->socket, (void *)request->local.addr, request->local.length, 0,
+                             (const struct sockaddr *)&to, sizeof to);
+  assert(len >= 0 || errno == EAGAIN);
+  return len >= 0;
+}
+
 static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completion) {
   for (int index = MAX_QUEUE_PAIRS - 1; index >= 0; index--) {
     struct queue_pair *pair = queue_pairs[index];
-    while (pair && pair->qp.send_cq == cq && pair->count > 0) {
+    if (!pair || pair->qp.send_cq != cq) continue;
+    if (has_received(pair, completion)) return 1;
+    while (pair->count > 0) {
       const struct request request = pair->waiting[0];
-      const int struck = is_struck(&request.wr);
+      const int is_send = request.wr.opcode == IBV_WR_SEND;
+      if (is_send && !has_sent(pair, &request)) break;
+      const int struck = !is_send && is_struck(&request.wr);
       if (struck && is("FAULT", "silence")) return 0;
       memmove(pair->waiting, pair->waiting + 1, --pair->count * sizeof request);
       *completion = (struct ibv_wc){request.wr.wr_id};
@@ -83,7 +118,7 @@ static int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completion) {
 
       const uint64_t there = request.wr.wr.rdma.remote_addr + (struck && is("FAULT", "misplace") ? 8 : 0);
       /* A dropped atomic still fetches the right value, so only the memory can give it away. */
-      carry_out(pair->peer, &request, there, !(struck && is("FAULT", "drop")));
+      if (!is_send) carry_out(pair->peer, &request, there, !(struck && is("FAULT", "drop")));
       if (struck && is("FAULT", "repeat")) carry_out(pair->peer, &request, there, 1);
       if (struck && is("FAULT", "fetch")) *(uint8_t *)request.local.addr ^= 0x10;
       if (request.wr.send_flags & IBV_SEND_SIGNALED) return 1;
@@ -97,7 +132,19 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
   for (; wr; wr = wr->next) {
     assert(qp->state == IBV_QPS_RTS && pair->count < pair->depth);
     assert(wr->sg_list->length <= (wr->send_flags & IBV_SEND_INLINE ? MAX_INLINE : MAX_MESSAGE));
-    pair->waiting[pair->count++] = (struct request){*wr, *wr->sg_list};
+    const char *data = (const char *)wr->sg_list->addr;
+    size_t len = wr->sg_list->length;
+    if (wr->opcode == IBV_WR_SEND && (uint32_t)wr->sg_list->addr - wr->sg_list->lkey >= START) spoil(&data, &len);
+    pair->waiting[pair->count++] = (struct request){*wr, {(uint64_t)data, (uint32_t)len}};
+  }
+  return 0;
+}
+
+static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad) {
+  struct queue_pair *pair = (struct queue_pair *)qp;
+  for (; wr; wr = wr->next) {
+    assert(pair->receives < pair->receive_depth);
+    pair->posted[pair->receives++] = (struct request){{wr->wr_id}, *wr->sg_list};
   }
   return 0;
 }
@@ -122,6 +169,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device) {
   context->device = device;
   context->ops.poll_cq = poll_cq;
   context->ops.post_send = post_send;
+  context->ops.post_recv = post_recv;
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   return context;
 }
@@ -158,21 +206,25 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *start, size_t len, uint64_t iova, unsigned access) {
   assert(!(access & IBV_ACCESS_REMOTE_ATOMIC) || !is("ATOMICS", "none"));
   struct ibv_mr *region = (struct ibv_mr *)calloc(1, sizeof *region);
-  region->rkey = (uint32_t)iova;
+  region->lkey = region->rkey = (uint32_t)iova;
   return region;
 }
 
-/* A queue pair's number is its process's id. */
+/* A queue pair's number holds its process's id and its index there. */
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attributes) {
   if (attributes->cap.max_inline_data > MAX_INLINE) return NULL;
   unsigned index = 0;
   while (index < MAX_QUEUE_PAIRS && queue_pairs[index]) index++;
-  assert(index < MAX_QUEUE_PAIRS && attributes->cap.max_send_wr <= DEPTH);
+  assert(index < MAX_QUEUE_PAIRS && attributes->cap.max_send_wr <= DEPTH && attributes->cap.max_recv_wr <= DEPTH);
   struct queue_pair *pair = queue_pairs[index] = (struct queue_pair *)calloc(1, sizeof *pair);
   pair->qp.handle = index;
-  pair->qp.qp_num = getpid();
+  pair->qp.qp_num = getpid() * MAX_QUEUE_PAIRS + index;
   pair->qp.send_cq = attributes->send_cq;
   pair->depth = attributes->cap.max_send_wr;
+  pair->receive_depth = attributes->cap.max_recv_wr;
+  pair->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+  const struct sockaddr_un address = address_of(pair->qp.qp_num);
+  if (bind(pair->socket, (const struct sockaddr *)&address, sizeof address)) abort();
   return &pair->qp;
 }
 
@@ -187,6 +239,7 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attributes, int fields)
 }
 
 int ibv_destroy_qp(struct ibv_qp *qp) {
+  close(queue_pairs[qp->handle]->socket);
   queue_pairs[qp->handle] = NULL;
   return 0;
 }

@@ -9,6 +9,7 @@ use bench_defs::collectives::Collective;
 use bench_defs::numbers::Dtype;
 use mpi::ffi::{self, MPI_Comm, MPI_Datatype};
 
+use super::large::{call_counted, call_moving};
 use super::rma::{BYTE, calls as pieces};
 use super::window::call;
 use crate::comm::Comm;
@@ -24,6 +25,8 @@ unsafe extern "C" {
 
 /// Far longer than a barrier takes.
 const HELD_BACK: Duration = Duration::from_millis(20);
+/// MPI sums no derived type, and several calls would each need their input rearranged.
+const TOO_MANY: &str = "this MPI cannot scatter sums of 2^31 elements a rank; use a wider --dtype, or an MPI-4 library";
 
 pub fn run(
     calls: &Calls,
@@ -97,9 +100,6 @@ pub fn audit_barrier(group: &Comm, barrier: impl FnOnce() -> Result<()>) -> Resu
 /// That of the elements, if MPI can do `calls` on them.
 fn datatype(calls: &Calls) -> Result<MPI_Datatype> {
     let Calls { collective, dtype, .. } = *calls;
-    if collective.has_blocks() && c_int::try_from(calls.block() / dtype.bytes()).is_err() {
-        bail!(Skip::waived("MPI-3 cannot count 2^31 elements for each rank; use a wider --dtype"));
-    }
     // SAFETY: these are constants.
     Ok(unsafe {
         match dtype {
@@ -126,37 +126,35 @@ unsafe fn one_call(calls: &Calls, base: u64, datatype: MPI_Datatype, comm: MPI_C
             Some(input) => (base + input + done * element) as *const c_void,
             None => LINKGAUGE_IN_PLACE,
         };
-        let each = count as c_int;
+        let from = input(0);
+        let to = output(0);
+        let sum = ffi::RSMPI_SUM;
         match calls.collective {
-            Collective::Allreduce => pieces(count, |done, count| {
-                call!(MPI_Allreduce(
-                    input(done),
-                    output(done),
-                    count,
-                    datatype,
-                    ffi::RSMPI_SUM,
-                    comm
-                ))
-            }),
-            Collective::Broadcast => pieces(count, |done, count| {
-                call!(MPI_Bcast(output(done), count, datatype, 0, comm))
-            }),
-            Collective::Allgather => {
-                call!(MPI_Allgather(input(0), each, datatype, output(0), each, datatype, comm))
+            Collective::Allreduce => call_counted!(
+                n = count,
+                MPI_Allreduce(from, to, n, datatype, sum, comm),
+                pieces(count, |done, n| {
+                    call!(MPI_Allreduce(input(done), output(done), n, datatype, sum, comm))
+                })
+            ),
+            Collective::ReduceScatter => call_counted!(
+                n = count,
+                MPI_Reduce_scatter_block(from, to, n, datatype, sum, comm),
+                Err(Skip::waived(TOO_MANY).into())
+            ),
+            Collective::Broadcast => {
+                call_moving!(n = count, datatype, MPI_Bcast(to, n, datatype, 0, comm))
             }
-            Collective::Alltoall => {
-                call!(MPI_Alltoall(input(0), each, datatype, output(0), each, datatype, comm))
-            }
-            Collective::ReduceScatter => {
-                call!(MPI_Reduce_scatter_block(
-                    input(0),
-                    output(0),
-                    each,
-                    datatype,
-                    ffi::RSMPI_SUM,
-                    comm
-                ))
-            }
+            Collective::Allgather => call_moving!(
+                n = count,
+                datatype,
+                MPI_Allgather(from, n, datatype, to, n, datatype, comm)
+            ),
+            Collective::Alltoall => call_moving!(
+                n = count,
+                datatype,
+                MPI_Alltoall(from, n, datatype, to, n, datatype, comm)
+            ),
             Collective::Barrier => call!(MPI_Barrier(comm)),
         }
     }

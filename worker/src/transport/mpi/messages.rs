@@ -1,32 +1,35 @@
 //! MPI's single messages.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
 use anyhow::Result;
 use mpi::ffi::{self, MPI_Comm, MPI_Request};
 
-use super::rma::{BYTE, calls};
+use super::large::call_moving;
+use super::rma::BYTE;
 use super::window::call;
 use crate::comm::Comm;
 use crate::transport::host::{HostMessages, Message, Tag};
 
 pub struct MpiMessages {
     /// For timed messages, and for the others, whose receive from any source would slow the matching.
-    comms: [Comm; 2],
+    comms: [MPI_Comm; 2],
+    _owners: [Comm; 2],
 }
 
 impl MpiMessages {
     /// Collective.
     pub fn new(world: &Comm) -> Self {
-        Self { comms: [(); 2].map(|()| world.split(Some(0)).expect("every PE is a member")) }
+        let owners = [(); 2].map(|()| world.split(Some(0)).expect("every PE is a member"));
+        Self { comms: owners.each_ref().map(Comm::raw), _owners: owners }
     }
 
     /// The peer, the tag and the communicator.
     #[inline(always)]
     fn envelope(&self, message: &Message) -> (c_int, c_int, MPI_Comm) {
         let is_timed = matches!(message.tag, Tag::Data | Tag::Answer);
-        (message.peer as c_int, message.tag as c_int, self.comms[usize::from(!is_timed)].raw())
+        (message.peer as c_int, message.tag as c_int, self.comms[usize::from(!is_timed)])
     }
 }
 
@@ -49,24 +52,23 @@ impl HostMessages for MpiMessages {
     #[inline(always)]
     unsafe fn send(&mut self, message: Message, requests: &mut Vec<MPI_Request>) -> Result<()> {
         let (peer, tag, comm) = self.envelope(&message);
-        calls(message.len, |done, count| {
-            let from = (message.address + done) as _;
-            // SAFETY: the caller vouches for the memory.
-            push(requests, |to| unsafe { call!(MPI_Isend(from, count, BYTE, peer, tag, comm, to)) })
+        let from = message.address as *const c_void;
+        // SAFETY: the caller vouches for the memory.
+        push(requests, |to| unsafe {
+            let byte = BYTE;
+            call_moving!(n = message.len, byte, MPI_Isend(from, n, byte, peer, tag, comm, to))
         })
     }
 
     #[inline(always)]
     unsafe fn receive(&mut self, message: Message, requests: &mut Vec<MPI_Request>) -> Result<()> {
         let (peer, tag, comm) = self.envelope(&message);
-        calls(message.len, |done, count| {
-            let into = (message.address + done) as _;
-            // SAFETY: the caller vouches for the memory.
-            push(requests, |to| unsafe {
-                let peer =
-                    if message.tag == Tag::Announcement { ffi::RSMPI_ANY_SOURCE } else { peer };
-                call!(MPI_Irecv(into, count, BYTE, peer, tag, comm, to))
-            })
+        let into = message.address as *mut c_void;
+        // SAFETY: the caller vouches for the memory.
+        push(requests, |to| unsafe {
+            let peer = if message.tag == Tag::Announcement { ffi::RSMPI_ANY_SOURCE } else { peer };
+            let byte = BYTE;
+            call_moving!(n = message.len, byte, MPI_Irecv(into, n, byte, peer, tag, comm, to))
         })
     }
 
@@ -100,24 +102,16 @@ impl HostMessages for MpiMessages {
         _: &mut Vec<MPI_Request>,
     ) -> Result<()> {
         let (peer, tag, comm) = self.envelope(&message);
-        calls(message.len, |done, count| {
-            let at = message.address + done;
-            // SAFETY: the caller vouches for the memory.
-            unsafe {
-                match sends {
-                    true => call!(MPI_Send(at as _, count, BYTE, peer, tag, comm)),
-                    false => call!(MPI_Recv(
-                        at as _,
-                        count,
-                        BYTE,
-                        peer,
-                        tag,
-                        comm,
-                        ffi::RSMPI_STATUS_IGNORE
-                    )),
-                }
+        let at = message.address as *mut c_void;
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            let byte = BYTE;
+            if sends {
+                return call_moving!(n = message.len, byte, MPI_Send(at, n, byte, peer, tag, comm));
             }
-        })
+            let status = ffi::RSMPI_STATUS_IGNORE;
+            call_moving!(n = message.len, byte, MPI_Recv(at, n, byte, peer, tag, comm, status))
+        }
     }
 
     fn cancel(&mut self, mut requests: Vec<MPI_Request>) {

@@ -1,6 +1,7 @@
 //! MPI-3: one-sided operations on a window, messages and collectives.
 
 mod collectives;
+mod large;
 mod messages;
 mod open;
 pub mod osc;
