@@ -35,30 +35,41 @@ struct End {
 
 impl End {
     #[inline(always)]
-    fn slot(&self, transfers: &Transfers, round: u64, tag: Tag, sends: bool) -> Message {
+    fn slot(&self, transfers: &Transfers, slot: u64, tag: Tag, sends: bool) -> Message {
         let start = if sends { transfers.local } else { transfers.remote };
-        let slot = if round < transfers.slots { round } else { round % transfers.slots };
         let address = self.base + start + slot * transfers.spacing;
         Message { peer: self.peer, tag, address, len: transfers.size, in_buffer: true }
     }
 
-    /// The data of window number `window`.
+    /// The data of window number `window`. A division for each message would show in a rate.
     #[inline(always)]
     fn data(&self, window: u64) -> impl Iterator<Item = Message> {
-        let data = &self.stream.data;
+        let data = self.stream.data;
         let rounds = window * data.window..data.rounds.min((window + 1) * data.window);
-        rounds.map(move |round| self.slot(data, round, self.tags[0], self.is_origin))
+        let first = self.slot(&data, 0, self.tags[0], self.is_origin);
+        let mut slot = slot_of(rounds.start, &data);
+        rounds.map(move |_| {
+            let message = Message { address: first.address + slot * data.spacing, ..first };
+            slot = if slot + 1 == data.slots { 0 } else { slot + 1 };
+            message
+        })
     }
 
     #[inline(always)]
     fn answer(&self, window: u64) -> Message {
-        self.slot(&self.stream.answers, window, self.tags[1], !self.is_origin)
+        let answers = &self.stream.answers;
+        self.slot(answers, slot_of(window, answers), self.tags[1], !self.is_origin)
     }
 
     /// From the target, once the origin may start its clock.
     fn ready(&self) -> Message {
         Message { len: 0, ..self.answer(0) }
     }
+}
+
+#[inline(always)]
+fn slot_of(round: u64, transfers: &Transfers) -> u64 {
+    if round < transfers.slots { round } else { round % transfers.slots }
 }
 
 struct Receiver<R> {
