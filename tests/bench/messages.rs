@@ -1,10 +1,11 @@
 //! Messages and collectives on Open MPI, as ratios to OSU and to shaped links in interleaved launches.
 //!
-//! `./dev bench messages [FOLDER]`, where FOLDER holds `osu_latency` and `osu_bw`. It needs root.
+//! `./dev bench messages [FOLDER]`, where FOLDER holds `osu_latency`, `osu_bw` and `osu_allreduce`.
+//! It needs root.
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use linkgauge_tests::{Execute, Hosts, Mpi, Ratios, bench_argument, value, wire_rate};
@@ -17,6 +18,10 @@ const PATHS: [(&str, &str); 2] =
 /// With what OSU's figure is divided by.
 const PEERS: [(&str, &str, f64); 2] =
     [("send-lat", "osu_latency", 1.0), ("send-bw", "osu_bw", 1e3)];
+const RING: &str = "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm 4";
+/// Open MPI's handshake for each step of a ring otherwise waits behind the data of another.
+const NO_HANDSHAKE: &str = "--mca btl_tcp_eager_limit 4194304 --mca btl_tcp_rndv_eager_limit 4194304 \
+    --mca btl_tcp_max_send_size 4194304";
 
 fn points(report: Value) -> Vec<Value> {
     report["points"].as_array().unwrap().clone()
@@ -28,8 +33,7 @@ fn ours(mpi: &Mpi, flags: &str, arguments: &str) -> HashMap<u64, f64> {
     points.iter().map(|point| (point["size_bytes"].as_u64().unwrap(), value(point))).collect()
 }
 
-fn osu(mpi: &Mpi, flags: &str, program: &Path, arguments: &str) -> HashMap<u64, f64> {
-    let mut run = mpi.bare_mpirun(flags);
+fn osu(mut run: Command, program: &Path, arguments: &str) -> HashMap<u64, f64> {
     // With its check it takes longer than the tests' commands may.
     let ended = run.arg(program).args(arguments.split_whitespace()).output().unwrap();
     assert!(ended.status.success(), "{run:?} failed");
@@ -44,7 +48,7 @@ fn osu(mpi: &Mpi, flags: &str, program: &Path, arguments: &str) -> HashMap<u64, 
 fn against_osu(mpi: &Mpi, folder: &Path, ratios: &mut Ratios) {
     for (path, flags) in PATHS {
         for (benchmark, program, scale) in PEERS {
-            let theirs = osu(mpi, flags, &folder.join(program), "-m 8:1048576");
+            let theirs = osu(mpi.bare_mpirun(flags), &folder.join(program), "-m 8:1048576");
             let reused = ours(mpi, flags, &format!("{benchmark} -b 8 -e 1M --cache origin"));
             let fresh = ours(mpi, flags, &format!("{benchmark} -b 8 -e 1M"));
             let target = if benchmark == "send-lat" { 0.0..=1.05 } else { 0.97..=f64::INFINITY };
@@ -65,29 +69,52 @@ fn whole_sweeps(mpi: &Mpi, folder: &Path, ratios: &mut Ratios) {
         let start = Instant::now();
         ours(mpi, flags, benchmark);
         let own = start.elapsed().as_secs_f64();
-        osu(mpi, flags, &folder.join(program), "-c");
+        osu(mpi.bare_mpirun(flags), &folder.join(program), "-c");
         let theirs = start.elapsed().as_secs_f64() - own;
         ratios.add(&format!("a sweep of {benchmark} / {program} -c, s"), own, theirs, 0.0..=0.5);
     }
 }
 
-fn against_links(mpi: &Mpi, ratios: &mut Ratios) -> Option<()> {
-    let ring = "--mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm 4";
-    for (count, flags, work, target) in [
-        (2, "", "send-bw -b 64K -e 1M -f 16", 0.97..=1.03),
-        (3, ring, "allreduce -b 1M -e 4M -f 4", 0.93..=1.03),
+fn against_links(mpi: &Mpi, folder: Option<&Path>, ratios: &mut Ratios) -> Option<()> {
+    let allreduce = "allreduce -b 1M -e 4M -f 4";
+    for (count, flags, work, remark, target) in [
+        (2, "", "send-bw -b 64K -e 1M -f 16", "", 0.97..=1.03),
+        (3, RING, allreduce, "", 0.93..=1.03),
+        (3, &format!("{RING} {NO_HANDSHAKE}"), allreduce, ", no handshake", 0.93..=1.03),
     ] {
         let hosts = Hosts::new(count)?;
         hosts.shape("100mbit");
         let mut run =
             hosts.mpirun(mpi, flags, &format!("run {work} --transport mpi --format json"));
         for point in points(run.finish().exits(0).json()) {
-            let name =
-                format!("{} at {} / 100 Mbit/s", point["benchmark"].as_str()?, point["size_bytes"]);
-            ratios.add(&name, wire_rate(&point), 100.0, target.clone());
+            let name = format!("{} at {}", point["benchmark"].as_str()?, point["size_bytes"]);
+            ratios.add(
+                &format!("{name}{remark} / 100 Mbit/s"),
+                wire_rate(&point),
+                100.0,
+                target.clone(),
+            );
+            if let Some(folder) = folder.filter(|_| flags == RING) {
+                let theirs = ring_of_osu(mpi, &hosts, folder, point["size_bytes"].as_u64()?);
+                let ours = point["time_us"].as_f64()?;
+                ratios.add(
+                    &format!("  time of {name} / osu_allreduce"),
+                    ours,
+                    theirs,
+                    0.0..=f64::INFINITY,
+                );
+            }
         }
     }
     Some(())
+}
+
+fn ring_of_osu(mpi: &Mpi, hosts: &Hosts, folder: &Path, size: u64) -> f64 {
+    let words = hosts.launcher(mpi, RING);
+    let mut run = Command::new(&words[0]);
+    run.args(&words[1..]);
+    let arguments = format!("-m {size}:{size} -T mpi_float -i 6 -x 2");
+    osu(run, &folder.join("osu_allreduce"), &arguments)[&size]
 }
 
 fn main() -> ExitCode {
@@ -95,7 +122,8 @@ fn main() -> ExitCode {
     let folder = bench_argument();
     let mut ratios = Ratios::default();
     for _ in 0..LAUNCHES {
-        against_links(mpi, &mut ratios).expect("this machine can make hosts");
+        against_links(mpi, folder.as_deref().map(Path::new), &mut ratios)
+            .expect("this machine can make hosts");
         folder.iter().for_each(|folder| against_osu(mpi, folder.as_ref(), &mut ratios));
     }
     folder.iter().for_each(|folder| whole_sweeps(mpi, folder.as_ref(), &mut ratios));
