@@ -36,15 +36,22 @@ fn work(registry: &Registry) -> Result<u8> {
     match job.role {
         Role::Examine => return Ok(qualify::examine()),
         Role::Trial { .. } => return Ok(qualify::trial(job, registry, environment)),
+        Role::Introduce => {}
+        Role::Pe | Role::Resident | Role::Pair(_) => transport::mpi::osc::prepare(&job),
+    }
+    let catalogue = registry.catalogue();
+    let is_survey = !job.one_host && job.request.is_survey(&catalogue);
+    if is_survey || job.role == Role::Introduce {
         // By default UCX blocks for minutes on a connection to a host that drops packets.
-        Role::Introduce => _ = setup::environment::set_default("UCX_TCP_CONN_NB", "y"),
-        Role::Pe => transport::mpi::osc::prepare(&job),
+        setup::environment::set_default("UCX_TCP_CONN_NB", "y");
     }
 
     // Only this thread calls MPI. At any higher level Open MPI 4 takes its locks, which costs small
     // messages a quarter of their rate.
     let init = || mpi::initialize_with_threading(Threading::Single);
+    let lookout = qualify::Lookout::post(&job);
     let (universe, _) = heartbeat::waiting(init).context("MPI was already initialised")?;
+    drop(lookout);
     let world = Comm::new(universe.world());
     if job.rank >= world.size() || job.ranks.is_some_and(|ranks| ranks != world.size()) {
         launcher::send(Event::WrongLauncher { ranks: world.size(), mpi: setup::mpi::describe() });
@@ -52,13 +59,14 @@ fn work(registry: &Registry) -> Result<u8> {
     }
     heartbeat::enter(Phase::SetUp);
 
+    if job.role == Role::Resident {
+        qualify::reside(&universe.world(), registry, &environment);
+    }
     let code = if job.role == Role::Introduce {
         qualify::introduce(&universe.world(), job.contact);
         0
     } else {
         let rank = world.rank();
-        let catalogue = registry.catalogue();
-        let is_survey = !job.one_host && world.size() > 2 && job.request.is_survey(&catalogue);
         contact::pass_round(&universe.world(), job.contact.clone(), is_survey);
         let session = Session::join(world, job, catalogue, environment);
         let outcome = session.and_then(|mut session| match session.request.doctor {
