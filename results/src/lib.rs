@@ -10,6 +10,7 @@ pub mod history;
 mod host_names;
 mod host_setup;
 pub mod logs;
+mod multi_pair;
 mod open;
 pub mod point;
 pub mod protocol;

@@ -46,8 +46,9 @@ fn work(registry: &Registry) -> Result<u8> {
         setup::environment::set_default("UCX_TCP_CONN_NB", "y");
     }
 
-    // Asking for more than FUNNELED breaks or slows Open MPI's windows.
-    let init = || mpi::initialize_with_threading(Threading::Funneled);
+    // Only this thread calls MPI. At any higher level Open MPI 4 takes its locks, which costs small
+    // messages a quarter of their rate.
+    let init = || mpi::initialize_with_threading(Threading::Single);
     let lookout = qualify::Lookout::post(&job);
     let (universe, _) = heartbeat::waiting(init).context("MPI was already initialised")?;
     drop(lookout);
