@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::{Key, Run, text};
+use crate::{Key, Run, multi_pair, text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HostNames {
@@ -58,6 +58,7 @@ impl HostNames {
     /// `node1 -> node2`, or one name for work within a host. Empty if that would not tell anything.
     pub fn ends(&self, key: &Key) -> String {
         match (self.telling(key.origin), self.telling(key.target)) {
+            _ if multi_pair::is_total(key) => String::new(),
             // A key does not say which PEs between its ends are in a group.
             (Some(first), Some(last)) if key.is_group() => {
                 let is_whole_host = first == last && key.ranks == Some(self.counts[first]);

@@ -148,7 +148,13 @@ pub fn value(point: &Point) -> Option<f64> {
 pub fn place(key: &Key) -> String {
     match key.ends() {
         (0, 0) if key.is_group() && key.ranks.is_none() => "group of unknown size".into(),
-        (first, last) if key.is_group() => format!("group of PEs {first} to {last}"),
+        (first, last) if key.is_group() => match key.ranks {
+            Some(2) => format!("group of PEs {first} and {last}"),
+            Some(ranks) if ranks <= last.abs_diff(first) => {
+                format!("group of {ranks} PEs from {first} to {last}")
+            }
+            _ => format!("group of PEs {first} to {last}"),
+        },
         (origin, target) if origin == target => format!("PE {origin}"),
         (origin, target) if key.bidir => format!("PE {origin} <-> {target}"),
         (origin, target) => format!("PE {origin} -> {target}"),
@@ -257,6 +263,14 @@ mod tests {
     fn numbers_keep_their_digits_at_any_scale() {
         let shown = [0.00024, 0.98765, 9.9996, 2751.4, 34280.0, 0.0, 1e300].map(number);
         assert_eq!(shown, ["0.0002400", "0.9877", "10.00", "2751", "34280", "0.000", "1.000e300"]);
+    }
+
+    #[test]
+    fn a_group_is_a_range_only_if_it_has_every_pe_of_that() {
+        let group = |ranks| place(&Key { target: 6, ranks: Some(ranks), ..Key::default() });
+        let expected =
+            ["group of PEs 0 and 6", "group of 4 PEs from 0 to 6", "group of PEs 0 to 6"];
+        assert_eq!([2, 4, 7].map(group), expected);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use super::kinds::Kind;
 use super::links::{self, Link};
 use super::sites::Sites;
 use crate::group::groups;
+use crate::scale::Scale;
 use crate::{Evidence, Finding, FindingKind, Path, text};
 
 /// A finding keeps the evidence of this many series.
@@ -45,12 +46,13 @@ pub fn finding(mut explanation: Explanation, sites: &Sites) -> (f64, Finding) {
     let work = links::work(&point.key);
     let path_detail = point.path_detail.clone();
 
+    let scale = Scale::of(point.unit, [value, expected]);
     let figures = format!(
         "{}% of the expected speed ({} against {} {} in {})",
         text::significant(middle.share() * 100.0, 2),
-        text::number(value),
-        text::number(expected),
-        point.unit,
+        scale.number(value),
+        scale.number(expected),
+        scale,
         text::words([work.clone(), path_detail.clone()]),
     );
     let text = sentence(&explanation, middle, &figures, sites);

@@ -123,7 +123,7 @@ fn incast_sums(section: &Section, series: &[Vec<&Point>]) -> Table {
         section.add_labels(table.row(), &points[0].key);
         table.number("size", size::format(points[0].key.size_bytes));
         table.number("origins", points.len());
-        totals::add_sums(&mut table, points);
+        totals::add_sums(&mut table, points, section.scale());
     }
     table.without_empty_columns()
 }

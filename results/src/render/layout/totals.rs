@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::section::{Section, at_telling_size};
 use crate::render::options::Options;
 use crate::render::page::{Block, Page, Table};
+use crate::scale::Scale;
 use crate::{Point, Run, Unit, group_by, text};
 
 /// With more rows than this, there is one size.
@@ -38,16 +39,16 @@ pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options
         table.text("to", hosts[&key.target]);
         table.number("size", size::format(key.size_bytes));
         table.number("pairs", crowd.len());
-        add_sums(&mut table, crowd);
+        add_sums(&mut table, crowd, section.scale());
     }
     page.push(Block::Table(table.without_empty_columns()));
 }
 
 /// A sum that lacks one of `points` would pass for a slower path.
-pub fn add_sums(table: &mut Table, points: &[&Point]) {
+pub fn add_sums(table: &mut Table, points: &[&Point], scale: Scale) {
     let value: Option<f64> = points.iter().map(|point| text::value(point)).sum();
     let mops: Option<f64> = points.iter().map(|point| value.and(point.mops)).sum();
-    table.number("sum GB/s", value.map_or("FAILED".into(), text::number));
+    table.number(&format!("sum {scale}"), value.map_or("FAILED".into(), |sum| scale.number(sum)));
     table.number("sum Mop/s", mops.map(text::number).unwrap_or_default());
 }
 

@@ -34,9 +34,17 @@ fn slots(size: u64) -> u64 {
     (BATCH_BYTES / spacing(size)).clamp(1, BATCH_CALLS)
 }
 
-/// For the outputs, and then the inputs.
-pub fn area_bytes(size: u64) -> u64 {
-    2 * layout::stride(slots(size) * spacing(size))
+fn has_inputs(collective: Collective, in_place: bool) -> bool {
+    !in_place && collective != Collective::Broadcast
+}
+
+fn all_slots_bytes(size: u64) -> u64 {
+    layout::stride(slots(size) * spacing(size))
+}
+
+/// For the outputs, and then any inputs.
+pub fn area_bytes(collective: Collective, size: u64, in_place: bool) -> u64 {
+    all_slots_bytes(size) * if has_inputs(collective, in_place) { 2 } else { 1 }
 }
 
 pub struct Calling<'a> {
@@ -74,7 +82,8 @@ impl<'a> Calling<'a> {
             ranks: group.size(),
             rank: group.rank(),
             seed: 0,
-            input: (!in_place).then(|| cx.local_area() + area_bytes(size) / 2),
+            input: has_inputs(collective, in_place)
+                .then(|| cx.local_area() + all_slots_bytes(size)),
             output: cx.local_area(),
             spacing: spacing(size),
             slots: slots(size),

@@ -45,7 +45,8 @@ impl Benchmark for Collective {
             let config = Config::new(op, size, move |cx| {
                 Ok(Box::new(Calling::new(cx, collective, size, in_place)?))
             });
-            Config { shares_area: true, ..config.with_area(fixture::area_bytes(size)) }
+            let area = fixture::area_bytes(collective, size, in_place);
+            Config { shares_area: true, ..config.with_area(area) }
         };
         if collective == Self::Barrier {
             return Ok(vec![config(0, false)]);
