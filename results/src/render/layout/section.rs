@@ -179,7 +179,9 @@ impl<'a> Section<'a> {
         let windows = text::range(windows, |window| window.to_string());
         let window = (!windows.is_empty()).then(|| format!("window {windows}"));
         let caches = self.all_settings().filter_map(|settings| settings.cache);
-        let caches = caches.map(|cache| format!("cache {cache} on shared memory")).unique();
+        let is_everywhere = self.all_settings().all(|settings| settings.cache.is_some());
+        let place = if is_everywhere { "" } else { " on shared memory" };
+        let caches = caches.map(|cache| format!("cache {cache}{place}")).unique();
         text::words(window.into_iter().chain(caches))
     }
 

@@ -192,7 +192,9 @@ impl Fixture for Calling<'_> {
         let is_even = collective != Collective::Broadcast && !self.cx.set.take_turns;
         if let Some((member, seconds)) = self.singles.late().filter(|_| is_even) {
             let late = &self.cx.session.placement(self.cx.set.own_group()[member]).pe;
-            let gap = results::text::significant(seconds * 1e6, 2);
+            // With one digit, the sizes of a sweep share their warning.
+            let digit = 10_f64.powf((seconds * 1e6).log10().floor());
+            let gap = (seconds * 1e6 / digit).round() * digit;
             point.warnings.push(format!(
                 "PE {} on {} is steadily late, by about {gap} us a call",
                 late.rank, late.host
