@@ -6,14 +6,13 @@
 use std::fs;
 use std::process::Command;
 
-use linkgauge_tests::{Cores, command, share_cores, worker_path};
+use linkgauge_tests::{command, worker_path};
 use tempfile::TempDir;
 
 use crate::runs::job;
 
 pub struct Edited {
     folder: TempDir,
-    _cores: Cores,
 }
 
 impl Edited {
@@ -33,7 +32,7 @@ impl Edited {
         // A program cannot start while it is open for writing, as it may be in another test's fork.
         let installed = command("install", "edited linkgauge-worker").current_dir(&folder).status();
         assert!(installed.unwrap().success());
-        Self { folder, _cores: share_cores() }
+        Self { folder }
     }
 
     pub fn add_header(&self, name: &str, text: &str) {

@@ -50,17 +50,21 @@ fn garbled(work: &str, hangs: bool) -> Vec<Value> {
     let header = format!("#define HANGS {hangs}\n{}", include_str!("garbled_calls.cuh"));
     edited.add_header("garbled_calls.cuh", &header);
     let arguments = format!("run {work} --sizes 4K {ON_TWO} {BRIEFLY}");
-    list(&report(&mut edited.job(&arguments), 1)["points"])
+    let report = report(&mut edited.job(&arguments), 1);
+    assert_ne!(report["points"], json!([]), "{report}");
+    list(&report["points"])
 }
 
 #[test]
 fn a_flipped_bit_in_one_timed_call_and_a_barrier_that_holds_nobody_show() {
     let Some(()) = need_gpu() else { return };
+    let _cores = share_cores();
     let points = garbled("alltoall barrier", false);
     assert_holds(&points[0]["reason"], "PE 1, call 1: wrong data at offset 1032");
     assert_holds(&points[1]["reason"], "left the barrier before the last had entered");
 }
 
+/// It runs alone, since beside other jobs NVSHMEM may take longer than the time-out to start.
 #[test]
 fn a_call_that_does_not_end_ends_the_job() {
     let Some(()) = need_gpu() else { return };

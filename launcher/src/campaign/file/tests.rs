@@ -86,6 +86,8 @@ fn the_shipped_examples_are_valid() {
     }
     let matrix = std::fs::read_to_string(examples.join("ucx-tuning.toml")).unwrap();
     assert_eq!(names(&matrix.replace("send-bw", "put-bw")).len(), 12);
+    let matrix = std::fs::read_to_string(examples.join("ucx-path-and-window.toml")).unwrap();
+    assert_eq!(names(&matrix).len(), 4);
 }
 
 const MATRIX: &str = r#"run = ["put-bw --sizes 64"]

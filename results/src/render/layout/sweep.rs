@@ -104,15 +104,15 @@ fn in_full(
         let step = value.and(scaled(point.resolution)).map(|step| text::significant(step, 1));
         table.number("printed to", step.unwrap_or_default());
         table.number("time us", figure(point.time_us.filter(|_| !timed)));
-        table.number(&format!("algbw {scale}"), figure(scaled(point.algbw)));
+        table.number(format!("algbw {scale}"), figure(scaled(point.algbw)));
         for (name, value) in text::DIRECTIONS.into_iter().zip(text::directions(point)) {
             table.number(name, figure(scaled(value)));
         }
         table.number("Mop/s", figure(point.mops.filter(|_| !timed)));
         let batch = point.rounds_per_sample.map(|rounds| rounds.to_string());
         table.number("batch", only(timed, batch.unwrap_or_default()));
-        table.number(&in_us("p50"), figure(point.singles.as_ref().map(|singles| singles.p50)));
-        table.number(&in_us("p99"), figure(point.singles.as_ref().and_then(|singles| singles.p99)));
+        table.number(in_us("p50"), figure(point.singles.as_ref().map(|singles| singles.p50)));
+        table.number(in_us("p99"), figure(point.singles.as_ref().and_then(|singles| singles.p99)));
         table.text("verified", verified(all));
         table.text("settings", only(settings, text::settings(&point.settings)));
     }

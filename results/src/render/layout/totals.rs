@@ -48,7 +48,7 @@ pub fn describe(page: &mut Page, section: &Section, run: &Run, options: &Options
 pub fn add_sums(table: &mut Table, points: &[&Point], scale: Scale) {
     let value: Option<f64> = points.iter().map(|point| text::value(point)).sum();
     let mops: Option<f64> = points.iter().map(|point| value.and(point.mops)).sum();
-    table.number(&format!("sum {scale}"), value.map_or("FAILED".into(), |sum| scale.number(sum)));
+    table.number(format!("sum {scale}"), value.map_or("FAILED".into(), |sum| scale.number(sum)));
     table.number("sum Mop/s", mops.map(text::number).unwrap_or_default());
 }
 
