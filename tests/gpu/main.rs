@@ -2,6 +2,8 @@
 //!
 //! With `LINKGAUGE` set they need neither cargo nor the repository, so that the program can be taken
 //! to a GPU host. What they compile there is embedded.
+//!
+//! Jobs that start NVSHMEM must not run side by side: it gives their shared memory the same name.
 
 mod checks;
 mod edited;

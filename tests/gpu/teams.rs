@@ -1,6 +1,6 @@
 //! The collectives on NVSHMEM, with all PEs on one GPU.
 
-use linkgauge_tests::{matching, need_gpu, share_cores};
+use linkgauge_tests::{matching, need_gpu};
 use serde_json::{Value, json};
 
 use crate::edited::Edited;
@@ -9,13 +9,12 @@ use crate::runs::{BRIEFLY, assert_holds, assert_measured, list, points, report};
 const ON_THREE: &str = "--transport nvshmem --np 3 --gpus 0,0,0";
 const ON_TWO: &str = "--transport nvshmem --gpus 0,0";
 
-/// Each is a job of its own, so that their kernels are compiled side by side.
+/// Each is a job of its own, since their kernels together may take longer to compile than a test waits.
 macro_rules! is_verified {
     ($($name:ident: $arguments:literal, $pes:ident, $count:literal;)*) => {$(
         #[test]
         fn $name() {
             let Some(()) = need_gpu() else { return };
-            let _cores = share_cores();
             let points = points(&format!("run {} {} {BRIEFLY}", $arguments, $pes));
             assert_eq!(points.len(), $count);
             assert_measured(&points);
@@ -58,13 +57,11 @@ fn garbled(work: &str, hangs: bool) -> Vec<Value> {
 #[test]
 fn a_flipped_bit_in_one_timed_call_and_a_barrier_that_holds_nobody_show() {
     let Some(()) = need_gpu() else { return };
-    let _cores = share_cores();
     let points = garbled("alltoall barrier", false);
     assert_holds(&points[0]["reason"], "PE 1, call 1: wrong data at offset 1032");
     assert_holds(&points[1]["reason"], "left the barrier before the last had entered");
 }
 
-/// It runs alone, since beside other jobs NVSHMEM may take longer than the time-out to start.
 #[test]
 fn a_call_that_does_not_end_ends_the_job() {
     let Some(()) = need_gpu() else { return };

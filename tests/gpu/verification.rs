@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use linkgauge_tests::{Cores, matching, need_gpu, share_cores};
+use linkgauge_tests::{matching, need_gpu};
 use serde_json::json;
 
 use crate::edited::Edited;
@@ -16,10 +16,7 @@ const EDITS: [(&str, &str); 4] = [
 ];
 const ATOMICS: &str = "atomic-bw atomic-lat";
 
-struct Planted {
-    worker: Edited,
-    _cores: Cores,
-}
+struct Planted(Edited);
 
 impl Planted {
     /// The fault strikes the audit, or else the timed batches.
@@ -31,12 +28,12 @@ impl Planted {
             );
             edited.add_header(name, &(settings + include_str!("unfaithful.cuh")));
         }
-        Self { worker: edited, _cores: share_cores() }
+        Self(edited)
     }
 
     /// What passed all the same, as `atomic-bw add` or `put-lat put`.
     fn unharmed(&self, transport: &str, benchmarks: &str) -> BTreeSet<String> {
-        let mut job = self.worker.job(&format!(
+        let mut job = self.0.job(&format!(
             "run {benchmarks} -b 800 -e 800 -n 4 -w 0 {QUICKLY} --transport {transport}"
         ));
         let points = list(&report(&mut job, 1)["points"]);
