@@ -17,7 +17,7 @@ use crate::engine::{Timing, clock};
 use crate::heartbeat;
 use crate::memory::Buffer;
 use crate::skip::Skip;
-use crate::transport::api::IssueMode;
+use crate::transport::api::{self, IssueMode};
 
 unsafe extern "C" {
     static LINKGAUGE_IN_PLACE: *const c_void;
@@ -34,11 +34,7 @@ pub fn run(
     buffer: &mut dyn Buffer,
     mode: IssueMode,
 ) -> Result<Timing> {
-    let is_of_group = (calls.rank, calls.ranks) == (group.rank(), group.size());
-    ensure!(
-        is_of_group && calls.fits(buffer.bytes()),
-        "{calls:?} does not fit the buffer or the group"
-    );
+    api::check_calls(calls, group, buffer.bytes())?;
     let datatype = datatype(calls)?;
     let base = buffer.address();
     let comm = group.raw();
@@ -46,7 +42,7 @@ pub fn run(
         // SAFETY: the communicator is live.
         return clock::together(|| audit_barrier(group, || unsafe { call!(MPI_Barrier(comm)) }));
     }
-    let mut slots = (0..calls.slots).cycle().take(calls.rounds as usize);
+    let mut slots = calls.order();
     let one = |slot: u64| {
         heartbeat::tick();
         // SAFETY: every slot is inside the buffer.
