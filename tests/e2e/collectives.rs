@@ -1,5 +1,7 @@
 //! The collectives, on MPI.
 
+use std::time::Duration;
+
 use linkgauge_tests::{Execute, Finished, Hosts, Mpi, linkgauge, on_both_mpis};
 use serde_json::Value;
 
@@ -88,7 +90,18 @@ fn a_rank_that_is_steadily_late_is_named() {
         .json();
     let point = &points(&report)[0];
     assert!(point["warnings"].to_string().contains("PE 2 on host3 is steadily late"), "{point}");
-    assert!(number(point, "time_us") >= 20e3, "{point}");
+    assert!(number(point, "time_us") >= 100e3, "{point}");
+}
+
+#[test]
+fn the_rank_that_a_slow_barrier_lets_out_last_is_not_named() {
+    let Some((mpi, mut hosts)) = Mpi::open_mpi().zip(Hosts::new(3)) else { return };
+    (1..=3).for_each(|host| hosts.delay(host, Duration::from_millis(2)));
+    let arguments = "run alltoall --sizes 64 -n 1 --format json";
+    let report = hosts.mpirun(mpi, "", arguments).finish().exits(0).json();
+    assert_measured(&report, 1, "network");
+    let point = &points(&report)[0];
+    assert!(!point["warnings"].to_string().contains("late"), "{point}");
 }
 
 #[test]

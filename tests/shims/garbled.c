@@ -39,7 +39,7 @@ static int ranks(MPI_Comm comm) {
 
 int MPI_Allreduce(const void *in, void *out, int n, MPI_Datatype t, MPI_Op op, MPI_Comm c) {
     int code = spoiled(PMPI_Allreduce(in, out, n, t, op, c), out, n, t, 1);
-    if (is_victim() && chosen == 0) usleep(20000);
+    if (is_victim() && chosen == 0) usleep(100000);
     return code;
 }
 

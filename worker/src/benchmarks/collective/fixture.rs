@@ -121,6 +121,13 @@ impl<'a> Calling<'a> {
         batch.rounds > 0 && self.calls.collective != Collective::Barrier
     }
 
+    /// A broadcast's root leaves early, and PEs that share a core wait for their turns.
+    fn could_show_a_late_member(&self) -> bool {
+        self.calls.ranks > 2
+            && self.calls.collective != Collective::Broadcast
+            && !self.cx.set.take_turns
+    }
+
     fn flow(&self, batch: &Batch) -> Pair {
         self.cx.outgoing(batch).expect("every member of a group issues")
     }
@@ -158,10 +165,10 @@ impl Fixture for Calling<'_> {
             GroupCalls { calls: self.calls(batch), flow: self.flow(batch), group: group.clone() };
         let mut timing = self.cx.issue(batch, calls)?;
         if batch.pass == Pass::Singles {
-            let all = Singles(group.gather(&timing.singles));
-            timing.singles = all.slowest();
-            self.singles.0.resize(all.0.len(), Vec::new());
-            self.singles.0.iter_mut().zip(all.0).for_each(|(so_far, more)| so_far.extend(more));
+            timing.singles = self.singles.gather(&group, timing.singles);
+            if self.could_show_a_late_member() {
+                self.singles.time_barrier(&group);
+            }
         }
         Ok(timing)
     }
@@ -188,9 +195,7 @@ impl Fixture for Calling<'_> {
     fn annotate(&self, point: &mut Point) {
         let Calls { collective, size, ranks, .. } = self.calls;
         self.cx.mark_time_slices(point);
-        // A broadcast's root leaves early, and PEs that share a core wait for their turns.
-        let is_even = collective != Collective::Broadcast && !self.cx.set.take_turns;
-        if let Some((member, seconds)) = self.singles.late().filter(|_| is_even) {
+        if let Some((member, seconds)) = self.singles.late() {
             let late = &self.cx.session.placement(self.cx.set.own_group()[member]).pe;
             // With one digit, the sizes of a sweep share their warning.
             let digit = 10_f64.powf((seconds * 1e6).log10().floor());
