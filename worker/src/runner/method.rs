@@ -16,6 +16,8 @@ use crate::skip::Skip;
 const NETWORK_SAMPLES_PER_BUDGET: u32 = 10;
 /// More and shorter than elsewhere, since a kernel is timed by the GPU and runs very evenly.
 const GPU_SAMPLES_PER_BUDGET: u32 = 75;
+/// Where a sample only adds up short batches, it is short too, so that most samples escape interrupts.
+const FRESH_DATA_SAMPLES_PER_BUDGET: u32 = 120;
 /// Flows that share a link get uneven parts of it within a window, which even out over several.
 const WINDOWS_TOGETHER: u64 = 6;
 const WINDOWS_BALANCED: u64 = 3;
@@ -136,6 +138,8 @@ impl Measuring<'_> {
         if !cx.method.on_network.contains(&self.session.rank()) {
             if survey.open.spec.runs_on_gpu {
                 pacing.samples_per_budget = GPU_SAMPLES_PER_BUDGET;
+            } else if work.rounds_per_reset.is_some() {
+                pacing.samples_per_budget = FRESH_DATA_SAMPLES_PER_BUDGET;
             }
             return pacing;
         }
