@@ -24,13 +24,14 @@ const MOST_BEST_PAIRS: usize = 8;
 
 pub fn screen(ledger: &mut Ledger, seed: u64) {
     for mut round in rounds(&ledger.hosts, seed) {
-        // Every round with a dead host lasts until its deadline.
+        let has_worked = |host| ledger.always_has(Symptom::Fault, host) == Some(false);
+        // A sound host that has met only dead ones has failed every trial too.
         let is_dead = |host| {
-            ledger.trials_of(host).count() >= 2
-                && ledger.always_has(Symptom::Fault, host) == Some(true)
+            let peers = ledger.trials_of(host).map(|trial| trial.peer_of(host)).collect_vec();
+            !has_worked(host) && peers.len() >= 2 && peers.into_iter().any(has_worked)
         };
-        let is_unproved = |host| ledger.always_has(Symptom::Fault, host) != Some(false);
-        let is_wasted = |a, b| is_dead(a) && !is_unproved(b);
+        // Every round with a dead host lasts until its deadline.
+        let is_wasted = |a, b| is_dead(a) && has_worked(b);
         round.retain(|&Pair { origin, target }| {
             !is_wasted(origin, target) && !is_wasted(target, origin)
         });

@@ -3,6 +3,7 @@
 mod accuracy;
 mod false_passes;
 mod faults;
+mod mixtures;
 mod output;
 mod scale;
 mod simulated;
