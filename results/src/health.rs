@@ -33,6 +33,8 @@ pub struct Counter {
     pub name: String,
     pub meaning: Meaning,
     pub value: u64,
+    /// It has stopped at its largest value, so that further errors do not show.
+    pub is_saturated: bool,
 }
 
 /// What it means when a counter grows.

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::cluster::Host;
 use super::judged::Judged;
+use super::words::NAMED;
 use crate::health::{Counter, Health, Meaning};
 use crate::setup::Card;
 use crate::{Evidence, Finding, FindingKind, text};
@@ -46,6 +47,7 @@ pub fn judge(
             finding(kind, name, grown, advice).into_iter().for_each(|one| judged.fail(one));
         }
     }
+    note_saturated(hosts, after, judged);
     let read = after.values().flat_map(|health| &health.counters).map(|c| &c.name).unique();
     let read = read.collect_vec();
     if read.is_empty() {
@@ -57,6 +59,24 @@ pub fn judge(
         text += &format!(" Load or chance explains {}.", text::some_of(harmless, 3));
     }
     judged.compared.push(text);
+}
+
+/// A counter that cannot grow vouches for nothing, and it is the worst links that fill theirs.
+fn note_saturated(hosts: &[Host], healths: &BTreeMap<u32, Health>, judged: &mut Judged) {
+    let saturated = healths.iter().flat_map(|(&host, health)| {
+        let own = health.counters.iter().filter(|counter| counter.is_saturated);
+        own.map(move |counter| (&hosts[host as usize].name, counter))
+    });
+    let saturated = saturated.collect_vec();
+    if saturated.is_empty() {
+        return;
+    }
+    let places = saturated.iter().map(|(host, c)| format!("{} on {} of {host}", c.name, c.device));
+    let text = format!(
+        "Error counters that are full and count no further: {}. Reset them with `perfquery -R`, and run again.",
+        text::some_of(places, NAMED)
+    );
+    judged.gap(text, saturated.into_iter().map(|(host, _)| host.clone()));
 }
 
 fn phrase((counter, increase): &(&Counter, u64)) -> String {

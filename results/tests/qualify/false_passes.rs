@@ -1,5 +1,6 @@
 //! Faults that a comparison of hosts, or a second attempt, would hide.
 
+use linkgauge_results::health::{Counter, Meaning};
 use linkgauge_results::qualification::Verdict::{Fail, Pass, Unknown};
 use linkgauge_results::qualify::Tally;
 use linkgauge_results::setup::{Card, Nic};
@@ -57,4 +58,32 @@ fn a_card_that_is_out_of_order_shows_on_a_single_host() {
     assert_gives(1, second_is(Card::UP), Pass, &[]);
     assert_gives(1, second_is(Card::OFF_THE_BUS), Fail, &["slow-gpu 0"]);
     assert_gives(1, second_is("without a driver"), Unknown, &[]);
+}
+
+#[test]
+fn a_counter_that_is_full_does_not_vouch_for_its_link() {
+    let mut cluster = Simulated::new(4, 0);
+    cluster.nodes[2].counter = Some(Counter {
+        device: "nic0".into(),
+        name: "port_rcv_errors".into(),
+        meaning: Meaning::Error,
+        value: 0xffff,
+        is_saturated: true,
+    });
+    let judged = cluster.qualify();
+    assert_eq!((judged.verdict, judged.bad_hosts), (Unknown, vec![]));
+    assert!(judged.not_compared[0].contains("port_rcv_errors on nic0 of n00002"));
+}
+
+#[test]
+fn a_gpu_that_failed_and_then_worked_is_no_pass_and_no_culprit() {
+    let fails = |times| {
+        move |cluster: &mut Simulated| {
+            cluster.nodes[0].gpus = vec![55.0];
+            cluster.nodes[0].gpu_failures = times;
+        }
+    };
+    assert_gives(1, fails(1), Unknown, &[]);
+    assert_gives(1, fails(2), Unknown, &[]);
+    assert_gives(1, fails(3), Fail, &["slow-gpu 0"]);
 }

@@ -194,7 +194,8 @@ fn a_gpu_is_held_against_its_like_and_against_its_link() {
 #[test]
 fn only_a_counter_of_real_errors_is_a_fault() {
     let grows = |device: &'static str, meaning, value| {
-        let counter = Counter { device: device.into(), name: "errors".into(), meaning, value };
+        let name = "errors".into();
+        let counter = Counter { device: device.into(), name, meaning, value, is_saturated: false };
         move |cluster: &mut Simulated| cluster.nodes[1].counter = Some(counter.clone())
     };
     assert_gives(3, grows("nic0", Meaning::Error, 1), Fail, &["lossy-host 1"]);

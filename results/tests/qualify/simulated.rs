@@ -32,7 +32,9 @@ pub struct Node {
     pub leaf: usize,
     /// For each GPU, the GB/s of its copies.
     pub gpus: Vec<f64>,
-    /// It grows by its value with each reading.
+    /// The number of times that its next copies fail.
+    pub gpu_failures: u32,
+    /// Unless it is saturated, it grows by its value with each reading.
     pub counter: Option<Counter>,
     /// What its kernel shows besides `nic0`.
     pub setup: HostSetup,
@@ -193,7 +195,8 @@ impl Cluster for Simulated {
         };
         let health = |node: &Node| {
             let gpu = WiredGpu { pcie: Some((5, 16)), ..WiredGpu::default() };
-            let grown = |c: &Counter| Counter { value: c.value * self.readings, ..c.clone() };
+            let times = |c: &Counter| if c.is_saturated { 1 } else { self.readings };
+            let grown = |c: &Counter| Counter { value: c.value * times(c), ..c.clone() };
             Ok(Health {
                 setup: HostSetup {
                     nics: [&node.setup.nics[..], std::slice::from_ref(&nic)].concat(),
@@ -268,7 +271,12 @@ impl Cluster for Simulated {
                 source: Some("host".into()),
                 ..Key::default()
             };
-            let value = Some(self.nodes[host as usize].gpus[ordinal as usize]);
+            let node = &mut self.nodes[host as usize];
+            if node.gpu_failures > 0 {
+                node.gpu_failures -= 1;
+                return Point { key, status: Status::Failed, ..Point::default() };
+            }
+            let value = Some(node.gpus[ordinal as usize]);
             Point { key, value, status: Status::Ok, ..Point::default() }
         };
         hosts.iter().map(point).map(|point| Some(vec![point])).collect()

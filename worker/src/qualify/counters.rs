@@ -27,6 +27,15 @@ const OF_PORTS: [(&str, Meaning); 7] = [
     ("hw_counters/out_of_buffer", Meaning::Congestion),
 ];
 
+/// InfiniBand's error counters have 4 to 16 bits, and stop at these values until they are reset.
+const SATURATED: [(&str, u64); 5] = [
+    ("port_rcv_errors", 0xffff),
+    ("link_downed", 0xff),
+    ("link_error_recovery", 0xff),
+    ("local_link_integrity_errors", 0xf),
+    ("symbol_error", 0xffff),
+];
+
 /// Files that list PCIe errors by kind, and end with their sum.
 const OF_PCIE: [(&str, Meaning); 3] = [
     ("aer_dev_correctable", Meaning::Corrected),
@@ -52,8 +61,10 @@ fn of_device(nic: &Nic, hardware: &Path) -> Vec<Counter> {
     let plain = files.iter().map(|&(file, meaning)| (file, meaning, number(folder.join(file))));
     let pcie = OF_PCIE.map(|(file, meaning)| (file, meaning, last_number(hardware.join(file))));
     let counter = |(file, meaning, value): (&str, _, Option<u64>)| {
-        let name = file.rsplit('/').next()?.into();
-        Some(Counter { device: nic.device().name, name, meaning, value: value? })
+        let name = file.rsplit('/').next()?;
+        let value = value?;
+        let is_saturated = SATURATED.contains(&(name, value));
+        Some(Counter { device: nic.device().name, name: name.into(), meaning, value, is_saturated })
     };
     plain.chain(pcie).filter_map(counter).collect()
 }
@@ -121,5 +132,18 @@ mod tests {
             ("mlx5_0:1", "aer_dev_correctable", Meaning::Corrected, 7),
         ];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_counter_is_saturated_at_the_end_of_its_own_width() {
+        let tree = Sysfs::gpu_host();
+        let folder = "sys/class/infiniband/mlx5_0";
+        let files =
+            ["link_downed", "port_rcv_errors"].map(|name| format!("ports/1/counters/{name}"));
+        tree.set(folder, &[(&files[0], "255"), (&files[1], "255")]);
+        let nic = Nic { name: "mlx5_0".into(), port: Some(1), ..Nic::default() };
+        let found = of_device(&nic, &tree.path(folder).join("device"));
+        let found = Vec::from_iter(found.iter().map(|c| (&*c.name, c.is_saturated)));
+        assert_eq!(found, [("port_rcv_errors", false), ("link_downed", true)]);
     }
 }

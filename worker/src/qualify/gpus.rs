@@ -43,7 +43,7 @@ pub fn counters(gpu: &Gpu) -> Vec<Counter> {
     ];
     let counter = |(name, meaning, value): (&str, _, Option<u64>)| {
         let device = format!("GPU {}", gpu.pci_bus_id);
-        Some(Counter { device, name: name.into(), meaning, value: value? })
+        Some(Counter { device, name: name.into(), meaning, value: value?, is_saturated: false })
     };
     all.into_iter().filter_map(counter).collect()
 }
