@@ -11,7 +11,9 @@ use std::time::Instant;
 use linkgauge_tests::{Execute, Hosts, Mpi, Ratios, bench_argument, value, wire_rate};
 use serde_json::Value;
 
-const LAUNCHES: usize = 5;
+const LAUNCHES_ON_LINKS: usize = 5;
+/// A figure within a host can differ threefold between launches, with the cores that they get.
+const LAUNCHES_AGAINST_OSU: usize = 21;
 const SIZES: [u64; 4] = [8, 512, 32 << 10, 1 << 20];
 const PATHS: [(&str, &str); 2] =
     [("shared memory", "-np 2 --mca pml ob1"), ("TCP", "-np 2 --mca pml ob1 --mca btl self,tcp")];
@@ -121,9 +123,11 @@ fn main() -> ExitCode {
     let mpi = Mpi::open_mpi().expect("Open MPI is installed");
     let folder = bench_argument();
     let mut ratios = Ratios::default();
-    for _ in 0..LAUNCHES {
+    for _ in 0..LAUNCHES_ON_LINKS {
         against_links(mpi, folder.as_deref().map(Path::new), &mut ratios)
             .expect("this machine can make hosts");
+    }
+    for _ in 0..LAUNCHES_AGAINST_OSU {
         folder.iter().for_each(|folder| against_osu(mpi, folder.as_ref(), &mut ratios));
     }
     folder.iter().for_each(|folder| whole_sweeps(mpi, folder.as_ref(), &mut ratios));
