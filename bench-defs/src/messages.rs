@@ -39,6 +39,6 @@ pub struct Streams {
     pub incoming: Vec<Stream>,
     /// The target does not expect the outgoing one, and takes it in whenever it serves its transport.
     pub unexpected: bool,
-    /// Such streams may come meanwhile, so this PE must not block in the library.
+    /// This PE has other flows to serve meanwhile, so it must not block in the library.
     pub among_others: bool,
 }

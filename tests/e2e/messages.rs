@@ -59,6 +59,19 @@ fn one_flipped_bit_in_any_timed_message_shows() {
     }
 }
 
+#[test]
+fn a_latency_between_hosts_is_that_of_blocking_calls() {
+    let Some((mpi, mut hosts)) = Mpi::open_mpi().zip(Hosts::new(2)) else { return };
+    let preload = format!("-x LD_PRELOAD={}", mpi.shim("shims/blocking.c").display());
+    for (ranks_each, flags, exit) in
+        [(1, "", 0), (2, "--pairs halves --concurrent", 0), (1, "--bidir", 1)]
+    {
+        hosts.ranks_each = ranks_each;
+        let run = format!("run send-lat --transport mpi -b 4K -e 4K -n 3 {flags} {QUICKLY}");
+        hosts.mpirun(mpi, &preload, &run).finish().exits(exit);
+    }
+}
+
 /// `run` gives the command for some arguments, on a library whose sends go through `spoil.c`.
 /// The slots of a latency are `spacing` apart.
 pub fn assert_spoiled_messages_show(spacing: u64, run: impl Fn(&str) -> Command) {

@@ -161,11 +161,6 @@ impl Context<'_> {
         Ok(timing)
     }
 
-    /// Whether other PEs may send untimed traffic while this one runs.
-    pub(crate) fn has_untimed_traffic(&self) -> bool {
-        self.set.flows.len() > 1 || !self.method.on_network.is_empty()
-    }
-
     /// Whether kernels carry out the operations.
     pub(crate) fn runs_on_gpu(&self) -> bool {
         self.open.is_some_and(|open| open.spec.runs_on_gpu)

@@ -11,10 +11,16 @@ pub fn cores_are_short() {
     CORES_ARE_SHORT.store(true, Relaxed);
 }
 
+/// Whether spinning gives way, which a library's own wait might not do.
+#[inline]
+pub fn gives_way() -> bool {
+    CORES_ARE_SHORT.load(Relaxed)
+}
+
 /// One turn of a wait that must end promptly.
 #[inline]
 pub fn spin() {
-    if CORES_ARE_SHORT.load(Relaxed) {
+    if gives_way() {
         std::thread::yield_now();
     }
 }

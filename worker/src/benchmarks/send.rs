@@ -131,12 +131,14 @@ impl Sending<'_> {
     }
 
     fn streams(&self, batch: &Batch) -> Streams {
-        let incoming = self.cx.incoming(batch, self.cx.session.rank());
+        let rank = self.cx.session.rank();
+        let incoming = self.cx.incoming(batch, rank);
+        let own_flows = self.cx.set.incoming(rank).chain(self.cx.set.outgoing());
         Streams {
             outgoing: self.cx.outgoing(batch).map(|flow| self.stream(batch, flow)),
             incoming: incoming.into_iter().map(|flow| self.stream(batch, flow)).collect(),
             unexpected: false,
-            among_others: self.cx.has_untimed_traffic(),
+            among_others: own_flows.count() > 1,
         }
     }
 

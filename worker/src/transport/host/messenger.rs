@@ -6,7 +6,9 @@
 //! ```
 //!
 //! Untimed traffic is a stream that its target does not expect. Its origin announces it, and the
-//! target takes it in on its scratch space whenever it polls.
+//! target takes it in on its scratch space whenever it polls. Polling for it costs time, so a PE
+//! with only one flow blocks in the library. A target first polls until one window has come, since
+//! a lead-in may go before that.
 
 use anyhow::{Result, ensure};
 use bench_defs::messages::{Stream, Streams};
@@ -134,13 +136,19 @@ impl<L: HostMessages> Messenger<L> {
         Ok(End { stream, base: self.base, peer, tags, is_origin })
     }
 
-    fn accept(&mut self, end: End) -> Result<()> {
+    /// Also tells the origin that it may start.
+    fn post_first_window(&mut self, end: End) -> Result<Vec<L::Request>> {
         let mut requests = Vec::new();
         // SAFETY: the stream fits the buffer.
         unsafe {
             end.data(0).try_for_each(|message| self.library.receive(message, &mut requests))?;
             self.library.send(end.ready(), &mut requests)?;
         }
+        Ok(requests)
+    }
+
+    fn accept(&mut self, end: End) -> Result<()> {
+        let requests = self.post_first_window(end)?;
         self.receivers.push(Receiver { end, arrived: 0, requests });
         Ok(())
     }
@@ -237,27 +245,24 @@ impl<L: HostMessages> Messenger<L> {
 
     /// The target's side of a ping-pong, when it has nothing else to do.
     fn answer_each(&mut self, end: End) -> Result<()> {
-        let spare = &mut Vec::new();
+        let requests = &mut self.post_first_window(end)?;
+        self.complete(requests, false)?;
         // SAFETY: the stream fits the buffer.
-        unsafe {
-            self.library.blocking(true, end.ready(), spare)?;
-            (0..end.stream.windows()).try_for_each(|index| {
-                end.data(index)
-                    .try_for_each(|message| self.library.blocking(false, message, spare))?;
-                self.library.blocking(true, end.answer(index), spare)
-            })
-        }
+        (0..end.stream.windows()).try_for_each(|index| unsafe {
+            self.library.blocking(true, end.answer(index), requests)?;
+            end.data(index + 1).try_for_each(|next| self.library.blocking(false, next, requests))
+        })
     }
 
-    fn expects_more(&self) -> bool {
-        self.receivers.iter().any(|receiver| receiver.end.tags[0] == Tag::Data)
+    /// One of the timed streams that it still receives.
+    fn expected(&self) -> Option<&Receiver<L::Request>> {
+        self.receivers.iter().find(|receiver| receiver.end.tags[0] == Tag::Data)
     }
 }
 
 impl<L: HostMessages> Messages for Messenger<L> {
     fn run(&mut self, batch: &Streams, mode: IssueMode) -> Result<Timing> {
-        let is_alone = batch.outgoing.iter().chain(&batch.incoming).count() == 1;
-        let blocks = L::CAN_BLOCK && is_alone && !batch.among_others && self.receivers.is_empty();
+        let blocks = L::CAN_BLOCK && !batch.among_others && !idle::gives_way();
         for &stream in &batch.incoming {
             let end = self.end(stream, false, false)?;
             if blocks && stream.data.window == 1 {
@@ -268,7 +273,7 @@ impl<L: HostMessages> Messages for Messenger<L> {
         }
         let sent = batch.outgoing.map(|stream| self.send(stream, batch.unexpected, blocks, mode));
         let timing = sent.transpose()?.unwrap_or_default();
-        while self.expects_more() {
+        while let Some(arrived) = self.expected().map(|receiver| receiver.arrived) {
             match batch.outgoing {
                 // What it still receives must be timed under the same load.
                 Some(Stream { flow, data, .. }) => {
@@ -276,7 +281,7 @@ impl<L: HostMessages> Messages for Messenger<L> {
                         scratch::stream_like(flow, &data, data.size * data.window.min(data.rounds));
                     self.send(filler, true, false, IssueMode::Stream).map(drop)
                 }
-                None if blocks => self.receive(true),
+                None if blocks && arrived > 0 => self.receive(true),
                 None => self.serve().map(|()| idle::spin()),
             }?;
         }
