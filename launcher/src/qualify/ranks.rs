@@ -174,7 +174,10 @@ pub fn follow(args: &Args, rank_env: RankEnv, spec: &JobSpec) -> Result<Exit> {
         };
         match agent::serve(&contact, rank_env.rank, spec, rank_env.one_host) {
             Ok(exit) => {
-                introduction.map(Introduction::leave);
+                // Over a dead link all give up at once, and a plain exit could overtake rank 0's abort.
+                if !introduction.is_none_or(Introduction::leave) {
+                    abort::hydra(rank_env, exit);
+                }
                 return Ok(exit);
             }
             Err(error) => {
